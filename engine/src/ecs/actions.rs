@@ -1,0 +1,132 @@
+//! The system parameters that read agents' actions, and that set them by hand.
+
+use crate::crowd::roster::Flags;
+use crate::engine::Stage;
+use crate::error::{Error, Result, require};
+use crate::held::{Held, HeldActions, NO_ACTION};
+use crate::observe::all_finite;
+use crate::{Agent, Engine};
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
+
+/// Reads the latest action of any agent.
+#[derive(SystemParam)]
+pub struct Actions<'w> {
+    held: Res<'w, HeldActions>,
+}
+
+impl Actions<'_> {
+    /// An agent's latest action. It is `None` until the episode's first decision has landed.
+    #[inline]
+    pub fn get<B>(&self, agent: &Agent<B>) -> Option<Action<'_>> {
+        let (held, slot) = (self.held.get(agent.behavior)?, agent.slot()?);
+        (*held.landed.get(slot)? != NO_ACTION).then_some(Action {
+            held,
+            slot,
+            tick: self.held.tick,
+        })
+    }
+}
+
+/// One agent's action. It is held until the next decision lands, or the episode ends.
+#[derive(Clone, Copy)]
+pub struct Action<'a> {
+    held: &'a Held,
+    slot: usize,
+    tick: u64,
+}
+
+impl<'a> Action<'a> {
+    /// The continuous values. They are finite.
+    #[inline]
+    pub fn continuous(&self) -> &'a [f32] {
+        self.held.actions.continuous.row(self.slot)
+    }
+
+    /// The choice in each discrete branch. Each was allowed on [`Self::observed_tick`].
+    #[inline]
+    pub fn discrete(&self) -> &'a [u32] {
+        self.held.actions.discrete.row(self.slot)
+    }
+
+    /// An output that was declared with [`Behavior::extra`](crate::Behavior::extra).
+    pub fn extra(&self, name: &str) -> Option<&'a [f32]> {
+        Some(
+            &self.held.actions.extras.row(self.slot)
+                [self.held.spec.extras().field(name)?.columns()],
+        )
+    }
+
+    /// Whether it landed on this tick.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.held.landed[self.slot] == self.tick
+    }
+
+    /// The tick on which its observation and its mask were written.
+    pub fn observed_tick(&self) -> u64 {
+        self.held.landed[self.slot] - u64::from(self.held.delays[self.slot])
+    }
+}
+
+impl std::fmt::Debug for Action<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_struct("Action")
+            .field("continuous", &self.continuous())
+            .field("discrete", &self.discrete())
+            .finish()
+    }
+}
+
+/// Lets a player or a script take an agent over. It cannot share a system with [`Actions`] or
+/// [`Agents`](crate::Agents).
+#[derive(SystemParam)]
+pub struct Overrides<'w> {
+    engine: ResMut<'w, Engine>,
+    held: ResMut<'w, HeldActions>,
+}
+
+impl Overrides<'_> {
+    /// Sets an agent's action now. The agent makes no decisions, and keeps this action across
+    /// episodes, until [`Self::release`].
+    ///
+    /// # Errors
+    /// If the action does not fit the behaviour's spec, or the agent has not joined.
+    pub fn set<B>(
+        &mut self,
+        agent: &Agent<B>,
+        continuous: &[f32],
+        discrete: &[u32],
+    ) -> Result<(), Error> {
+        // An action given between ticks is new on the next one.
+        let landed = self.engine.tick() + u64::from(self.engine.stage == Stage::BetweenTicks);
+        let (crowd, shared, slot) = self.engine.agent_mut(agent).ok_or(Error::UnknownAgent)?;
+        let actions = crowd.spec.actions();
+        let fits = (continuous.len(), discrete.len())
+            == (actions.continuous(), actions.branches().len())
+            && discrete
+                .iter()
+                .zip(actions.branches())
+                .all(|(&choice, &size)| (choice as usize) < size);
+        require!(
+            fits && all_finite(continuous),
+            "the action {continuous:?}, {discrete:?} does not fit the behaviour `{}`, which has {actions}",
+            crowd.name
+        );
+        crowd.set_idle(slot, Flags::OVERRIDDEN, true, shared);
+        let held = self.held.of(crowd.id);
+        held.clear(slot);
+        held.actions.continuous.set(slot, continuous);
+        held.actions.discrete.set(slot, discrete);
+        held.landed[slot] = landed;
+        Ok(())
+    }
+
+    /// Gives an agent back to its policy. Its last action stays until the next decision lands.
+    pub fn release<B>(&mut self, agent: &Agent<B>) {
+        if let Some((crowd, shared, slot)) = self.engine.agent_mut(agent) {
+            crowd.set_idle(slot, Flags::OVERRIDDEN, false, shared);
+        }
+    }
+}

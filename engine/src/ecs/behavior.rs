@@ -1,0 +1,219 @@
+//! Describes a kind of agent: what it observes, how it acts, its policies and its timing.
+
+use super::sensor::{self, SensorInstaller};
+use crate::crowd::{Crowd, DEFAULT_POLICY, declare_fields};
+use crate::error::{Error, Result, require};
+use crate::{Engine, Latency, Sensor, Timing};
+use std::sync::Arc;
+use std::time::Duration;
+use throng_policies::{Policy, Shape, Spec, text};
+
+/// A kind of agent. Nothing is checked until it is added to an app or a world.
+///
+/// ```
+/// # use throng::prelude::*;
+/// let behavior = Behavior::new("Ball")
+///     .field("state", 8)
+///     .continuous_actions(2)
+///     .policy(RandomPolicy)
+///     .every(5)
+///     .latency(1);
+/// ```
+#[must_use]
+pub struct Behavior {
+    name: String,
+    /// The actions and extras. The fields are added once stacking is known.
+    outputs: Spec,
+    fields: Vec<(String, Shape)>,
+    stacks: Vec<(String, usize)>,
+    pub(super) sensors: Vec<SensorInstaller>,
+    policies: Vec<(String, Arc<dyn Policy>)>,
+    timing: Timing,
+    greedy: bool,
+    episode_limit: Option<u32>,
+}
+
+/// What it observes and how it acts.
+impl Behavior {
+    /// Starts a behaviour. The name must be unique in its world; snapshots and seeds depend on it.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            outputs: Spec::new(),
+            fields: Vec::new(),
+            stacks: Vec::new(),
+            sensors: Vec::new(),
+            policies: Vec::new(),
+            timing: Timing::default(),
+            greedy: false,
+            episode_limit: None,
+        }
+    }
+
+    /// Starts a behaviour with the fields, actions and extras of a spec, such as a model's.
+    pub fn from_spec(name: impl Into<String>, spec: &Spec) -> Self {
+        let actions = spec.actions();
+        let behavior = Self::new(name)
+            .continuous_actions(actions.continuous())
+            .discrete_actions(actions.branches());
+        let behavior =
+            spec.extras().fields().iter().fold(behavior, |behavior, extra| {
+                behavior.extra(extra.name(), extra.shape().clone())
+            });
+        spec.observations()
+            .fields()
+            .iter()
+            .fold(behavior, |behavior, field| behavior.field(field.name(), field.shape().clone()))
+    }
+
+    /// Appends a field to the row, given its width or its shape. A system must write it.
+    pub fn field(mut self, name: impl Into<String>, shape: impl Into<Shape>) -> Self {
+        self.fields.push((name.into(), shape.into()));
+        self
+    }
+
+    /// Appends a field that a sensor writes.
+    pub fn sensor(mut self, name: impl Into<String>, sensor: impl Sensor) -> Self {
+        let (name, shape) = (name.into(), sensor.shape());
+        self.sensors.push(sensor::installer(name.clone(), sensor));
+        self.field(name, shape)
+    }
+
+    /// Shows the policy a field's last `frames` observations, oldest first and zero at the start of
+    /// an episode. The game still writes one frame.
+    pub fn stack(mut self, field: impl Into<String>, frames: usize) -> Self {
+        self.stacks.push((field.into(), frames));
+        self
+    }
+
+    /// Sets the number of continuous actions.
+    pub fn continuous_actions(self, count: usize) -> Self {
+        Self { outputs: self.outputs.continuous_actions(count), ..self }
+    }
+
+    /// Sets the number of choices in each discrete branch.
+    pub fn discrete_actions(self, branches: impl Into<Vec<usize>>) -> Self {
+        Self { outputs: self.outputs.discrete_actions(branches), ..self }
+    }
+
+    /// Asks the policy for an output that is not an action, such as a value estimate.
+    pub fn extra(self, name: impl Into<String>, shape: impl Into<Shape>) -> Self {
+        Self { outputs: self.outputs.extra(name, shape), ..self }
+    }
+
+    /// Sets the policy named `"default"`.
+    pub fn policy(self, policy: impl Policy) -> Self {
+        self.named_policy(DEFAULT_POLICY, policy)
+    }
+
+    /// Adds a policy that agents can choose by name. They use `"default"`, or else the first.
+    pub fn named_policy(mut self, name: impl Into<String>, policy: impl Policy) -> Self {
+        let name = name.into();
+        self.policies.retain(|(known, _)| *known != name);
+        self.policies.insert(
+            if name == DEFAULT_POLICY { 0 } else { self.policies.len() },
+            (name, Arc::new(policy)),
+        );
+        self
+    }
+
+    /// Turns the sampling noise off, so that each agent takes its most likely action.
+    pub fn greedy(self, greedy: bool) -> Self {
+        Self { greedy, ..self }
+    }
+
+    /// Interrupts an episode after this many ticks.
+    pub fn episode_limit(self, ticks: u32) -> Self {
+        Self { episode_limit: Some(ticks), ..self }
+    }
+}
+
+/// When it decides.
+impl Behavior {
+    /// Sets all of the options below at once.
+    pub fn timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    /// Each agent decides once in this many ticks, staggered. The default is 1.
+    pub fn every(mut self, ticks: u32) -> Self {
+        self.timing.period = Some(ticks);
+        self
+    }
+
+    /// Agents decide only after [`Agents::request_decision`](crate::Agents::request_decision).
+    pub fn on_request(mut self) -> Self {
+        self.timing.period = None;
+        self
+    }
+
+    /// All agents decide together, on the ticks that leave `offset` when divided by the period.
+    pub fn aligned(mut self, offset: u32) -> Self {
+        self.timing.aligned = Some(offset);
+        self
+    }
+
+    /// How many agents staggering keeps in one batch. The default is 8.
+    pub fn stagger_group(mut self, agents: u32) -> Self {
+        self.timing.stagger_group = agents;
+        self
+    }
+
+    /// When actions land: a number of ticks, or [`Latency::WhenReady`]. The default is 0.
+    pub fn latency(mut self, latency: impl Into<Latency>) -> Self {
+        self.timing.latency = latency.into();
+        self
+    }
+
+    /// Caps the decisions on one tick. The others wait, longest-due first.
+    pub fn max_decisions(mut self, decisions: usize) -> Self {
+        self.timing.max_decisions = Some(decisions);
+        self
+    }
+
+    /// Caps the decisions on one tick to what has lately fitted in this time.
+    pub fn time_budget(mut self, budget: Duration) -> Self {
+        self.timing.time_budget = Some(budget);
+        self
+    }
+}
+
+impl Behavior {
+    /// Checks everything, and makes the behaviour's run-time state without adding it.
+    pub(super) fn build(&self, engine: &Engine) -> Result<Crowd> {
+        self.try_build(engine).map_err(|error| match error {
+            Error::Invalid { cause } => {
+                Error::Invalid { cause: format!("the behaviour `{}`: {cause}", self.name) }
+            }
+            other => other,
+        })
+    }
+
+    fn try_build(&self, engine: &Engine) -> Result<Crowd> {
+        let shared = &engine.shared;
+        require!(
+            engine.behavior_named(&self.name).is_none(),
+            "there is already a behaviour of this name"
+        );
+        require!(!self.policies.is_empty(), "it has no policy");
+        require!(self.episode_limit != Some(0), "the episode limit must be at least 1 tick");
+        Timing::check_caps(shared.max_decisions, shared.time_budget, shared.lockstep)?;
+        self.timing.check(shared.lockstep)?;
+        let mut declared: Vec<_> =
+            self.fields.iter().map(|(name, shape)| (name.clone(), shape.clone(), 1)).collect();
+        for (name, frames) in &self.stacks {
+            let unknown = || Error::Invalid {
+                cause: text::unknown("field", name, self.fields.iter().map(|field| &*field.0)),
+            };
+            declared.iter_mut().find(|field| field.0 == *name).ok_or_else(unknown)?.2 = *frames;
+        }
+        let (spec, fields) = declare_fields(self.outputs.clone(), &declared)?;
+        let mut crowd =
+            Crowd::new(engine.next_behavior_id()?, &self.name, spec, fields, self.timing);
+        (crowd.greedy, crowd.episode_limit) = (self.greedy, self.episode_limit);
+        for (name, policy) in &self.policies {
+            crowd.set_policy(name, policy.clone(), shared, engine.headroom(crowd.id))?;
+        }
+        Ok(crowd)
+    }
+}

@@ -1,0 +1,23 @@
+//! The engine as Bevy sees it: a component, system parameters, system sets and a plugin.
+
+mod actions;
+mod agent;
+mod agents;
+mod behavior;
+mod observations;
+#[cfg(feature = "app")]
+mod plugin;
+mod sensor;
+mod systems;
+mod world;
+
+pub use actions::{Action, Actions, Overrides};
+pub use agent::{Agent, AgentSetup};
+pub use agents::Agents;
+pub use behavior::Behavior;
+pub use observations::Observations;
+#[cfg(feature = "app")]
+pub use plugin::{ThrongAppExt, ThrongPlugin};
+pub use sensor::Sensor;
+pub use systems::{Observe, ThrongSystems, install};
+pub use world::ThrongWorldExt;

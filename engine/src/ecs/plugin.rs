@@ -1,0 +1,81 @@
+//! Throng in a Bevy `App`.
+
+use crate::{Behavior, Engine, Error, Fault, Settings, ThrongWorldExt, install};
+use bevy_app::{App, FixedUpdate, Plugin};
+use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
+use bevy_time::{Fixed, Time};
+
+/// Runs one Throng tick in each `FixedUpdate`, or in the schedule that the game picks.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ThrongPlugin {
+    settings: Settings,
+    schedule: InternedScheduleLabel,
+    slice_schedule: Option<InternedScheduleLabel>,
+}
+
+impl Default for ThrongPlugin {
+    fn default() -> Self {
+        Self::new(Settings::default())
+    }
+}
+
+impl ThrongPlugin {
+    /// A plugin with these settings.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, schedule: FixedUpdate.intern(), slice_schedule: None }
+    }
+
+    /// Ticks in this schedule.
+    pub fn in_schedule(self, schedule: impl ScheduleLabel) -> Self {
+        Self { schedule: schedule.intern(), ..self }
+    }
+
+    /// With no workers, spreads each fixed tick's slice over the frames until the next one, by
+    /// running it from this schedule, which is usually `Update`.
+    pub fn slice_in(self, schedule: impl ScheduleLabel) -> Self {
+        Self {
+            settings: self.settings.slices_between_ticks(true),
+            slice_schedule: Some(schedule.intern()),
+            ..self
+        }
+    }
+}
+
+impl Plugin for ThrongPlugin {
+    fn build(&self, app: &mut App) {
+        app.add_message::<Fault>().init_schedule(self.schedule);
+        app.world_mut().schedule_scope(self.schedule, |world, schedule| {
+            install(world, schedule, self.settings.clone())
+        });
+        if let Some(schedule) = self.slice_schedule {
+            app.add_systems(schedule, run_slices);
+        }
+    }
+}
+
+fn run_slices(mut engine: ResMut<Engine>, time: Option<Res<Time<Fixed>>>) {
+    engine.run_slices(time.map_or(1.0, |time| time.overstep_fraction()));
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for bevy_app::App {}
+}
+
+/// Throng's methods on an [`App`].
+pub trait ThrongAppExt: sealed::Sealed {
+    /// Adds a behaviour for the entities with an [`Agent<B>`](crate::Agent), after the plugin.
+    ///
+    /// # Errors
+    /// As for [`ThrongWorldExt::add_behavior`].
+    fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<&mut Self, Error>;
+}
+
+impl ThrongAppExt for App {
+    fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<&mut Self, Error> {
+        self.world_mut().add_behavior::<B>(behavior)?;
+        Ok(self)
+    }
+}

@@ -1,0 +1,90 @@
+//! Reusable writers of one field.
+
+use crate::{BehaviorId, Engine, FieldRows};
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::{BoxedSystem, StaticSystemParam, SystemParam, SystemParamItem};
+use throng_policies::Shape;
+
+/// Something that knows the shape of a field and how to write it.
+///
+/// [`Behavior::sensor`](crate::Behavior::sensor) declares the field and runs the sensor, after the
+/// [`Observe`](crate::Observe) schedule, on the ticks on which that behaviour has rows.
+///
+/// ```
+/// # use {bevy_ecs::{prelude::*, system::SystemParamItem}, throng::{prelude::*, FieldRows, Shape}};
+/// #[derive(Component)]
+/// struct Health(f32);
+///
+/// struct HealthSensor { full: f32 }
+///
+/// impl Sensor for HealthSensor {
+///     type Param = Query<'static, 'static, &'static Health>;
+///
+///     fn shape(&self) -> Shape {
+///         1.into()
+///     }
+///
+///     fn sense(&mut self, healths: SystemParamItem<Self::Param>, mut rows: FieldRows) {
+///         rows.par_for_each(|entity, cursor| {
+///             if let Ok(health) = healths.get(entity) {
+///                 cursor.push(health.0 / self.full);
+///             }
+///         });
+///     }
+/// }
+/// ```
+pub trait Sensor: Send + Sync + 'static {
+    /// What it reads from the world. This cannot include the [`Engine`].
+    type Param: SystemParam + 'static;
+
+    /// The shape of the field, before any stacking.
+    fn shape(&self) -> Shape;
+
+    /// Adds any resources or systems that it needs. It is called once, as its behaviour is added.
+    fn install(&mut self, _world: &mut World) {}
+
+    /// Writes the field for each deciding agent.
+    fn sense(&mut self, param: SystemParamItem<Self::Param>, rows: FieldRows);
+}
+
+/// Makes a sensor's system, once its behaviour has an id.
+pub(super) type SensorInstaller =
+    Box<dyn FnOnce(&mut World, BehaviorId) -> BoxedSystem + Send + Sync>;
+
+pub(super) fn installer<S: Sensor>(field: String, mut sensor: S) -> SensorInstaller {
+    Box::new(move |world, behavior| {
+        sensor.install(world);
+        let sense = move |mut engine: ResMut<Engine>, param: StaticSystemParam<S::Param>| {
+            if let Some(rows) = engine.field_rows(behavior, &field) {
+                sensor.sense(param.into_inner(), rows);
+            }
+        };
+        let mut system = IntoSystem::into_system(sense);
+        system.initialize(world);
+        Box::new(system)
+    })
+}
+
+/// The systems of all sensors. They live here, so that removing a behaviour can drop its own.
+#[derive(Resource, Default)]
+pub(super) struct Sensors(pub(super) Vec<(BehaviorId, BoxedSystem)>);
+
+pub(super) fn run_sensors(world: &mut World) {
+    if world.resource::<Sensors>().0.is_empty() {
+        return;
+    }
+    let mut sensors = std::mem::take(&mut world.resource_mut::<Sensors>().0);
+    for (behavior, system) in &mut sensors {
+        let has_rows =
+            world.resource::<Engine>().crowd(*behavior).is_some_and(|crowd| crowd.open.is_some());
+        if has_rows && let Err(cause) = system.run((), world) {
+            let mut engine = world.resource_mut::<Engine>();
+            if let Some((crowd, shared)) = engine.crowd_mut(*behavior) {
+                shared.faults.report(crowd.refusal(&crate::Error::Invalid {
+                    cause: format!("a sensor could not run: {cause}"),
+                }));
+            }
+        }
+    }
+    world.resource_mut::<Sensors>().0 = sensors;
+}

@@ -1,0 +1,110 @@
+//! The phases of a tick as system sets, and the engine's own systems in them.
+
+use super::sensor::{Sensors, run_sensors};
+use crate::held::HeldActions;
+use crate::{Engine, Fault, Settings};
+use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
+use bevy_platform::time::Instant;
+
+/// The phases of one tick, in order. A game's systems go in `Act`, `Reward` and `Reset`.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ThrongSystems {
+    /// 1. Takes back the batches that are due, and scatters their actions and memory.
+    Collect,
+    /// 2. Picks the agents that decide, and gives each a row.
+    Select,
+    /// 3. Runs the [`Observe`] schedule and the sensors, if there are rows.
+    Observe,
+    /// 4. Starts the batches. At latency 0, also finishes them.
+    Dispatch,
+    /// 5. The game reads [`Actions`](crate::Actions).
+    Act,
+    /// 6. The game gives rewards and ends episodes, through [`Agents`](crate::Agents).
+    Reward,
+    /// 7. The game resets the agents that begin an episode. Throng has just cleared their state.
+    Reset,
+}
+
+/// The schedule in which a game writes [`Observations`](crate::Observations).
+///
+/// It is skipped on a tick with no rows, so its systems should have no other effects.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Observe;
+
+/// Installs Throng in a world that has no `App`. Each run of `schedule` is one tick.
+///
+/// Unless `Messages<Fault>` already exists, it is added, and each message is kept for two ticks.
+/// Add observing systems through the world's `Schedules`; `examples/server.rs` shows how.
+pub fn install(world: &mut World, schedule: &mut Schedule, settings: Settings) {
+    world.insert_resource(Engine::new(settings));
+    world.init_resource::<HeldActions>();
+    world.init_resource::<Sensors>();
+    // Every system there needs the engine exclusively, so threads could only add cost.
+    world
+        .get_resource_or_init::<Schedules>()
+        .entry(Observe)
+        .set_executor(SingleThreadedExecutor::new());
+    if !world.contains_resource::<Messages<Fault>>() {
+        world.init_resource::<Messages<Fault>>();
+        schedule.add_systems(expire_faults.before(ThrongSystems::Collect));
+    }
+    use ThrongSystems as Phase;
+    schedule.configure_sets(
+        (
+            Phase::Collect,
+            Phase::Select,
+            Phase::Observe,
+            Phase::Dispatch,
+            Phase::Act,
+            Phase::Reward,
+            Phase::Reset,
+        )
+            .chain(),
+    );
+    schedule.add_systems((
+        collect.in_set(Phase::Collect),
+        select.in_set(Phase::Select),
+        observe.in_set(Phase::Observe),
+        dispatch.in_set(Phase::Dispatch),
+        begin_episodes.after(Phase::Reward).before(Phase::Reset),
+    ));
+}
+
+fn expire_faults(mut faults: ResMut<Messages<Fault>>) {
+    faults.update();
+}
+
+fn collect(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
+    engine.collect(&mut held);
+}
+
+fn select(mut engine: ResMut<Engine>) {
+    engine.select();
+}
+
+fn observe(world: &mut World) {
+    if world.resource::<Engine>().shared.stats.last_tick.decisions > 0 {
+        let start = Instant::now();
+        // A game that removed the schedule gets faults for its unwritten fields.
+        let _ = world.try_run_schedule(Observe);
+        run_sensors(world);
+        world.resource_mut::<Engine>().shared.stats.last_tick.observe = start.elapsed();
+    }
+}
+
+fn dispatch(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
+    engine.dispatch(&mut held);
+}
+
+fn begin_episodes(
+    mut engine: ResMut<Engine>,
+    mut held: ResMut<HeldActions>,
+    mut faults: MessageWriter<Fault>,
+) {
+    engine.reset(&mut held);
+    if !engine.shared.faults.outbox.is_empty() {
+        faults.write_batch(engine.shared.faults.outbox.drain(..));
+    }
+}

@@ -1,0 +1,167 @@
+//! Things that went wrong for one agent or one tile, and how they are reported.
+
+use crate::BehaviorId;
+use bevy_ecs::prelude::*;
+use std::fmt;
+use std::sync::Arc;
+
+/// Messages kept for one tick. Further faults are only counted.
+pub(crate) const MESSAGES_PER_TICK: usize = 64;
+
+/// What went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants describe their fields")]
+pub enum FaultKind {
+    /// Nothing wrote a field.
+    Unwritten,
+    /// A field was given too few or too many values.
+    #[non_exhaustive]
+    WrongLength { written: usize, expected: usize },
+    /// A field holds NaN or an infinity.
+    #[non_exhaustive]
+    NonFiniteObservation { index: usize },
+    /// A one-hot, or a mask, was given an index that it does not have.
+    #[non_exhaustive]
+    IndexOutOfRange { index: usize, count: usize },
+    /// Every choice of a branch was blocked.
+    #[non_exhaustive]
+    EmptyMask { branch: usize },
+    /// The policy gave NaN or an infinity as an action, as memory or as an extra output.
+    NonFiniteAction,
+    /// The policy chose an action that is blocked or does not exist.
+    InvalidChoice,
+    /// The policy panicked on this agent's tile.
+    PolicyPanicked,
+    /// A reward was NaN or infinite, and was ignored.
+    NonFiniteReward,
+    /// A system wrote to a field that the behaviour does not have.
+    UnknownField,
+    /// The engine refused something that it could not return an error for, such as a new agent.
+    Refused,
+}
+
+/// A message that an agent lost a decision, or that something else was ignored.
+///
+/// The agent keeps its last action. The first fault of each kind in a behaviour is also logged,
+/// and then the tenth, the hundredth and so on.
+#[derive(Message, Clone, Debug)]
+pub struct Fault {
+    pub(crate) kind: FaultKind,
+    pub(crate) behavior: Option<(BehaviorId, Arc<str>)>,
+    pub(crate) entity: Option<Entity>,
+    pub(crate) agent_id: Option<u64>,
+    pub(crate) field: Option<Arc<str>>,
+    pub(crate) detail: Option<Arc<str>>,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: FaultKind) -> Self {
+        Self { kind, behavior: None, entity: None, agent_id: None, field: None, detail: None }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> FaultKind {
+        self.kind
+    }
+
+    /// The behaviour that it happened in.
+    pub fn behavior(&self) -> Option<BehaviorId> {
+        self.behavior.as_ref().map(|(id, _)| *id)
+    }
+
+    /// The agent's entity.
+    pub fn entity(&self) -> Option<Entity> {
+        self.entity
+    }
+
+    /// The agent's id.
+    pub fn agent_id(&self) -> Option<u64> {
+        self.agent_id
+    }
+
+    /// The observation field at fault.
+    pub fn field(&self) -> Option<&str> {
+        self.field.as_deref()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let context = [
+            self.behavior.as_ref().map(|(_, name)| format!("behaviour `{name}`")),
+            self.agent_id.map(|id| format!("agent {id}")),
+            self.entity.map(|entity| format!("entity {entity}")),
+            self.field.as_ref().map(|field| format!("field `{field}`")),
+        ];
+        write!(formatter, "{}: ", context.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
+        match self.kind {
+            FaultKind::Unwritten => formatter.write_str("nothing wrote it; does a system in `Observe` fill it, with a query that matches this entity?"),
+            FaultKind::WrongLength { written, expected } => write!(formatter, "it takes {expected} floats and was given {written}"),
+            FaultKind::NonFiniteObservation { index } => write!(formatter, "value {index} is NaN or infinite"),
+            FaultKind::IndexOutOfRange { index, count } => write!(formatter, "index {index} is out of range for {count} entries"),
+            FaultKind::EmptyMask { branch } => write!(formatter, "every choice of branch {branch} is blocked"),
+            FaultKind::NonFiniteAction => formatter.write_str("the policy gave NaN or an infinity"),
+            FaultKind::InvalidChoice => formatter.write_str("the policy chose an action that is blocked or does not exist"),
+            FaultKind::PolicyPanicked => formatter.write_str("the policy panicked"),
+            FaultKind::NonFiniteReward => formatter.write_str("a reward was NaN or infinite"),
+            FaultKind::UnknownField => formatter.write_str("nothing was written"),
+            FaultKind::Refused => formatter.write_str("refused"),
+        }?;
+        self.detail.as_ref().map_or(Ok(()), |detail| write!(formatter, ": {detail}"))
+    }
+}
+
+/// Counts faults, keeps some to send as messages, and logs a few.
+pub(crate) struct Faults {
+    pub(crate) outbox: Vec<Fault>,
+    pub(crate) total: u64,
+    sent_this_tick: usize,
+    counts: Vec<(Option<BehaviorId>, std::mem::Discriminant<FaultKind>, u64)>,
+}
+
+impl Faults {
+    pub(crate) fn new() -> Self {
+        Self {
+            outbox: Vec::with_capacity(MESSAGES_PER_TICK),
+            total: 0,
+            sent_this_tick: 0,
+            counts: Vec::new(),
+        }
+    }
+
+    pub(crate) fn start_tick(&mut self) {
+        self.sent_this_tick = self.outbox.len();
+    }
+
+    pub(crate) fn forget(&mut self, behavior: BehaviorId) {
+        self.counts.retain(|&(owner, ..)| owner != Some(behavior));
+    }
+
+    #[cold]
+    pub(crate) fn report(&mut self, fault: Fault) {
+        self.total += 1;
+        let key = (fault.behavior(), std::mem::discriminant(&fault.kind));
+        let position = self
+            .counts
+            .iter()
+            .position(|&(behavior, kind, _)| (behavior, kind) == key)
+            .unwrap_or_else(|| {
+                self.counts.push((key.0, key.1, 0));
+                self.counts.len() - 1
+            });
+        let count = &mut self.counts[position].2;
+        *count += 1;
+        match *count {
+            1 => log::warn!("{fault}"),
+            count if 10_u64.pow(count.ilog10()) == count => {
+                log::warn!("{fault} ({count} like this so far)")
+            }
+            _ => {}
+        }
+        if self.sent_this_tick < MESSAGES_PER_TICK {
+            self.sent_this_tick += 1;
+            self.outbox.push(fault);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Throng runs neural policies for seven or a million Bevy agents without stalling the frame.
+//!
+//! Add [`ThrongPlugin`] and a [`Behavior`], and spawn entities with an [`Agent`]. Write their
+//! [`Observations`] in the [`Observe`] schedule, read their [`Actions`], and reward them through
+//! [`Agents`]. [`ThrongSystems`] lists the phases of a tick.
+//!
+//! A whole game:
+//!
+//! ```no_run
+#![cfg_attr(all(feature = "app", feature = "math"), doc = include_str!("../examples/minimal.rs"))]
+//! ```
+
+mod batch;
+mod crowd;
+mod ecs;
+mod engine;
+mod error;
+mod fault;
+mod held;
+mod memory;
+mod observe;
+mod pool;
+mod schedule;
+mod snapshot;
+mod stats;
+
+pub use crowd::{Episode, EpisodeStart, Outcome};
+pub use ecs::*;
+pub use engine::{BehaviorId, Engine, Settings};
+pub use error::Error;
+pub use fault::{Fault, FaultKind};
+pub use memory::MemoryUse;
+pub use observe::{Cursor, FieldRows, Floats, Mask};
+pub use pool::Pool;
+pub use schedule::{Latency, Timing};
+pub use snapshot::{ChangedPolicy, Snapshot};
+pub use stats::{Stats, TickStats};
+pub use throng_policies as policies;
+pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
+
+/// What most games need.
+pub mod prelude {
+    pub use crate::{
+        Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, Latency, Model, Observations,
+        Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,
+    };
+    #[cfg(feature = "app")]
+    pub use crate::{ThrongAppExt, ThrongPlugin};
+}

@@ -1,0 +1,101 @@
+//! Appends values to one agent's field.
+
+use super::{Flaw, Floats, RowState, all_finite, narrow};
+
+/// A position in one agent's field. It must end exactly at the field's end.
+///
+/// Writing too much or too little is a [`Fault`](crate::Fault) for that agent, and never a panic.
+#[derive(Debug)]
+pub struct Cursor<'a> {
+    values: &'a mut [f32],
+    /// How many floats were given, which may be past the end.
+    position: usize,
+    /// A one-hot's index and length, if the first was too large.
+    bad_index: Option<(usize, usize)>,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub(super) fn new(values: &'a mut [f32]) -> Self {
+        Self { values, position: 0, bad_index: None }
+    }
+
+    /// Moves on by `count` floats, and returns them if they exist.
+    #[inline]
+    fn advance(&mut self, count: usize) -> Option<&mut [f32]> {
+        let start = self.position;
+        self.position = start.saturating_add(count);
+        self.values.get_mut(start..self.position)
+    }
+
+    /// Appends a value, a tuple of values, or a whole slice in one copy.
+    #[inline]
+    pub fn push(&mut self, value: impl Floats) -> &mut Self {
+        if let Some(out) = self.advance(value.width()) {
+            value.write_to(out);
+        }
+        self
+    }
+
+    /// Appends `count` floats, of which the one at `index` is 1. With `None`, all are zero.
+    #[inline]
+    pub fn one_hot(&mut self, index: impl Into<Option<usize>>, count: usize) -> &mut Self {
+        let index = index.into();
+        if let Some(out) = self.advance(count) {
+            out.fill(0.0);
+            match index {
+                Some(index) if index < count => out[index] = 1.0,
+                Some(index) => self.bad_index = Some((index, count)),
+                None => {}
+            }
+        }
+        self
+    }
+
+    /// Appends `count` zeros.
+    #[inline]
+    pub fn zeros(&mut self, count: usize) -> &mut Self {
+        self.one_hot(None, count)
+    }
+
+    /// Zeroes the rest of the field and returns it, to be written in any order.
+    #[inline]
+    pub fn rest(&mut self) -> &mut [f32] {
+        let rest = self.advance(self.remaining()).unwrap_or_default();
+        rest.fill(0.0);
+        rest
+    }
+
+    /// The floats that are still to be written.
+    #[inline]
+    pub fn remaining(&self) -> usize {
+        self.values.len().saturating_sub(self.position)
+    }
+
+    /// Records the outcome. A cursor that was not used leaves the field to another system.
+    #[inline]
+    pub(super) fn finish(self, field: u8, state: &mut RowState) {
+        if self.position == self.values.len() && self.bad_index.is_none() && all_finite(self.values)
+        {
+            state.written |= 1 << field;
+        } else if self.position > 0 {
+            state.flaw.get_or_insert_with(|| self.flaw(field));
+        }
+    }
+
+    #[cold]
+    fn flaw(&self, field: u8) -> Flaw {
+        match self.bad_index {
+            _ if self.position != self.values.len() => {
+                Flaw::WrongLength { field, written: narrow(self.position) }
+            }
+            Some((index, count)) => {
+                Flaw::OneHot { field, index: narrow(index), count: narrow(count) }
+            }
+            None => Flaw::NonFinite {
+                field,
+                index: narrow(self.values.iter().take_while(|value| value.is_finite()).count()),
+            },
+        }
+    }
+}

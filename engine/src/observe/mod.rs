@@ -1,0 +1,88 @@
+//! Writing into a batch's tensor: values, cursors and masks, and the record of what was written.
+
+mod cursor;
+mod field;
+mod floats;
+mod mask;
+
+pub use cursor::Cursor;
+pub use field::FieldRows;
+pub use floats::Floats;
+pub use mask::Mask;
+
+use crate::FaultKind;
+
+/// One bit of [`RowState::written`] for each.
+pub(crate) const MAX_FIELDS: usize = 64;
+
+/// Whether no value is NaN or infinite. It has no early exit, so that it vectorises.
+#[inline]
+pub(crate) fn all_finite(values: &[f32]) -> bool {
+    values.iter().fold(true, |finite, value| finite & (value.abs() < f32::INFINITY))
+}
+
+/// What is wrong with a row, in the few bytes that each row can spare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flaw {
+    WrongLength {
+        field: u8,
+        written: u32,
+    },
+    NonFinite {
+        field: u8,
+        index: u32,
+    },
+    OneHot {
+        field: u8,
+        index: u32,
+        count: u32,
+    },
+    MaskIndex {
+        index: u32,
+        count: u32,
+    },
+    /// It has been reported, and the row's result is to be ignored.
+    Reported,
+}
+
+/// A count for a [`Flaw`].
+fn narrow(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+impl Flaw {
+    /// The fault, and the field that it is in. `widths` gives what a field takes.
+    pub(crate) fn explain(
+        self,
+        widths: impl Fn(usize) -> usize,
+    ) -> Option<(FaultKind, Option<usize>)> {
+        let out_of_range = |index, count| FaultKind::IndexOutOfRange {
+            index: index as usize,
+            count: count as usize,
+        };
+        Some(match self {
+            Self::WrongLength { field, written } => (
+                FaultKind::WrongLength {
+                    written: written as usize,
+                    expected: widths(field.into()),
+                },
+                Some(field.into()),
+            ),
+            Self::NonFinite { field, index } => {
+                (FaultKind::NonFiniteObservation { index: index as usize }, Some(field.into()))
+            }
+            Self::OneHot { field, index, count } => {
+                (out_of_range(index, count), Some(field.into()))
+            }
+            Self::MaskIndex { index, count } => (out_of_range(index, count), None),
+            Self::Reported => return None,
+        })
+    }
+}
+
+/// What has happened to a row on this tick. Rows are reused, so nothing else can tell.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowState {
+    pub(crate) written: u64,
+    pub(crate) flaw: Option<Flaw>,
+}

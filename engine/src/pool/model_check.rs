@@ -1,0 +1,100 @@
+//! Runs the real board under loom, which tries the interleavings of its threads.
+
+use board::{Board, Units};
+use loom::thread;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+mod sync {
+    pub(super) use loom::sync::{Condvar, Mutex, MutexGuard};
+}
+
+#[expect(clippy::duplicate_mod, reason = "the same source, over loom's mutex")]
+#[path = "board.rs"]
+mod board;
+
+/// Counts the runs of each unit.
+#[derive(Clone)]
+struct Counters(Arc<[AtomicUsize; 2]>);
+
+impl Counters {
+    fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    /// The counts, read as the engine reads a batch: only as the sole holder.
+    fn settled(mut self) -> [usize; 2] {
+        Arc::get_mut(&mut self.0)
+            .expect("a handle outlived its job")
+            .each_mut()
+            .map(|count| *count.get_mut())
+    }
+}
+
+impl Units for Counters {
+    fn run(self, unit: usize) {
+        thread::yield_now();
+        self.0[unit].fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+fn with_workers(workers: usize, owner: impl Fn(&Arc<Board<Counters>>) + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        let board = Arc::new(Board::new());
+        board.reserve(2);
+        let serve = |board: Arc<Board<Counters>>| thread::spawn(move || board.serve());
+        let threads: Vec<_> = (0..workers).map(|_| serve(board.clone())).collect();
+        owner(&board);
+        board.stop();
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+fn post_and_finish(board: &Board<Counters>, awaited: bool) {
+    let counters = Counters::new();
+    board.finish(board.post(counters.clone(), 2, awaited));
+    assert_eq!(counters.settled(), [1, 1]);
+}
+
+#[test]
+fn every_unit_runs_once_and_the_owner_gets_the_job_back() {
+    with_workers(2, |board| post_and_finish(board, false));
+}
+
+#[test]
+fn two_owners_can_share_a_worker() {
+    with_workers(1, |board| {
+        let shared = board.clone();
+        let other = thread::spawn(move || post_and_finish(&shared, true));
+        post_and_finish(board, false);
+        other.join().unwrap();
+    });
+}
+
+#[test]
+fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
+    with_workers(1, |board| {
+        let counters = Counters::new();
+        let id = board.post(counters.clone(), 2, false);
+        while !board.is_done(id) {
+            thread::yield_now();
+        }
+        board.finish(id);
+        assert_eq!(counters.settled(), [1, 1]);
+    });
+}
+
+#[test]
+fn abandoned_and_cancelled_jobs_block_nobody() {
+    with_workers(1, |board| {
+        board.abandon(board.post(Counters::new(), 2, false));
+        let counters = Counters::new();
+        let id = board.post(counters.clone(), 2, false);
+        board.cut_short(id);
+        board.finish(id);
+        assert!(matches!(counters.settled(), [0, 0] | [1, 0] | [1, 1]));
+        post_and_finish(board, true);
+    });
+}

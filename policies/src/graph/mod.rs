@@ -1,0 +1,295 @@
+//! The graph of one agent's computation, between the ONNX importer and the planner.
+//!
+//! Every shape is known. An operation whose inputs are all constant is run as it is added, so
+//! shape arithmetic never reaches the plan.
+
+mod arithmetic;
+mod constant;
+mod fuse;
+mod layout;
+mod products;
+
+pub(crate) use arithmetic::broadcast_shape;
+pub(crate) use constant::{Constant, Encoding};
+
+use crate::error::{Result, ensure};
+use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut};
+use crate::{Draws, Kernel, limits};
+
+/// A node's position in the graph. Its inputs come before it.
+pub(crate) type NodeId = usize;
+
+/// What a tensor's floats stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Float,
+    Integer,
+    Bool,
+}
+
+/// A node's result, seen with a shape. Reshaping makes another `Value` of the same node.
+#[derive(Clone, Debug)]
+pub(crate) struct Value {
+    pub(crate) node: NodeId,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) kind: Kind,
+}
+
+impl Value {
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub(crate) fn with_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn reshaped(&self, shape: impl Into<Vec<usize>>) -> Result<Self> {
+        let shape = shape.into();
+        let fits = limits::element_count(&shape, limits::WEIGHT_VALUES)? == self.len();
+        ensure!(fits, Invalid, "cannot reshape {:?} to {shape:?}", self.shape);
+        Ok(Self { shape, ..*self })
+    }
+}
+
+/// The rows that a program is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Buffer {
+    Observations,
+    Masks,
+    Memory,
+}
+
+/// An operation. Only those that a rewrite looks into have a variant of their own.
+pub(crate) enum Op {
+    Input(Buffer),
+    Constant(Constant),
+    /// A contiguous part of its input, which needs no copy.
+    View {
+        offset: usize,
+    },
+    Map(Map),
+    Lines(Lines),
+    Dense(Dense),
+    Conv(Conv),
+    Concat(Concat),
+    /// Something that gives an index among this many choices.
+    Choice(Box<dyn Compute>, usize),
+    Other(Box<dyn Compute>),
+}
+
+impl Op {
+    pub(crate) fn other(compute: impl Compute + 'static) -> Self {
+        Self::Other(Box::new(compute))
+    }
+
+    pub(crate) fn compute(&self) -> Option<&dyn Compute> {
+        match self {
+            Self::Input(_) | Self::Constant(_) | Self::View { .. } => None,
+            Self::Map(op) => Some(op),
+            Self::Lines(op) => Some(op),
+            Self::Dense(op) => Some(op),
+            Self::Conv(op) => Some(op),
+            Self::Concat(op) => Some(op),
+            Self::Choice(op, _) | Self::Other(op) => Some(op.as_ref()),
+        }
+    }
+}
+
+pub(crate) struct Node {
+    pub(crate) op: Op,
+    pub(crate) inputs: Vec<NodeId>,
+    /// The values that it gives for one agent.
+    pub(crate) len: usize,
+}
+
+pub(crate) struct Graph {
+    pub(crate) nodes: Vec<Node>,
+    /// Whether rewrites that are not needed for correctness are made.
+    pub(crate) optimize: bool,
+    value_budget: usize,
+    values_made: usize,
+    work_done: u64,
+}
+
+impl Graph {
+    /// An empty graph, which may take memory in proportion to the model's `file_bytes`.
+    pub(crate) fn new(file_bytes: usize, optimize: bool) -> Self {
+        let value_budget = limits::LOAD_VALUES
+            .saturating_add(file_bytes.saturating_mul(limits::LOAD_VALUES_PER_BYTE));
+        Self { nodes: Vec::new(), optimize, value_budget, values_made: 0, work_done: 0 }
+    }
+
+    /// Accounts for values before they are allocated.
+    pub(crate) fn charge(&mut self, values: usize) -> Result<()> {
+        self.values_made = self.values_made.saturating_add(values);
+        let limit = self.value_budget;
+        ensure!(
+            self.values_made <= limit,
+            TooLarge,
+            "loading would create more than the limit of {limit} values for a file of this size"
+        );
+        Ok(())
+    }
+
+    fn push(
+        &mut self,
+        op: Op,
+        inputs: Vec<NodeId>,
+        shape: Vec<usize>,
+        kind: Kind,
+    ) -> Result<Value> {
+        let limit = limits::OPERATIONS;
+        ensure!(
+            self.nodes.len() < limit,
+            TooLarge,
+            "the graph is past the limit of {limit} operations"
+        );
+        self.nodes.push(Node { op, inputs, len: shape.iter().product() });
+        Ok(Value { node: self.nodes.len() - 1, shape, kind })
+    }
+
+    pub(crate) fn input(&mut self, buffer: Buffer, width: usize) -> Result<Value> {
+        limits::element_count(&[width], limits::ACTIVATION_VALUES)?;
+        self.push(Op::Input(buffer), Vec::new(), vec![width], Kind::Float)
+    }
+
+    pub(crate) fn constant(
+        &mut self,
+        constant: Constant,
+        shape: Vec<usize>,
+        kind: Kind,
+    ) -> Result<Value> {
+        let (expected, found) =
+            (limits::element_count(&shape, limits::WEIGHT_VALUES)?, constant.len());
+        ensure!(expected == found, Invalid, "a tensor of shape {shape:?} holds {found} values");
+        self.push(Op::Constant(constant), Vec::new(), shape, kind)
+    }
+
+    pub(crate) fn scalar(&mut self, value: f32) -> Result<Value> {
+        self.constant(vec![value].into(), Vec::new(), Kind::Float)
+    }
+
+    pub(crate) fn filled(&mut self, shape: Vec<usize>, value: f32, kind: Kind) -> Result<Value> {
+        let len = limits::element_count(&shape, limits::ACTIVATION_VALUES)?;
+        self.charge(len)?;
+        self.constant(vec![value; len].into(), shape, kind)
+    }
+
+    pub(crate) fn as_constant(&self, node: NodeId) -> Option<&Constant> {
+        match &self.nodes[node].op {
+            Op::Constant(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The number in a constant of one element.
+    pub(crate) fn as_scalar(&self, value: &Value) -> Option<f32> {
+        self.as_constant(value.node).filter(|constant| constant.len() == 1)?.values().next()
+    }
+
+    /// Adds an operation, or its result if that is already known.
+    pub(crate) fn add(
+        &mut self,
+        op: Op,
+        inputs: &[&Value],
+        shape: Vec<usize>,
+        kind: Kind,
+    ) -> Result<Value> {
+        let constants: Option<Vec<Constant>> =
+            inputs.iter().map(|input| self.as_constant(input.node).cloned()).collect();
+        let constants = constants.filter(|constants| !constants.is_empty());
+        let limit =
+            if constants.is_some() { limits::WEIGHT_VALUES } else { limits::ACTIVATION_VALUES };
+        let len = limits::element_count(&shape, limit)?;
+        if len == 0 {
+            return self.filled(shape, 0.0, kind);
+        }
+        ensure!(
+            inputs.iter().all(|input| input.len() > 0),
+            Unsupported,
+            "an input is an empty tensor"
+        );
+        match (constants, op.compute()) {
+            (Some(constants), Some(compute)) => {
+                let result = self.evaluate(compute, &constants, len)?;
+                self.constant(result.into(), shape, kind)
+            }
+            _ => self.add_unfolded(op, inputs, shape, kind),
+        }
+    }
+
+    /// Adds an operation that differs between agents even if its inputs do not.
+    pub(crate) fn add_unfolded(
+        &mut self,
+        op: Op,
+        inputs: &[&Value],
+        shape: Vec<usize>,
+        kind: Kind,
+    ) -> Result<Value> {
+        if limits::element_count(&shape, limits::ACTIVATION_VALUES)? == 0 {
+            return self.filled(shape, 0.0, kind);
+        }
+        self.push(op, inputs.iter().map(|input| input.node).collect(), shape, kind)
+    }
+
+    fn evaluate(
+        &mut self,
+        compute: &dyn Compute,
+        constants: &[Constant],
+        len: usize,
+    ) -> Result<Vec<f32>> {
+        self.work_done = self.work_done.saturating_add(compute.cost(len));
+        let limit = limits::LOAD_WORK;
+        ensure!(
+            self.work_done <= limit,
+            TooLarge,
+            "its constants take more than the limit of {limit} multiply-adds to compute"
+        );
+        self.charge(len.saturating_add(compute.workspace()))?;
+        constants.iter().try_for_each(|constant| self.charge(constant.decoding_len()))?;
+        let operands: Vec<_> = constants.iter().map(Constant::decoded).collect();
+        let mut result = vec![0.0; len];
+        let frame = Frame {
+            // A model must compile to the same plan on every CPU.
+            kernel: Kernel::best().lockstep(),
+            draws: &[Draws::default()],
+            greedy: true,
+            input: &|index| Rows::constant(&operands[index]),
+            out: RowsMut { values: &mut result, width: len, stride: len },
+            workspace: &mut vec![0.0; compute.workspace()],
+        };
+        compute.run(frame, 0..compute.parts());
+        Ok(result)
+    }
+
+    /// How often each node is read on the way to `outputs`. Zero means that it is not needed.
+    pub(crate) fn readers(&self, outputs: &[Value]) -> Vec<usize> {
+        let mut readers = vec![0; self.nodes.len()];
+        outputs.iter().for_each(|output| readers[output.node] += 1);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if readers[id] > 0 {
+                node.inputs.iter().for_each(|&input| readers[input] += 1);
+            }
+        }
+        readers
+    }
+
+    /// If every value is an index that the graph chose, the number of choices behind each.
+    pub(crate) fn choice_counts(&self, value: &Value) -> Option<Vec<usize>> {
+        let parts = match &self.nodes[value.node] {
+            Node { op: Op::Concat(Concat { outer: 1, .. }), inputs, .. } => inputs.clone(),
+            _ => vec![value.node],
+        };
+        let mut counts = Vec::new();
+        for part in parts {
+            let Op::Choice(_, choices) = self.nodes[part].op else { return None };
+            counts.extend(std::iter::repeat_n(choices, self.nodes[part].len));
+        }
+        Some(counts)
+    }
+}

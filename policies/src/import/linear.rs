@@ -1,0 +1,124 @@
+//! Gemm and the normalisation layers.
+
+use super::call::Call;
+use super::reductions::Reduction;
+use crate::error::{Result, ensure};
+use crate::graph::{Graph, Value};
+use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
+use std::sync::Arc;
+
+/// A bias, scale or statistic of a layer, which unlike a mask has no reason to be infinite.
+pub(super) fn finite_input(call: &Call, position: usize) -> Result<Option<Value>> {
+    let value = call.optional(position);
+    if let Some(constant) = value.as_ref().and_then(|value| call.graph.as_constant(value.node)) {
+        let name = &call.node.inputs[position];
+        ensure!(
+            constant.values().all(f32::is_finite),
+            Invalid,
+            "the weights `{name}` hold an infinity; training may have diverged"
+        );
+    }
+    Ok(value)
+}
+
+pub(super) fn gemm(call: &mut Call) -> Result<Value> {
+    let (mut left, mut right, bias) = (call.input(0)?, call.input(1)?, finite_input(call, 2)?);
+    let (alpha, beta) = (call.float("alpha", 1.0)?, call.float("beta", 1.0)?);
+    let (transpose_left, transpose_right) =
+        (call.flag("transA", false)?, call.flag("transB", false)?);
+    ensure!(
+        left.rank() == 2 && right.rank() == 2,
+        Invalid,
+        "{:?} and {:?} are not both matrices",
+        left.shape,
+        right.shape
+    );
+    let graph = &mut *call.graph;
+    if transpose_left {
+        left = graph.swap_axes(&left, 0, 1)?;
+    }
+    let product = if transpose_right && graph.as_constant(right.node).is_some() {
+        let weights = Arc::new(graph.pack(&right, right.shape[0], true)?);
+        graph.dense(&left, weights)?
+    } else {
+        if transpose_right {
+            right = graph.swap_axes(&right, 0, 1)?;
+        }
+        graph.matmul(&left, &right)?
+    };
+    let product = graph.binary_scalar(&product, Binary::Mul, alpha)?;
+    let Some(bias) = bias else { return Ok(product) };
+    let bias = graph.binary_scalar(&bias, Binary::Mul, beta)?;
+    graph.binary(&product, Binary::Add, &bias)
+}
+
+/// An input with one value for each channel of `x`, shaped to broadcast against it.
+fn per_channel(call: &Call, position: usize, x: &Value) -> Result<Value> {
+    ensure!(x.rank() >= 2, Invalid, "{:?} has no channel axis", x.shape);
+    finite_input(call, position)?;
+    let mut shape = vec![1; x.rank() - 1];
+    shape[0] = x.shape[1];
+    call.input(position)?.reshaped(shape)
+}
+
+fn scale_and_shift(
+    graph: &mut Graph,
+    x: &Value,
+    scale: &Value,
+    shift: Option<Value>,
+) -> Result<Value> {
+    let scaled = graph.binary(x, Binary::Mul, scale)?;
+    shift.map_or(Ok(scaled.clone()), |shift| graph.binary(&scaled, Binary::Add, &shift))
+}
+
+fn deviation(graph: &mut Graph, variance: &Value, epsilon: f32) -> Result<Value> {
+    let padded = graph.binary_scalar(variance, Binary::Add, epsilon)?;
+    graph.unary(&padded, Unary::Sqrt)
+}
+
+pub(super) fn batch_normalization(call: &mut Call) -> Result<Value> {
+    let is_training = call.flag("training_mode", false)?
+        || call.node.outputs.iter().skip(1).any(|name| !name.is_empty());
+    ensure!(
+        !is_training,
+        Unsupported,
+        "it is in training mode; call `model.eval()` before exporting"
+    );
+    let (x, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5)?);
+    let [scale, shift, mean, variance] =
+        [1, 2, 3, 4].map(|position| per_channel(call, position, &x));
+    let deviation = deviation(call.graph, &variance?, epsilon)?;
+    let gain = call.graph.binary(&scale?, Binary::Div, &deviation)?;
+    let centred = call.graph.binary(&x, Binary::Sub, &mean?)?;
+    scale_and_shift(call.graph, &centred, &gain, Some(shift?))
+}
+
+pub(super) fn instance_normalization(call: &mut Call) -> Result<Value> {
+    let (x, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5)?);
+    let (scale, shift) = (per_channel(call, 1, &x)?, per_channel(call, 2, &x)?);
+    let standard = call.graph.lines(
+        &x,
+        LineFunction::Standardize { epsilon },
+        x.shape[2..].iter().product(),
+    )?;
+    scale_and_shift(call.graph, &standard, &scale, Some(shift))
+}
+
+pub(super) fn layer_normalization(call: &mut Call) -> Result<Value> {
+    let (x, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5)?);
+    finite_input(call, 1)?;
+    let (axis, scale, shift) = (call.axis(-1, x.rank())?, call.input(1)?, finite_input(call, 2)?);
+    let graph = &mut *call.graph;
+    if call.node.outputs.len() > 1 {
+        let axes: Vec<bool> = (0..x.rank()).map(|other| other >= axis).collect();
+        let mean = Reduction::Mean.apply(graph, &x, &axes)?;
+        let centred = graph.binary(&x, Binary::Sub, &mean)?;
+        let squares = graph.unary(&centred, Unary::Square)?;
+        let variance = Reduction::Mean.apply(graph, &squares, &axes)?;
+        let deviation = deviation(graph, &variance, epsilon)?;
+        call.later_outputs = vec![mean, graph.unary(&deviation, Unary::Reciprocal)?];
+    }
+    let standard =
+        graph.lines(&x, LineFunction::Standardize { epsilon }, x.shape[axis..].iter().product())?;
+    scale_and_shift(graph, &standard, &scale, shift)
+}

@@ -1,0 +1,197 @@
+//! Convolution and pooling, in any number of dimensions.
+
+use super::call::{Call, size, sizes};
+use super::linear::finite_input;
+use crate::error::{Result, ensure, error};
+use crate::graph::{Graph, Kind, Op, Value};
+use crate::kernels::{binary::Binary, matrix::Taps};
+use crate::limits;
+use crate::ops::{Conv, Pool, Windows};
+
+/// How a window slides along one spatial axis.
+struct Slide {
+    kernel: usize,
+    stride: usize,
+    dilation: usize,
+    pads: (usize, usize),
+    /// Padding beyond `pads`, for a last window that `ceil_mode` lets hang over the edge.
+    overhang: usize,
+    positions: usize,
+}
+
+fn slides(call: &Call, x: &Value, kernel: &[usize]) -> Result<Vec<Slide>> {
+    let rank = kernel.len();
+    ensure!(
+        rank > 0 && x.rank() == rank + 2,
+        Invalid,
+        "a window of {rank} dimensions does not fit {:?}",
+        x.shape
+    );
+    let list = |name: &str, len: usize, default: i64| {
+        let values = call
+            .ints(name)?
+            .filter(|values| !values.is_empty())
+            .unwrap_or_else(|| vec![default; len]);
+        let valid = values.len() == len && values.iter().all(|&value| value >= default);
+        ensure!(valid, Invalid, "`{name}` must be {len} numbers of at least {default}");
+        sizes(&values).map(|_| values)
+    };
+    let (strides, dilations, pads) =
+        (list("strides", rank, 1)?, list("dilations", rank, 1)?, list("pads", 2 * rank, 0)?);
+    let (auto_pad, ceil_mode) = (call.text("auto_pad", "NOTSET")?, call.flag("ceil_mode", false)?);
+    let slide = |axis: usize| {
+        let (length, stride) = (x.shape[2 + axis] as i64, strides[axis]);
+        let extent = (kernel[axis] as i64 - 1) * dilations[axis] + 1;
+        let same = ((length - 1) / stride * stride + extent - length).max(0);
+        let (before, after) = match auto_pad.as_str() {
+            "NOTSET" | "" => (pads[axis], pads[rank + axis]),
+            "VALID" => (0, 0),
+            "SAME_UPPER" => (same / 2, same - same / 2),
+            "SAME_LOWER" => (same - same / 2, same / 2),
+            other => return Err(error!(Invalid, "unknown `auto_pad` value `{other}`")),
+        };
+        let room = length + before + after - extent;
+        let mut last = room.div_euclid(stride);
+        if ceil_mode && room % stride != 0 && (last + 1) * stride < length + before {
+            last += 1;
+        }
+        ensure!(
+            kernel[axis] > 0 && length > 0 && last >= 0,
+            Invalid,
+            "a window of {kernel:?} does not fit {:?}",
+            x.shape
+        );
+        Ok(Slide {
+            kernel: kernel[axis],
+            stride: size(stride)?,
+            dilation: size(dilations[axis])?,
+            pads: (size(before)?, size(after)?),
+            overhang: size((last * stride - room).max(0))?,
+            positions: size(last + 1)?,
+        })
+    };
+    (0..rank).map(slide).collect()
+}
+
+fn pad(
+    graph: &mut Graph,
+    x: &Value,
+    slides: &[Slide],
+    fill: f32,
+    amount: fn(&Slide) -> (usize, usize),
+) -> Result<Value> {
+    graph.pad(x, &Vec::from_iter([(0, 0); 2].into_iter().chain(slides.iter().map(amount))), fill)
+}
+
+fn all_padding(slide: &Slide) -> (usize, usize) {
+    (slide.pads.0, slide.pads.1 + slide.overhang)
+}
+
+/// The windows over a padded input.
+fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<Windows> {
+    let plane = &padded.shape[2..];
+    let mut grid = |walk: fn(&Slide) -> (usize, usize)| -> Result<Vec<u32>> {
+        let counts: Vec<_> = slides.iter().map(|slide| walk(slide).0).collect();
+        graph.charge(limits::element_count(&counts, limits::ACTIVATION_VALUES)?)?;
+        Ok(slides.iter().zip(plane).fold(vec![0], |outer, (slide, &length)| {
+            let (count, step) = walk(slide);
+            let along = |start: u32| {
+                (0..count).map(move |index| start * length as u32 + (index * step) as u32)
+            };
+            outer.into_iter().flat_map(along).collect()
+        }))
+    };
+    let (starts, taps) = (
+        grid(|slide| (slide.positions, slide.stride))?,
+        grid(|slide| (slide.kernel, slide.dilation))?,
+    );
+    Ok(Windows { plane: plane.iter().product(), starts, taps })
+}
+
+fn output_shape(images: usize, channels: usize, slides: &[Slide]) -> Vec<usize> {
+    [images, channels].into_iter().chain(slides.iter().map(|slide| slide.positions)).collect()
+}
+
+pub(super) fn conv(call: &mut Call) -> Result<Value> {
+    let (x, weights, bias) = (call.input(0)?, call.input(1)?, finite_input(call, 2)?);
+    let group_count = size(call.int("group", 1)?)?;
+    let misfit = || {
+        error!(
+            Invalid,
+            "weights of {:?} in {group_count} groups do not fit {:?}", weights.shape, x.shape
+        )
+    };
+    let [channels, inputs, ref kernel @ ..] = weights.shape[..] else { return Err(misfit()) };
+    let slides = slides(call, &x, kernel)?;
+    if weights.len() == 0
+        || x.len() == 0
+        || inputs.checked_mul(group_count) != Some(x.shape[1])
+        || channels % group_count != 0
+    {
+        return Err(misfit());
+    }
+    let bias = bias.map(|bias| bias.reshaped([channels])).transpose()?;
+    let graph = &mut *call.graph;
+    let padded = pad(graph, &x, &slides, 0.0, all_padding)?;
+    let Windows { plane, starts, taps } = windows(graph, &padded, &slides)?;
+    let each = channels / group_count;
+    let mut groups = Vec::new();
+    for part in (0..group_count).map(|group| group * each..(group + 1) * each) {
+        let own = graph.view(
+            &weights,
+            part.start * inputs * taps.len(),
+            vec![each, inputs * taps.len()],
+        )?;
+        let bias = bias.as_ref().map(|bias| graph.padded_bias(bias, part)).transpose()?;
+        groups.push((graph.pack(&own, each, true)?, bias.unwrap_or_default()));
+    }
+    let taps = Taps::new(
+        (0..inputs)
+            .flat_map(|input| taps.iter().map(move |tap| (input * plane) as u32 + tap))
+            .collect(),
+    );
+    let conv = Conv {
+        groups,
+        activation: None,
+        images: x.shape[0],
+        group_len: inputs * plane,
+        starts,
+        taps,
+    };
+    graph.add(Op::Conv(conv), &[&padded], output_shape(x.shape[0], channels, &slides), Kind::Float)
+}
+
+fn pool_slides(call: &Call, x: &Value) -> Result<Vec<Slide>> {
+    slides(call, x, &sizes(&call.ints("kernel_shape")?.unwrap_or_default())?)
+}
+
+fn pool(graph: &mut Graph, padded: &Value, slides: &[Slide], largest: bool) -> Result<Value> {
+    let pool = Pool { windows: windows(graph, padded, slides)?, largest };
+    graph.add(
+        Op::other(pool),
+        &[padded],
+        output_shape(padded.shape[0], padded.shape[1], slides),
+        padded.kind,
+    )
+}
+
+pub(super) fn max_pool(call: &mut Call) -> Result<Value> {
+    let x = call.input(0)?;
+    let slides = pool_slides(call, &x)?;
+    let padded = pad(call.graph, &x, &slides, f32::NEG_INFINITY, all_padding)?;
+    pool(call.graph, &padded, &slides, true)
+}
+
+pub(super) fn average_pool(call: &mut Call) -> Result<Value> {
+    let x = call.input(0)?;
+    let (slides, padding_counts) = (pool_slides(call, &x)?, call.flag("count_include_pad", false)?);
+    let graph = &mut *call.graph;
+    let padded = pad(graph, &x, &slides, 0.0, all_padding)?;
+    let sums = pool(graph, &padded, &slides, false)?;
+    // Pooling a channel of ones gives the number of values that count in each window.
+    let ones = graph.filled([&[1, 1], &x.shape[2..]].concat(), 1.0, Kind::Float)?;
+    let ones = pad(graph, &ones, &slides, padding_counts.into(), |slide| slide.pads)?;
+    let ones = pad(graph, &ones, &slides, 0.0, |slide| (0, slide.overhang))?;
+    let counts = pool(graph, &ones, &slides, false)?;
+    graph.binary(&sums, Binary::Div, &counts)
+}

@@ -1,0 +1,134 @@
+//! The eight-float vector that the kernels are written against.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+/// Eight on every target, so that sums across lanes round the same way everywhere.
+pub(super) const LANES: usize = 8;
+
+/// Eight floats. Comparisons give all-ones or all-zeros lanes, for [`Lanes::select`].
+pub(super) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    /// How many of these a matrix tile can accumulate in without spilling registers.
+    const ACCUMULATORS: usize;
+
+    fn splat(value: f32) -> Self;
+    fn load(values: &[f32; LANES]) -> Self;
+    fn to_array(self) -> [f32; LANES];
+    /// `self * factor + addend`.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn sqrt(self) -> Self;
+    fn less(self, other: Self) -> Self;
+    fn less_or_equal(self, other: Self) -> Self;
+    fn equal(self, other: Self) -> Self;
+    fn select(self, if_set: Self, if_clear: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    /// Adds an integer to each lane's bit pattern.
+    fn add_to_bits(self, amount: i32) -> Self;
+    /// Shifts each lane's lowest bits into the exponent field.
+    fn low_bits_to_exponent(self) -> Self;
+    /// Each lane's exponent field, as a number. The sign bit must be clear.
+    fn exponent_field(self) -> Self;
+
+    /// The larger value, or `other` if either is NaN.
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        other.less(self).select(self, other)
+    }
+
+    /// The smaller value, or `other` if either is NaN.
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        self.less(other).select(self, other)
+    }
+
+    /// Loads up to eight values; the other lanes get `fill`.
+    #[inline(always)]
+    fn load_part(values: &[f32], fill: f32) -> Self {
+        Self::load(&std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(fill)))
+    }
+
+    /// Stores as many lanes as `out` holds.
+    #[inline(always)]
+    fn store_part(self, out: &mut [f32]) {
+        for (lane, value) in self.to_array().into_iter().enumerate() {
+            if let Some(slot) = out.get_mut(lane) {
+                *slot = value;
+            }
+        }
+    }
+
+    /// Keeps NaN.
+    #[inline(always)]
+    fn clamp(self, low: f32, high: f32) -> Self {
+        Self::splat(high).min(Self::splat(low).max(self))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.and(Self::splat(f32::from_bits(0x7fff_ffff)))
+    }
+
+    #[inline(always)]
+    fn negate(self) -> Self {
+        self.xor(Self::splat(-0.0))
+    }
+
+    #[inline(always)]
+    fn times_sign_of(self, other: Self) -> Self {
+        self.xor(other.and(Self::splat(-0.0)))
+    }
+
+    /// A comparison's result as 1 or 0.
+    #[inline(always)]
+    fn truth(self) -> Self {
+        self.and(Self::splat(1.0))
+    }
+
+    /// 1 where the value is zero, and 0 elsewhere.
+    #[inline(always)]
+    fn not(self) -> Self {
+        self.equal(Self::splat(0.0)).truth()
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        let v = self.to_array();
+        ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
+    }
+
+    /// The slow path, for functions that policies rarely use.
+    #[inline(always)]
+    fn each(self, function: fn(f32) -> f32) -> Self {
+        Self::load(&self.to_array().map(function))
+    }
+}
+
+/// Replaces each value with `function` of it.
+#[inline(always)]
+pub(super) fn map_in_place<V: Lanes>(values: &mut [f32], function: impl Fn(V) -> V) {
+    let (whole, tail) = values.as_chunks_mut::<LANES>();
+    for chunk in whole {
+        *chunk = function(V::load(chunk)).to_array();
+    }
+    if !tail.is_empty() {
+        function(V::load_part(tail, 0.0)).store_part(tail);
+    }
+}
+
+/// Folds `values` lane by lane, padding the tail with `neutral`.
+#[inline(always)]
+pub(super) fn fold<V: Lanes>(
+    values: &[f32],
+    start: V,
+    neutral: f32,
+    step: impl Fn(V, V) -> V,
+) -> V {
+    let (whole, tail) = values.as_chunks::<LANES>();
+    let mut total = start;
+    for chunk in whole {
+        total = step(total, V::load(chunk));
+    }
+    if tail.is_empty() { total } else { step(total, V::load_part(tail, neutral)) }
+}

@@ -1,0 +1,189 @@
+//! Every available kernel against a naive reference.
+
+use super::binary::Binary;
+use super::matrix::{Left, Product, Taps};
+use super::packed::{PANEL, Packed, Panels, packed_len};
+use super::rowwise::LineFunction;
+use super::unary::Unary;
+use super::{Kernel, portable};
+use crate::Draws;
+
+/// The bound stated in `math.rs`.
+const MATH_TOLERANCE: f64 = 1e-6;
+
+fn noise(seed: u64, len: usize) -> Vec<f32> {
+    let mut draws = Draws::new(seed);
+    (0..len).map(|_| draws.range(-1.0..1.0)).collect()
+}
+
+fn bits(values: &[f32]) -> Vec<u32> {
+    values.iter().map(|value| value.to_bits()).collect()
+}
+
+fn check_product(kernel: Kernel, rows: usize, depth: usize, columns: usize) {
+    let (stride, out_stride) = (depth + 3, columns + 2);
+    let left = noise(1, rows * stride);
+    let right = noise(2, depth * columns);
+    let bias = noise(3, columns.next_multiple_of(PANEL));
+    let fused = kernel.lockstep() == kernel;
+    let mut expected = vec![f32::NAN; rows * out_stride];
+    for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
+        let sum = (0..depth).fold(bias[column], |sum, k| {
+            let (x, weight) = (left[row * stride + k], right[k * columns + column]);
+            if fused { x.mul_add(weight, sum) } else { x * weight + sum }
+        });
+        expected[row * out_stride + column] = if sum < 0.0 { sum * 0.5 } else { sum };
+    }
+
+    let packed = Packed::new(depth, columns, false, right.iter().copied());
+    let starts: Vec<_> = (0..rows).map(|row| row * stride).collect();
+    let taps = Taps::new((0..depth as u32).collect());
+    for left in [
+        Left::Strided { values: &left, rows, stride },
+        Left::Gathered { values: &left, starts: &starts, taps: &taps },
+    ] {
+        let mut out = vec![f32::NAN; rows * out_stride];
+        let activation = Some(Unary::LeakyRelu { alpha: 0.5 });
+        let (right, bias) = (packed.panels(), &bias[..]);
+        Product { right, bias, activation, columns: 0..columns, out: &mut out, out_stride }
+            .run(kernel, &left);
+        assert_eq!(bits(&out), bits(&expected), "{kernel:?} {rows}x{depth}x{columns}");
+    }
+}
+
+#[test]
+fn products_match_the_reference_bit_for_bit_around_every_tile_edge() {
+    for kernel in Kernel::available() {
+        for rows in (0..=14).chain([17, 47, 48, 49]) {
+            for columns in
+                [1, 7, 8, 9, 15, 16, 17, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65, 73, 129]
+            {
+                for depth in [0, 1, 9] {
+                    check_product(kernel, rows, depth, columns);
+                }
+            }
+        }
+        check_product(kernel, 7, 300, 70);
+    }
+}
+
+#[test]
+fn all_ways_of_packing_agree() {
+    let (depth, columns) = (5, 19);
+    let matrix = noise(4, depth * columns);
+    let by_column = (0..columns * depth).map(|at| matrix[at % depth * columns + at / depth]);
+    let expected = Packed::new(depth, columns, false, matrix.iter().copied());
+    assert_eq!(
+        Packed::new(depth, columns, true, by_column).panels().values,
+        expected.panels().values
+    );
+    let mut space = vec![f32::NAN; packed_len(depth, columns)];
+    assert_eq!(Panels::pack(&matrix, depth, columns, &mut space).values, expected.panels().values);
+}
+
+#[test]
+fn software_multiply_add_rounds_once() {
+    let mut draws = Draws::new(5);
+    let mut any_float = || f32::from_bits(draws.bits() as u32);
+    let mut cases: Vec<_> = (0..200_000).map(|_| [any_float(), any_float(), any_float()]).collect();
+    cases.extend(noise(6, 200_000).chunks(2).map(|pair| [pair[0], pair[1], -pair[0] * pair[1]]));
+    // The product lies halfway between two floats, and a tiny addend must break the tie.
+    let halfway = 1.0 + 1.0 / 4096.0;
+    cases.extend([
+        [halfway, halfway, 1e-30],
+        [halfway, halfway, -1e-30],
+        [f32::INFINITY, 1.0, 1.0],
+    ]);
+    for [a, b, c] in cases {
+        let (ours, exact) = (portable::fused_multiply_add(a, b, c), a.mul_add(b, c));
+        assert!(
+            ours.to_bits() == exact.to_bits() || (ours.is_nan() && exact.is_nan()),
+            "{a} {b} {c}"
+        );
+    }
+}
+
+fn applied(function: Unary, kernel: Kernel, inputs: &[f32]) -> Vec<f32> {
+    let mut values = inputs.to_vec();
+    function.apply(kernel, &mut values);
+    values
+}
+
+#[test]
+fn transcendental_functions_meet_their_error_bound_and_agree_in_lockstep() {
+    let wide: Vec<f32> = (-8003..8000).map(|step| step as f32 / 100.0).collect();
+    let positive: Vec<f32> = (1..0x7f80).map(|high| f32::from_bits(high << 16 | 0x1234)).collect();
+    let inputs = [wide, noise(7, 5000), noise(8, 500).iter().map(|x| x * 1e-3).collect()].concat();
+    let softplus = |x: f64| libm::log1p(libm::exp(x));
+    let cases: [(Unary, &[f32], &dyn Fn(f64) -> f64); 9] = [
+        (Unary::Exp, &inputs, &libm::exp),
+        (Unary::Log, &positive, &libm::log),
+        (Unary::Tanh, &inputs, &libm::tanh),
+        (Unary::Erf, &inputs, &libm::erf),
+        (Unary::Softplus, &inputs, &softplus),
+        (Unary::Sigmoid, &inputs, &|x| 1.0 / (1.0 + libm::exp(-x))),
+        (Unary::Swish, &inputs, &|x| x / (1.0 + libm::exp(-x))),
+        (Unary::Mish, &inputs, &|x| x * libm::tanh(softplus(x))),
+        (Unary::Elu { gain: 1.0, alpha: 1.0, rate: 1.0 }, &inputs, &|x| {
+            if x < 0.0 { libm::expm1(x) } else { x }
+        }),
+    ];
+    for (function, inputs, reference) in cases {
+        let lockstep = applied(function, Kernel::best().lockstep(), inputs);
+        for kernel in Kernel::available() {
+            for (&x, got) in inputs.iter().zip(applied(function, kernel, inputs)) {
+                let expected = reference(f64::from(x));
+                let error = (f64::from(got) - expected).abs() / expected.abs().max(1e-3);
+                assert!(
+                    error < MATH_TOLERANCE,
+                    "{function:?}({x}) on {kernel:?}: {got}, not {expected}"
+                );
+            }
+            assert_eq!(bits(&applied(function, kernel.lockstep(), inputs)), bits(&lockstep));
+            assert!(applied(function, kernel, &[f32::NAN])[0].is_nan(), "{function:?} hides NaN");
+        }
+    }
+}
+
+#[test]
+fn infinities_pass_through() {
+    let infinity = f32::INFINITY;
+    for kernel in Kernel::available() {
+        assert_eq!(applied(Unary::Log, kernel, &[0.0, infinity, 1.0]), [-infinity, infinity, 0.0]);
+        assert!(applied(Unary::Log, kernel, &[-1.0])[0].is_nan());
+        let exponentials = applied(Unary::Exp, kernel, &[-infinity, -1e8, 0.0, 89.0, infinity]);
+        assert_eq!(exponentials, [0.0, 0.0, 1.0, infinity, infinity]);
+        assert_eq!(applied(Unary::Tanh, kernel, &[-infinity, infinity]), [-1.0, 1.0]);
+        let mut logits = [-infinity, 3.0, -1e8];
+        LineFunction::Softmax.apply(kernel, &mut logits, 3);
+        assert_eq!(logits, [0.0, 1.0, 0.0]);
+    }
+}
+
+#[test]
+fn the_normal_quantile_inverts_the_distribution() {
+    let probabilities: Vec<f32> =
+        (1..4096).map(|step| step as f32 / 4096.0).chain([0.5_f32.powi(24)]).collect();
+    for kernel in Kernel::available() {
+        for (&p, z) in
+            probabilities.iter().zip(applied(Unary::NormalQuantile, kernel, &probabilities))
+        {
+            let back = libm::erfc(-f64::from(z) / std::f64::consts::SQRT_2) / 2.0;
+            assert!((back / f64::from(p) - 1.0).abs() < 1e-4, "{p} gives {z}");
+        }
+    }
+}
+
+#[test]
+fn operands_broadcast_at_every_length() {
+    for kernel in Kernel::available() {
+        for (len, repeat) in (1..20).flat_map(|len| [1, 2, 8, 9].map(|repeat| (len, repeat))) {
+            let (start, operand) = (noise(9, len * repeat * 3), noise(10, len));
+            let mut values = start.clone();
+            Binary::SubFrom.apply(kernel, &mut values, &operand, repeat);
+            for (at, value) in values.into_iter().enumerate() {
+                assert_eq!(value, operand[at / repeat % len] - start[at]);
+            }
+        }
+    }
+}

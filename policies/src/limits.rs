@@ -1,0 +1,42 @@
+//! The sizes past which a model is refused. `docs/models.md` lists them for users.
+
+use crate::error::{Result, ensure};
+
+/// Bytes in a model file, and in its external weights.
+pub(crate) const FILE_BYTES: u64 = 1 << 30;
+/// Nodes, weights, inputs or outputs in a graph.
+pub(crate) const GRAPH_ITEMS: usize = 20_000;
+/// Inputs, outputs or attributes of one node.
+pub(crate) const NODE_ITEMS: usize = 4096;
+/// Operations after lowering, in which a recurrent layer is unrolled.
+pub(crate) const OPERATIONS: usize = 50_000;
+/// Dimensions of a tensor.
+pub(crate) const RANK: usize = 8;
+/// Values in a tensor that is computed for each agent. Up to here, floats count exactly.
+pub(crate) const ACTIVATION_VALUES: usize = 1 << 24;
+/// Values in a stored tensor.
+pub(crate) const WEIGHT_VALUES: usize = 1 << 28;
+/// Values that loading may create, on top of [`LOAD_VALUES_PER_BYTE`].
+pub(crate) const LOAD_VALUES: usize = 1 << 25;
+/// Values that loading may create for each byte of the model's files.
+pub(crate) const LOAD_VALUES_PER_BYTE: usize = 4;
+/// Multiply-adds spent on constants while loading.
+pub(crate) const LOAD_WORK: u64 = 1 << 32;
+/// Multiply-adds in one decision.
+pub(crate) const DECISION_WORK: u64 = 1 << 33;
+/// Scratch values for one agent.
+pub(crate) const SCRATCH_VALUES: usize = 1 << 26;
+
+/// The number of values in a shape, if it is within `limit`.
+pub(crate) fn element_count(shape: &[usize], limit: usize) -> Result<usize> {
+    let rank = shape.len();
+    ensure!(rank <= RANK, TooLarge, "a tensor has {rank} dimensions; the limit is {RANK}");
+    // Empty axes count as 1 here, so that no product of any dimensions can overflow later.
+    let span = shape.iter().fold(1_usize, |span, &dim| span.saturating_mul(dim.max(1)));
+    ensure!(
+        span <= limit,
+        TooLarge,
+        "a tensor of shape {shape:?} is past the limit of {limit} values"
+    );
+    Ok(shape.iter().product())
+}

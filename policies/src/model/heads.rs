@@ -1,0 +1,117 @@
+//! Matches a model's action outputs to a game's actions.
+
+use super::manifest::ActionKind;
+use crate::{ActionSpec, Spec};
+use std::ops::Range;
+
+/// One output that holds actions.
+pub(super) struct Head {
+    pub(super) output: String,
+    pub(super) kind: ActionKind,
+    pub(super) width: usize,
+    /// Empty if the sizes come from the game.
+    pub(super) branches: Vec<usize>,
+    /// For the continuous part of a head whose meaning comes from the game.
+    pub(super) clip: Option<(f32, f32)>,
+}
+
+/// Turns some columns of one head into part of an action.
+pub(super) struct Route {
+    pub(super) head: usize,
+    pub(super) columns: Range<usize>,
+    pub(super) target: Target,
+}
+
+pub(super) enum Target {
+    Continuous {
+        start: usize,
+        clip: Option<(f32, f32)>,
+    },
+    Logits {
+        branch: usize,
+        mask: Range<usize>,
+    },
+    Index {
+        branch: usize,
+    },
+    /// A two-way branch trained as a continuous value, as Godot RL does for mixed actions.
+    Sign {
+        branch: usize,
+        mask: Range<usize>,
+    },
+}
+
+pub(super) fn describe(heads: &[Head]) -> String {
+    let one = |Head { output, kind, width, branches, .. }: &Head| match (kind, branches.is_empty())
+    {
+        (ActionKind::Values, _) => format!("{width} continuous (`{output}`)"),
+        (ActionKind::Auto, _) => {
+            format!("{width} values, read as continuous actions and then logits (`{output}`)")
+        }
+        (ActionKind::Logits, true) => {
+            format!("discrete branches of {width} choices in all (`{output}`)")
+        }
+        (ActionKind::Indices, true) => format!("{width} discrete branches (`{output}`)"),
+        (_, false) => format!("discrete branches {branches:?} (`{output}`)"),
+    };
+    heads.iter().map(one).collect::<Vec<_>>().join(" and ")
+}
+
+/// Gives `spec` actions that the heads fit.
+pub(super) fn natural_actions(heads: &[Head], spec: Spec) -> Spec {
+    let (mut continuous, mut branches) = (0, Vec::new());
+    for head in heads {
+        match head.kind {
+            ActionKind::Auto | ActionKind::Values => continuous += head.width,
+            _ if !head.branches.is_empty() => branches.extend(&head.branches),
+            ActionKind::Logits => branches.push(head.width),
+            // Nothing says how many choices there are.
+            ActionKind::Indices => branches.extend(std::iter::repeat_n(2, head.width)),
+        }
+    }
+    spec.continuous_actions(continuous).discrete_actions(branches)
+}
+
+/// Routes every column of every head, or returns `None` if they do not fit `actions`.
+pub(super) fn route(
+    heads: &[Head],
+    actions: &ActionSpec,
+    signs_allowed: bool,
+) -> Option<Vec<Route>> {
+    let mut routes = Vec::new();
+    let (mut continuous, mut branches) = (0, actions.branch_columns().enumerate());
+    for (index, head) in heads.iter().enumerate() {
+        let values = match head.kind {
+            ActionKind::Values => head.width,
+            ActionKind::Auto => actions.continuous(),
+            ActionKind::Logits | ActionKind::Indices => 0,
+        };
+        if values > 0 {
+            let target = Target::Continuous { start: continuous, clip: head.clip };
+            routes.push(Route { head: index, columns: 0..values, target });
+            continuous += values;
+        }
+        let as_signs = signs_allowed
+            && head.kind == ActionKind::Auto
+            && head.width == values + actions.branches().len()
+            && actions.branches().iter().all(|&size| size == 2);
+        let (mut column, mut declared) = (values, head.branches.iter());
+        while column < head.width {
+            let (branch, mask) = branches.next()?;
+            if declared.next().is_some_and(|&size| size != mask.len()) {
+                return None;
+            }
+            let (width, target) = match head.kind {
+                ActionKind::Indices => (1, Target::Index { branch }),
+                _ if as_signs => (1, Target::Sign { branch, mask }),
+                _ => (mask.len(), Target::Logits { branch, mask }),
+            };
+            routes.push(Route { head: index, columns: column..column + width, target });
+            column += width;
+        }
+        if column != head.width {
+            return None;
+        }
+    }
+    (continuous == actions.continuous() && branches.next().is_none()).then_some(routes)
+}

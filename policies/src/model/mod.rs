@@ -1,0 +1,175 @@
+//! An ONNX model as a [`Policy`].
+
+mod compile;
+mod contract;
+mod heads;
+mod manifest;
+mod observations;
+mod probe;
+mod runner;
+mod source;
+
+pub use probe::Probe;
+pub use source::ModelSource;
+
+use crate::program::Program;
+use crate::{Kernel, Layout, LoadError, Mismatch, Policy, Runner, RunnerSetup, Spec};
+use contract::Contract;
+use heads::Head;
+use manifest::Manifest;
+use std::fmt::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+/// A neural network, compiled for batches. Clones share their weights.
+///
+/// ```no_run
+/// let model = throng_policies::Model::load("ball.onnx")?;
+/// println!("{}", model.spec().observations());
+/// # Ok::<(), throng_policies::LoadError>(())
+/// ```
+#[derive(Clone)]
+pub struct Model(Arc<Compiled>);
+
+struct Compiled {
+    name: String,
+    contract: Contract,
+    /// Complete: what the user gave, filled in from the contract.
+    manifest: Manifest,
+    /// Its outputs are the heads, then the parts of the memory, then the extras.
+    program: Program,
+    kernel: Kernel,
+    /// One field for each graph input that is observed.
+    inputs: Layout,
+    mask_width: usize,
+    heads: Vec<Head>,
+    memory_widths: Vec<usize>,
+    spec: Spec,
+    step_costs: Vec<u64>,
+    parameters: usize,
+    fingerprint: u64,
+}
+
+impl Model {
+    /// Reads and compiles a file, with its external weights and its manifest if it has them.
+    ///
+    /// # Errors
+    /// If a file is missing or damaged, or the model is not one that Throng can run.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        ModelSource::open(path)?.compile()
+    }
+
+    /// Compiles a self-contained model. The name is used in messages.
+    ///
+    /// # Errors
+    /// If the bytes are damaged, or the model is not one that Throng can run.
+    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, LoadError> {
+        ModelSource::from_bytes(name, bytes)?.compile()
+    }
+
+    /// A spec that this model fits. Outputs whose meaning comes from the game count as continuous.
+    pub fn spec(&self) -> &Spec {
+        &self.0.spec
+    }
+
+    /// The kernel that it runs on, outside lockstep.
+    pub fn kernel(&self) -> Kernel {
+        self.0.kernel
+    }
+
+    /// A manifest that says what Throng understood, as RON text to edit.
+    pub fn starting_manifest(&self) -> String {
+        self.0.manifest.to_text(&self.0.inputs)
+    }
+
+    /// A report for people: the contract, fields, actions, size and plan. Its wording may change.
+    pub fn report(&self) -> String {
+        let Compiled {
+            name,
+            contract,
+            manifest,
+            program,
+            kernel,
+            spec,
+            step_costs,
+            parameters,
+            ..
+        } = &*self.0;
+        let mut text = String::new();
+        let mut line = |label: &str, value: &dyn fmt::Display| {
+            writeln!(text, "{label:<13}{value}").unwrap_or(())
+        };
+        line("model", name);
+        line("contract", contract);
+        line("fields", spec.observations());
+        line("actions", &heads::describe(&self.0.heads));
+        line(
+            "mask",
+            &manifest
+                .mask
+                .as_ref()
+                .map_or("none".into(), |mask| format!("`{mask}` [{}]", self.0.mask_width)),
+        );
+        line("memory", &format_args!("{} floats", self.memory_size()));
+        line("extras", spec.extras());
+        line("parameters", &format_args!("{parameters} ({} bytes packed)", program.weight_bytes()));
+        let work: u64 = step_costs.iter().sum();
+        line(
+            "work",
+            &format_args!("about {work} multiply-adds a decision, in {} steps", step_costs.len()),
+        );
+        line(
+            "kernel",
+            &format_args!("{}, in tiles of {} rows", kernel.name(), program.tile_rows()),
+        );
+        for (index, instruction) in program.describe().enumerate() {
+            line(if index == 0 { "plan" } else { "" }, &instruction);
+        }
+        text
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Model").field(&self.0.name).finish()
+    }
+}
+
+impl Policy for Model {
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    fn runner(&self, setup: &RunnerSetup) -> Result<Box<dyn Runner>, Mismatch> {
+        let runner = runner::ModelRunner::new(self.0.clone(), setup);
+        Ok(Box::new(runner.map_err(|cause| Mismatch::new(format!("{}: {cause}", self.0.name)))?))
+    }
+
+    fn memory_size(&self) -> usize {
+        self.0.memory_widths.iter().sum()
+    }
+
+    fn tile_rows(&self) -> usize {
+        self.0.program.tile_rows()
+    }
+
+    fn step_costs(&self) -> &[u64] {
+        &self.0.step_costs
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.0.fingerprint
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.0.program.weight_bytes()
+    }
+
+    fn trained_period(&self) -> Option<u32> {
+        self.0.manifest.period
+    }
+
+    fn trained_latency(&self) -> Option<u32> {
+        self.0.manifest.latency
+    }
+}

@@ -1,0 +1,173 @@
+//! Runs a model on a tile, and turns its outputs into actions.
+
+use super::contract::Contract;
+use super::heads::{self, Route, Target};
+use super::{Compiled, observations};
+use crate::aligned::AlignedFloats;
+use crate::ops::Rows;
+use crate::program::Inputs;
+use crate::sampling::choose;
+use crate::{Kernel, Runner, RunnerSetup, Spec, Tile, TileInputs, TileOutputs, text};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Keeps the streams of choices made here apart from those of the graph's own nodes.
+const BRANCH_STREAMS: u64 = 1 << 32;
+/// The index given for a row whose choice failed.
+const NO_CHOICE: u32 = u32::MAX;
+
+pub(super) struct ModelRunner {
+    model: Arc<Compiled>,
+    spec: Spec,
+    kernel: Kernel,
+    routes: Vec<Route>,
+    /// For each extra of the game's, the program output that holds it.
+    extras: Vec<usize>,
+    scratch: AlignedFloats,
+    /// The tile's masks as 1 and 0.
+    masks: Vec<f32>,
+    /// The tile's old memory, since an output may be a view of it.
+    memory: Vec<f32>,
+}
+
+impl ModelRunner {
+    pub(super) fn new(model: Arc<Compiled>, setup: &RunnerSetup) -> Result<Self, String> {
+        let (spec, actions) = (setup.spec, setup.spec.actions());
+        observations::check(spec.observations(), &model.inputs, &model.manifest.observations)?;
+        let routes = heads::route(&model.heads, actions, model.contract == Contract::Godot)
+            .ok_or_else(|| {
+                format!(
+                    "the model gives {}, but the game declares {actions}",
+                    heads::describe(&model.heads)
+                )
+            })?;
+        if model.mask_width != 0 && actions.choices() != 0 && model.mask_width != actions.choices()
+        {
+            return Err(format!(
+                "the model takes a mask of {} choices, but the game declares {actions}",
+                model.mask_width
+            ));
+        }
+        let offered = model.spec.extras().fields();
+        let mut extras = Vec::new();
+        for wanted in spec.extras().fields() {
+            let (name, shape) = (wanted.name(), wanted.shape());
+            let unknown = || {
+                format!(
+                    "{} (list it under `extras` in the manifest)",
+                    text::unknown("extra output", name, offered.iter().map(|field| field.name()))
+                )
+            };
+            let index =
+                offered.iter().position(|field| field.name() == name).ok_or_else(unknown)?;
+            if offered[index].shape().width() != shape.width() {
+                return Err(format!(
+                    "the extra output `{name}` is {} in the model, but {shape} in the game",
+                    offered[index].shape()
+                ));
+            }
+            extras.push(model.heads.len() + model.memory_widths.len() + index);
+        }
+        let rows = model.program.tile_rows();
+        Ok(Self {
+            spec: spec.clone(),
+            kernel: if setup.lockstep { model.kernel.lockstep() } else { model.kernel },
+            routes,
+            extras,
+            scratch: model.program.scratch(),
+            masks: vec![1.0; rows * model.mask_width],
+            memory: vec![0.0; rows * model.memory_widths.iter().sum::<usize>()],
+            model,
+        })
+    }
+
+    fn write_route(&self, route: &Route, head: Rows, tile: &TileInputs, out: &mut TileOutputs) {
+        let actions = self.spec.actions();
+        let values = |row: usize| &head.row(row)[route.columns.clone()];
+        let allowed =
+            |row: usize, mask: &Range<usize>| &tile.masks[row * actions.choices()..][mask.clone()];
+        let mut each_choice = |branch: usize, pick: &dyn Fn(usize) -> Option<usize>| {
+            for (row, choices) in
+                out.discrete.chunks_exact_mut(actions.branches().len()).enumerate()
+            {
+                choices[branch] = pick(row).map_or(NO_CHOICE, |choice| choice as u32);
+            }
+        };
+        match route.target {
+            Target::Continuous { start: 0, clip: None }
+                if head.stride == actions.continuous() && route.columns == (0..head.stride) =>
+            {
+                out.continuous.copy_from_slice(head.span(0..tile.draws.len()));
+            }
+            Target::Continuous { start, clip } => {
+                for (row, slots) in
+                    out.continuous.chunks_exact_mut(actions.continuous()).enumerate()
+                {
+                    for (slot, &value) in slots[start..].iter_mut().zip(values(row)) {
+                        *slot = clip.map_or(value, |(low, high)| value.clamp(low, high));
+                    }
+                }
+            }
+            Target::Index { branch } => each_choice(branch, &|row| {
+                let index = values(row)[0];
+                (index >= 0.0 && index == index as u32 as f32).then_some(index as usize)
+            }),
+            Target::Logits { branch, ref mask } => each_choice(branch, &|row| {
+                let uniform = (!tile.greedy)
+                    .then(|| tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform());
+                choose(values(row), allowed(row, mask), uniform)
+            }),
+            Target::Sign { branch, ref mask } => {
+                each_choice(branch, &|row| choose(&[0.0, values(row)[0]], allowed(row, mask), None))
+            }
+        }
+    }
+}
+
+/// Lays `parts` end to end in each of the rows of `out`.
+fn join<'a>(parts: impl Iterator<Item = Rows<'a>>, out: &mut [f32], rows: usize) {
+    let (width, mut start) = (out.len() / rows, 0);
+    for part in parts {
+        for (row, slots) in out.chunks_exact_mut(width).enumerate() {
+            slots[start..start + part.width].copy_from_slice(part.row(row));
+        }
+        start += part.width;
+    }
+}
+
+impl Runner for ModelRunner {
+    fn run(&mut self, Tile { inputs: tile, outputs: out }: &mut Tile, steps: Range<usize>) {
+        let (model, rows) = (&*self.model, tile.draws.len());
+        if rows == 0 {
+            return;
+        }
+        if steps.start == 0 {
+            self.masks
+                .iter_mut()
+                .zip(tile.masks)
+                .for_each(|(slot, &allowed)| *slot = allowed.into());
+            self.memory[..out.memory.len()].copy_from_slice(out.memory);
+        }
+        let buffers = [
+            Rows::gapless(tile.observations, model.inputs.width()),
+            Rows::gapless(&self.masks, model.mask_width),
+            Rows::gapless(&self.memory, out.memory.len() / rows),
+        ];
+        let inputs =
+            Inputs { kernel: self.kernel, buffers, draws: tile.draws, greedy: tile.greedy };
+        model.program.run(&mut self.scratch, &inputs, steps.clone());
+        if steps.end < model.step_costs.len() {
+            return;
+        }
+        let output = |index| model.program.output(index, &self.scratch, &inputs);
+        for route in &self.routes {
+            self.write_route(route, output(route.head), tile, out);
+        }
+        join((model.heads.len()..).take(model.memory_widths.len()).map(output), out.memory, rows);
+        join(self.extras.iter().copied().map(output), out.extras, rows);
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.scratch.bytes() + 4 * (self.masks.len() + self.memory.len())
+    }
+}

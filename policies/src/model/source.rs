@@ -1,0 +1,216 @@
+//! A model's files, gathered and parsed, and the options for compiling them.
+
+use super::manifest::{Extra, Manifest, Observation};
+use super::{Model, Probe, compile};
+use crate::error::{LoadError, Result, ensure, error};
+use crate::graph::Graph;
+use crate::import::Importer;
+use crate::onnx::{Document, ExternalFiles, Input, explain_other_format};
+use crate::{Kernel, limits, text};
+use bytes::Bytes;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3;
+
+/// A parsed ONNX file, with whatever goes with it. Use it when [`Model::load`] is not enough.
+///
+/// ```no_run
+/// # use throng_policies::*;
+/// # let (onnx, weights, manifest) = (vec![], vec![], vec![]);
+/// let model = ModelSource::from_bytes("walker", onnx)?
+///     .external_file("walker.onnx.data", weights)
+///     .manifest(&manifest)?
+///     .compile()?;
+/// # Ok::<(), LoadError>(())
+/// ```
+#[derive(Clone)]
+pub struct ModelSource {
+    pub(super) name: String,
+    pub(super) document: Arc<Document>,
+    pub(super) manifest: Manifest,
+    pub(super) kernel: Kernel,
+    file: Bytes,
+    external: ExternalFiles,
+    optimize: bool,
+}
+
+impl ModelSource {
+    /// Reads a model, its external weights, and the manifest at [`Self::manifest_path`] if any.
+    ///
+    /// # Errors
+    /// If a file is unreadable or damaged.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let unreadable = |path: &Path, cause: std::io::Error| {
+            let error = match cause.kind() {
+                ErrorKind::FileTooLarge => error!(TooLarge, "{cause}"),
+                _ => error!(Io, "cannot read it: {cause}"),
+            };
+            error.in_file(&path.display().to_string())
+        };
+        let bytes = text::read_limited(path, limits::FILE_BYTES)
+            .map_err(|cause| unreadable(path, cause))?;
+        let mut source = Self::from_bytes(&name, bytes)?;
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        source.external =
+            ExternalFiles::read(&source.document, folder).map_err(|error| error.in_file(&name))?;
+        let manifest = Self::manifest_path(path);
+        match text::read_limited(&manifest, text::MAX_BYTES) {
+            Ok(bytes) => {
+                source.manifest = Manifest::parse(&manifest.display().to_string(), &bytes)?
+            }
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+            Err(cause) => return Err(unreadable(&manifest, cause)),
+        }
+        Ok(source)
+    }
+
+    /// Parses a model. The name is used in messages.
+    ///
+    /// # Errors
+    /// If the bytes are not a whole ONNX file.
+    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, LoadError> {
+        let file = Bytes::from(bytes.into());
+        let limit = limits::FILE_BYTES;
+        ensure!(
+            file.len() as u64 <= limit,
+            TooLarge,
+            "{name}: it is past the limit of {} MiB",
+            limit >> 20
+        );
+        let document = Document::parse(&file).map_err(|error| {
+            explain_other_format(name, &file)
+                .map_or(error, |advice| error!(Format, "{advice}"))
+                .in_file(name)
+        })?;
+        Ok(Self {
+            name: name.to_owned(),
+            document: Arc::new(document),
+            manifest: Manifest::default(),
+            kernel: Kernel::best(),
+            file,
+            external: ExternalFiles::default(),
+            optimize: true,
+        })
+    }
+
+    /// Where a model's manifest is looked for: `ball.manifest.ron` for `ball.onnx`.
+    pub fn manifest_path(model: &Path) -> PathBuf {
+        model.with_extension("manifest.ron")
+    }
+
+    /// Uses this manifest, given as the contents of its file.
+    ///
+    /// # Errors
+    /// If it is not a valid manifest. The message gives the line and column.
+    pub fn manifest(mut self, ron: impl AsRef<[u8]>) -> Result<Self, LoadError> {
+        self.manifest = Manifest::parse(&format!("the manifest of {}", self.name), ron.as_ref())?;
+        Ok(self)
+    }
+
+    /// The names of the files that hold this model's external weights.
+    pub fn external_file_names(&self) -> Vec<String> {
+        self.document.external_files().into_iter().collect()
+    }
+
+    /// Supplies one of [`Self::external_file_names`].
+    #[must_use]
+    pub fn external_file(mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.external.0.insert(name.into(), bytes.into().into());
+        self
+    }
+
+    /// Also computes the graph's `tensor`, for a game to read as the extra output `name`.
+    #[must_use]
+    pub fn extra(mut self, name: impl Into<String>, tensor: impl Into<String>) -> Self {
+        self.manifest.extras.push(Extra { name: name.into(), output: tensor.into() });
+        self
+    }
+
+    /// Takes every graph input as an observation, in the order of the file.
+    #[must_use]
+    pub fn observe_all_inputs(mut self) -> Self {
+        let observe =
+            |input: &Input| Observation { input: input.name.clone(), ..Observation::default() };
+        self.manifest.observations = self.document.inputs.iter().map(observe).collect();
+        self
+    }
+
+    /// Runs on this kernel, and not the fastest.
+    #[must_use]
+    pub fn kernel(self, kernel: Kernel) -> Self {
+        Self { kernel, ..self }
+    }
+
+    /// Turns fusion and simplification on or off. Off is only for finding a fault in them.
+    #[must_use]
+    pub fn optimize(self, optimize: bool) -> Self {
+        Self { optimize, ..self }
+    }
+
+    /// The names of the graph's outputs.
+    pub fn output_names(&self) -> &[String] {
+        &self.document.outputs
+    }
+
+    /// Compiles the policy.
+    ///
+    /// # Errors
+    /// If the graph is unsupported or invalid, or its inputs and outputs need a manifest.
+    pub fn compile(&self) -> Result<Model, LoadError> {
+        compile::compile(self)
+            .map(|compiled| Model(Arc::new(compiled)))
+            .map_err(|error| error.in_file(&self.name))
+    }
+
+    /// Compiles the bare graph, to read any of its tensors by name.
+    ///
+    /// # Errors
+    /// If a tensor does not exist, or what it needs is unsupported or invalid.
+    pub fn probe(&self, tensors: &[impl AsRef<str>]) -> Result<Probe, LoadError> {
+        Probe::new(self, tensors).map_err(|error| error.in_file(&self.name))
+    }
+
+    pub(super) fn importer(&self) -> Importer<'_> {
+        let graph = Graph::new(self.file.len() + self.external.bytes(), self.optimize);
+        Importer::new(&self.document, &self.external, graph)
+    }
+
+    /// The shape of an input for one agent, as the manifest or else the file declares it.
+    pub(super) fn input_shape(&self, name: &str) -> Result<Vec<usize>> {
+        let names = self.document.inputs.iter().map(|input| input.name.as_str());
+        let input = self
+            .document
+            .input(name)
+            .ok_or_else(|| error!(Manifest, "{}", text::unknown("input", name, names)))?;
+        let given = self
+            .manifest
+            .observations
+            .iter()
+            .find(|entry| entry.input == name)
+            .and_then(|entry| entry.shape.clone());
+        let undeclared = || {
+            error!(
+                Manifest,
+                "the input `{name}` has no declared shape; give it a `shape` in the manifest"
+            )
+        };
+        let shape = given.or_else(|| input.shape.clone()).ok_or_else(undeclared)?;
+        let len = limits::element_count(&shape, limits::ACTIVATION_VALUES)?;
+        ensure!(len > 0, Manifest, "the input `{name}` has the empty shape {shape:?}");
+        Ok(shape)
+    }
+
+    /// Changes with the files, and with whatever in the manifest changes the actions.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mut hasher = Xxh3::new();
+        [&self.file]
+            .into_iter()
+            .chain(self.external.0.values())
+            .for_each(|bytes| hasher.update(bytes));
+        self.manifest.hash_numbers(&mut hasher);
+        hasher.digest()
+    }
+}

@@ -1,0 +1,96 @@
+//! Operations that collapse one axis.
+
+use super::{Compute, Frame};
+use crate::kernels::{binary::Binary, rowwise};
+use crate::sampling::most_likely;
+use std::ops::Range;
+
+/// An axis of `size` entries, each `inner` values after the last.
+#[derive(Clone, Copy)]
+pub(crate) struct Axis {
+    pub(crate) size: usize,
+    pub(crate) inner: usize,
+}
+
+impl Axis {
+    /// The axes in `range`, taken as one.
+    pub(crate) fn of(shape: &[usize], range: Range<usize>) -> Self {
+        Self { inner: shape[range.end..].iter().product(), size: shape[range].iter().product() }
+    }
+}
+
+/// The larger value, or NaN if either is.
+#[inline]
+pub(super) fn larger(best: f32, value: f32) -> f32 {
+    if value > best || value.is_nan() { value } else { best }
+}
+
+/// Folds an axis with `Add`, `Mul` or `Max`.
+pub(crate) struct Reduce {
+    pub(crate) axis: Axis,
+    pub(crate) combine: Binary,
+}
+
+impl Compute for Reduce {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        let (Axis { size, inner }, kernel) = (self.axis, frame.kernel);
+        frame.for_each_run(|input, out| match (inner, self.combine) {
+            (1, Binary::Add) => rowwise::sum_lines(kernel, input, size, out),
+            (1, Binary::Max) => {
+                for (line, result) in input.chunks_exact(size).zip(out) {
+                    *result = line.iter().copied().fold(f32::NEG_INFINITY, larger);
+                }
+            }
+            _ => {
+                for (block, total) in
+                    input.chunks_exact(size * inner).zip(out.chunks_exact_mut(inner))
+                {
+                    total.copy_from_slice(&block[..inner]);
+                    for entry in block[inner..].chunks_exact(inner) {
+                        self.combine.apply(kernel, total, entry, 1);
+                    }
+                }
+            }
+        });
+    }
+
+    fn describe(&self) -> String {
+        format!("reduce by {:?} over {}", self.combine, self.axis.size).to_lowercase()
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        len as u64 * self.axis.size as u64 * 6
+    }
+}
+
+/// The index of the largest value on an axis. A NaN gives NaN, so that it is seen as a fault.
+pub(crate) struct ArgMax {
+    pub(crate) axis: Axis,
+    pub(crate) prefer_last: bool,
+}
+
+impl Compute for ArgMax {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        let Axis { size, inner } = self.axis;
+        frame.for_each_run(|input, out| {
+            for (block, out) in input.chunks_exact(size * inner).zip(out.chunks_exact_mut(inner)) {
+                for (offset, result) in out.iter_mut().enumerate() {
+                    let scores = block[offset..].iter().copied().step_by(inner);
+                    let best = match self.prefer_last {
+                        true => most_likely(scores.rev()).map(|index| size - 1 - index),
+                        false => most_likely(scores),
+                    };
+                    *result = best.map_or(f32::NAN, |index| index as f32);
+                }
+            }
+        });
+    }
+
+    fn describe(&self) -> String {
+        format!("arg-max over {}", self.axis.size)
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        len as u64 * self.axis.size as u64 * 30
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads RON as people save it. Shared with Throng's other crates; not a stable API.
+
+use ron::extensions::Extensions;
+use serde::de::DeserializeOwned;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The largest text file that is read.
+pub const MAX_BYTES: u64 = 16 << 20;
+const MAX_NESTING: usize = 32;
+
+/// Reads a whole file, refusing one of more than `limit` bytes.
+pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is past the limit of {} MiB", limit >> 20),
+        )
+    };
+    let file = std::fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, and gives every line a `\n` ending.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        String::from_utf16(&units)
+            .map_err(|_| "the text is not valid UTF-16; save it as UTF-8".to_owned())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
+            let line =
+                bytes[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+            format!("line {line} is not valid UTF-8; save the file as UTF-8")
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Parses RON in which `Some(..)` is optional. An error reads `LINE:COLUMN: cause`.
+pub fn parse_ron<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let options = ron::Options::default()
+        .with_default_extension(Extensions::IMPLICIT_SOME)
+        .with_recursion_limit(MAX_NESTING);
+    options.from_str(text).map_err(|error| {
+        let (position, cause) = match &error.code {
+            ron::Error::NoSuchStructField { expected, found, .. } => {
+                (error.span.start, unknown("key", found, expected.iter().copied()))
+            }
+            ron::Error::NoSuchEnumVariant { expected, found, .. } => {
+                (error.span.start, unknown("name", found, expected.iter().copied()))
+            }
+            ron::Error::ExceededRecursionLimit => {
+                (error.span.end, format!("the nesting is past the limit of {MAX_NESTING} levels"))
+            }
+            other => (error.span.end, other.to_string()),
+        };
+        format!("{}:{}: {cause}", position.line, position.col)
+    })
+}
+
+/// Says that `found` is not a known `what`, and suggests the nearest valid word.
+pub fn unknown<'a>(what: &str, found: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 24;
+    let valid: Vec<&str> = valid.into_iter().collect();
+    let typed: String = found.to_lowercase().chars().take(100).collect();
+    let likeness =
+        |word: &&&str| (strsim::jaro_winkler(&typed, &word.to_lowercase()) * 1000.0) as u32;
+    let hint = match valid.iter().max_by_key(likeness) {
+        Some(word) if likeness(&word) > 750 => format!("did you mean `{word}`?"),
+        Some(_) if valid.len() > MOST_LISTED => {
+            format!("expected one of `{}` and others", valid[..MOST_LISTED].join("`, `"))
+        }
+        Some(_) => format!("expected one of `{}`", valid.join("`, `")),
+        None => "there are none".to_owned(),
+    };
+    format!("unknown {what} `{found}`; {hint}")
+}

@@ -1,0 +1,116 @@
+//! The `balance` scene: each agent tilts a platform to keep a ball on it.
+//!
+//! It follows the contract of Unity's 3DBall, in Unity's axes, so that its policy plays here.
+
+mod physics;
+
+use crate::{Error, Launch, Scene};
+use bevy_app::{App, FixedUpdate};
+use bevy_ecs::prelude::*;
+use physics::Table;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use throng::Policy;
+use throng::policies::{Decision, Draws};
+use throng::prelude::*;
+
+const REWARD_PER_TICK: f32 = 0.02;
+const REWARD_FOR_A_DROP: f32 = -1.0;
+
+#[derive(Resource, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Balance {
+    #[serde(deserialize_with = "gravity")]
+    gravity: f32,
+    episode_ticks: NonZeroU32,
+}
+
+fn gravity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f32, D::Error> {
+    let gravity = f32::deserialize(deserializer)?;
+    if (0.0..=1000.0).contains(&gravity) {
+        Ok(gravity)
+    } else {
+        Err(D::Error::custom("gravity must be from 0 to 1000"))
+    }
+}
+
+impl Default for Balance {
+    fn default() -> Self {
+        Self { gravity: 9.81, episode_ticks: const { NonZeroU32::new(5000).unwrap() } }
+    }
+}
+
+impl Scene for Balance {
+    const NAME: &'static str = "balance";
+    const SUMMARY: &'static str = "Tilt a platform to keep a ball on it (Unity's 3DBall contract)";
+    const RON: &'static str = include_str!("balance.ron");
+
+    fn scripted_policy(&self) -> Arc<dyn Policy> {
+        Arc::new(Scripted::new("balance controller", control))
+    }
+
+    fn default_policy(&self) -> Result<Arc<dyn Policy>, Error> {
+        Ok(Arc::new(Model::from_bytes("balance.onnx", include_bytes!("balance.onnx"))?))
+    }
+
+    fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
+        let behavior = Behavior::new("Balance").field("state", 8).continuous_actions(2);
+        launch.add_behavior::<Table>(app, behavior.episode_limit(self.episode_ticks.get()))?;
+        app.insert_resource(self.clone()).add_systems(Observe, observe).add_systems(
+            FixedUpdate,
+            (
+                step.in_set(ThrongSystems::Act),
+                reward.in_set(ThrongSystems::Reward),
+                reset.in_set(ThrongSystems::Reset),
+            ),
+        );
+        app.world_mut().spawn_batch(
+            (0..launch.options().agents).map(|_| (Agent::<Table>::default(), Table::default())),
+        );
+        Ok(())
+    }
+}
+
+/// Steers each axis towards a tilt that opposes the ball's offset and speed.
+/// `tools/fit_balance.py` fits the default policy to the same law.
+fn control(decision: &mut Decision) {
+    let &[tilt_z, tilt_x, x, _, z, speed_x, _, speed_z] = decision.observation else { return };
+    let wanted = |offset: f32, speed: f32| 0.06 * offset + 0.11 * speed;
+    let turns = [wanted(x, speed_x) - tilt_z, -wanted(z, speed_z) - tilt_x];
+    decision.continuous.copy_from_slice(&turns.map(|turn| (4.0 * turn).clamp(-1.0, 1.0)));
+}
+
+fn observe(mut rows: Observations<Table>, tables: Query<&Table>) {
+    rows.par_fill("state", &tables, Table::observation);
+}
+
+fn step(actions: Actions, scene: Res<Balance>, mut tables: Query<(&Agent<Table>, &mut Table)>) {
+    tables.iter_mut().for_each(|(agent, mut table)| {
+        let table = table.bypass_change_detection();
+        if let Some(&[about_z, about_x]) = actions.get(agent).map(|action| action.continuous()) {
+            table.turn(about_z, about_x);
+        }
+        table.roll(scene.gravity);
+    });
+}
+
+fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Table)>) {
+    tables.iter().for_each(|(agent, table)| {
+        if table.has_dropped() {
+            agents.reward(agent, REWARD_FOR_A_DROP);
+            agents.end_episode(agent);
+        } else {
+            agents.reward(agent, REWARD_PER_TICK);
+        }
+    });
+}
+
+fn reset(agents: Agents, mut tables: Query<&mut Table>) -> Result {
+    for start in agents.starting::<Table>() {
+        let draws = Draws::new(agents.seed()).fork(start.agent_id).fork(start.number.into());
+        *tables.get_mut(start.entity)? = Table::random(draws);
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `throng inspect`.
+
+use crate::Error;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use throng::policies::{LoadErrorKind, ModelSource};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// An ONNX file
+    model: PathBuf,
+    /// Also write a manifest to edit, beside the model. An existing one is never replaced
+    #[arg(long)]
+    write_manifest: bool,
+}
+
+pub(super) fn inspect(arguments: &Arguments) -> Result<String, Error> {
+    let (source, path) =
+        (ModelSource::open(&arguments.model)?, ModelSource::manifest_path(&arguments.model));
+    let (model, note) = match source.compile() {
+        Ok(model) => (model, ""),
+        // This is how a model that needs a manifest gets its first one.
+        Err(error) if error.kind() == LoadErrorKind::Manifest && !path.exists() => {
+            let guess = source.observe_all_inputs().compile().map_err(|_| error)?;
+            (
+                guess,
+                "\nThis model needs a manifest before it can be loaded. The above takes every input as an observation.\n",
+            )
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let mut text = model.report() + note;
+    if arguments.write_manifest {
+        let written = std::fs::File::create_new(&path)
+            .and_then(|mut file| file.write_all(model.starting_manifest().as_bytes()));
+        written.map_err(|cause| match cause.kind() {
+            ErrorKind::AlreadyExists => Error::Input(format!(
+                "{} already exists; edit it, or remove it first",
+                path.display()
+            )),
+            _ => Error::Input(format!("cannot write {}: {cause}", path.display())),
+        })?;
+        text += &format!("\nWrote {}\n", path.display());
+    }
+    Ok(text)
+}

@@ -1,0 +1,126 @@
+//! The `throng` command line, for Throng's own scenes or a game's.
+
+mod cases;
+mod infer;
+mod inspect;
+mod profile;
+mod run;
+
+use crate::{Catalog, Error};
+use clap::{Parser, Subcommand};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use throng::policies::{Kernel, ModelSource, text};
+
+/// Runs neural policies for crowds of Bevy agents.
+#[derive(Parser)]
+#[command(name = "throng", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a scene with no window, and report its score and speed
+    Run(run::Arguments),
+    /// List the scenes, or print one's RON file
+    Scenes {
+        /// The scene to print
+        name: Option<String>,
+    },
+    /// Show a model's contract, fields, actions, size and plan
+    Inspect(inspect::Arguments),
+    /// Print a model's tensors for given inputs, with the noise off
+    Infer(infer::InferArguments),
+    /// Compare a model's tensors with reference outputs
+    Check(infer::CheckArguments),
+    /// Time a model on one thread, from observations to actions
+    Profile(profile::Arguments),
+}
+
+/// A model, and the kernel to run it on.
+#[derive(clap::Args)]
+struct ModelArguments {
+    /// An ONNX file
+    model: PathBuf,
+    /// Run on this kernel and not the fastest: avx2, portable or exact
+    #[arg(long, value_parser = parse_kernel, value_name = "NAME")]
+    kernel: Option<Kernel>,
+}
+
+fn parse_kernel(name: &str) -> Result<Kernel, String> {
+    let kernels = Kernel::available();
+    let unknown =
+        || text::unknown("kernel for this CPU", name, kernels.iter().map(|kernel| kernel.name()));
+    kernels.iter().copied().find(|kernel| kernel.name() == name).ok_or_else(unknown)
+}
+
+impl ModelArguments {
+    fn open(&self) -> Result<ModelSource, Error> {
+        Ok(ModelSource::open(&self.model)?.kernel(self.kernel.unwrap_or_else(Kernel::best)))
+    }
+}
+
+/// Prints the engine's warnings, such as faults, on stderr.
+struct Warnings;
+
+impl log::Log for Warnings {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        drop(writeln!(std::io::stderr(), "warning: {}", record.args()));
+    }
+
+    fn flush(&self) {}
+}
+
+/// Runs the command that this process was started with, over the given scenes.
+pub fn main(catalog: &Catalog) -> ExitCode {
+    if log::set_logger(&Warnings).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+    let output = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(catalog, arguments),
+        Command::Scenes { name } => scenes(catalog, name.as_deref()),
+        Command::Inspect(arguments) => inspect::inspect(&arguments),
+        Command::Infer(arguments) => infer::infer(&arguments),
+        Command::Check(arguments) => infer::check(&arguments),
+        Command::Profile(arguments) => profile::profile(&arguments),
+    };
+    match output.and_then(|text| print(&text)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            drop(writeln!(std::io::stderr(), "error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print(text: &str) -> Result<(), Error> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        // A reader such as `head` has seen enough.
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Input(format!("cannot write the output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn scenes(catalog: &Catalog, name: Option<&str>) -> Result<String, Error> {
+    match name {
+        Some(name) => Ok(catalog.find(name).map_err(Error::Input)?.ron.to_owned()),
+        None => Ok(catalog
+            .entries
+            .iter()
+            .map(|entry| format!("{:<12}{}\n", entry.name, entry.summary))
+            .collect()),
+    }
+}
+
+fn json_line(value: &impl serde::Serialize) -> Result<String, Error> {
+    Ok(serde_json::to_string(value).map_err(|cause| Error::Input(cause.to_string()))? + "\n")
+}

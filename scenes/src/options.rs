@@ -1,0 +1,175 @@
+//! The options of a run, which a scene file sets and the command line overrides.
+
+use crate::Error;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use throng::{Latency, Pool, Timing};
+
+pub(crate) const AGENTS: RangeInclusive<u64> = 1..=20_000_000;
+pub(crate) const TICKS: RangeInclusive<u64> = 1..=1_000_000_000_000;
+pub(crate) const THREADS: RangeInclusive<u64> = 0..=Pool::MAX_WORKERS as u64;
+pub(crate) const PERIOD: RangeInclusive<u64> = 1..=Timing::MAX_PERIOD as u64;
+pub(crate) const BUDGET_US: RangeInclusive<u64> = 1..=60_000_000;
+
+/// Which policy drives a scene's agents.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PolicyChoice {
+    /// The one that comes with the scene.
+    #[default]
+    Default,
+    /// The scene's hand-written controller.
+    Scripted,
+    /// Uniformly random actions.
+    Random,
+    /// An ONNX file.
+    File(PathBuf),
+}
+
+impl PolicyChoice {
+    /// Reads `default`, `scripted`, `random`, or a path relative to `folder`.
+    pub(crate) fn parse(text: &Path, folder: &Path) -> Self {
+        match text.to_str() {
+            Some("default") => Self::Default,
+            Some("scripted") => Self::Scripted,
+            Some("random") => Self::Random,
+            _ => Self::File(folder.join(text)),
+        }
+    }
+}
+
+/// How a scene is run. `docs/command-line.md` gives each option's limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// How many agents there are.
+    pub agents: usize,
+    /// How many ticks to run.
+    pub ticks: u64,
+    /// Seeds the policy's noise and the scene's own randomness.
+    pub seed: u64,
+    /// Which policy decides.
+    pub policy: PolicyChoice,
+    /// Background workers. `None` means one fewer than the cores.
+    pub threads: Option<usize>,
+    /// Ticks between an agent's decisions. `None` leaves that to the scene.
+    pub period: Option<u32>,
+    /// When actions land.
+    pub latency: Latency,
+    /// Whether the sampling noise is off.
+    pub greedy: bool,
+    /// Whether all agents decide on the same ticks.
+    pub aligned: bool,
+    /// The most decisions on one tick.
+    pub max_decisions: Option<usize>,
+    /// The microseconds that the engine may take from each tick.
+    pub budget_us: Option<u64>,
+    /// Whether results have the same bits on every CPU.
+    pub lockstep: bool,
+    /// Whether ticks are paced to the clock.
+    pub realtime: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            agents: 1,
+            ticks: 1000,
+            seed: 0,
+            policy: PolicyChoice::Default,
+            threads: None,
+            period: None,
+            latency: Latency::Ticks(0),
+            greedy: false,
+            aligned: false,
+            max_decisions: None,
+            budget_us: None,
+            lockstep: false,
+            realtime: false,
+        }
+    }
+}
+
+/// The options that one file or command line gives. The others keep their values.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub(crate) agents: Option<u64>,
+    pub(crate) ticks: Option<u64>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) policy: Option<PolicyChoice>,
+    pub(crate) threads: Option<u64>,
+    pub(crate) period: Option<u64>,
+    pub(crate) latency: Option<Latency>,
+    pub(crate) greedy: Option<bool>,
+    pub(crate) aligned: Option<bool>,
+    pub(crate) max_decisions: Option<u64>,
+    pub(crate) budget_us: Option<u64>,
+    pub(crate) lockstep: Option<bool>,
+    pub(crate) realtime: Option<bool>,
+}
+
+impl Options {
+    /// The numbers in `changes` are within their limits.
+    pub(crate) fn with(self, changes: Changes) -> Self {
+        Self {
+            agents: changes.agents.map_or(self.agents, |agents| agents as usize),
+            ticks: changes.ticks.unwrap_or(self.ticks),
+            seed: changes.seed.unwrap_or(self.seed),
+            policy: changes.policy.unwrap_or(self.policy),
+            threads: changes.threads.map(|threads| threads as usize).or(self.threads),
+            period: changes.period.map(|period| period as u32).or(self.period),
+            latency: changes.latency.unwrap_or(self.latency),
+            greedy: changes.greedy.unwrap_or(self.greedy),
+            aligned: changes.aligned.unwrap_or(self.aligned),
+            max_decisions: changes.max_decisions.map(|cap| cap as usize).or(self.max_decisions),
+            budget_us: changes.budget_us.or(self.budget_us),
+            lockstep: changes.lockstep.unwrap_or(self.lockstep),
+            realtime: changes.realtime.unwrap_or(self.realtime),
+        }
+    }
+
+    /// Checks what the engine does not.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let named = |name: &str, value, range| {
+            within(value, range).map_err(|cause| Error::Input(format!("`{name}`: {cause}")))
+        };
+        named("agents", self.agents as u64, AGENTS).and(named("ticks", self.ticks, TICKS)).map(drop)
+    }
+}
+
+fn within(value: u64, range: RangeInclusive<u64>) -> Result<u64, String> {
+    if range.contains(&value) {
+        Ok(value)
+    } else {
+        Err(format!("{value} is not {}", describe(&range)))
+    }
+}
+
+fn describe(range: &RangeInclusive<u64>) -> String {
+    format!("a whole number from {} to {}", range.start(), range.end())
+}
+
+/// Reads a count as people type it: `1000`, `1_000`, `1000.0` or `1e3`.
+pub(crate) fn parse_count(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    let digits = text.trim().replace('_', "");
+    // `1.000` may mean a thousand, so only one decimal is taken to be a float's.
+    let is_ambiguous = !digits.contains(['e', 'E'])
+        && digits.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+    let as_float = || {
+        digits.parse().ok().filter(|value: &f64| {
+            !is_ambiguous && value.fract() == 0.0 && (0.0..9e15).contains(value)
+        })
+    };
+    let value = digits.parse().ok().or_else(|| as_float().map(|value| value as u64));
+    within(value.ok_or_else(|| format!("`{}` is not {}", text.trim(), describe(&range)))?, range)
+}
+
+/// Reads a number of ticks, or `ready`.
+pub(crate) fn parse_latency(text: &str) -> Result<Latency, String> {
+    if text.trim().trim_matches('"').eq_ignore_ascii_case("ready") {
+        return Ok(Latency::WhenReady);
+    }
+    let ticks = parse_count(text, 0..=Timing::MAX_LATENCY.into())
+        .map_err(|cause| format!("{cause}, nor `ready`"))?;
+    Ok(Latency::Ticks(ticks as u32))
+}

@@ -1,0 +1,169 @@
+//! An agent's own pose and velocity.
+
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParamItem;
+use bevy_math::Vec3;
+use bevy_transform::components::Transform;
+use std::marker::PhantomData;
+use throng::{FieldRows, Sensor, Shape};
+
+/// A longer chain of parents is taken to be a loop.
+const DEEPEST_HIERARCHY: usize = 256;
+
+/// The axes that a [`MotionSensor`] measures in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Frame {
+    /// Everything is in world space.
+    World,
+    /// The pose is relative to the parent, and velocities are along the agent's own axes. Copies
+    /// of an arena then look the same wherever they stand.
+    Local,
+}
+
+/// A component that holds an entity's velocity, in world space.
+pub trait VelocitySource: Component {
+    /// Distance a second.
+    fn linear(&self) -> Vec3;
+
+    /// Radians a second about each axis.
+    fn angular(&self) -> Vec3;
+}
+
+/// A velocity for games that have no such component of their own.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Velocity {
+    /// Distance a second, in world space.
+    pub linear: Vec3,
+    /// Radians a second about each world axis.
+    pub angular: Vec3,
+}
+
+impl VelocitySource for Velocity {
+    fn linear(&self) -> Vec3 {
+        self.linear
+    }
+
+    fn angular(&self) -> Vec3 {
+        self.angular
+    }
+}
+
+/// Writes the chosen parts of an agent's motion, always in this order: position (3), rotation
+/// (4, as x, y, z, w), linear velocity (3) and angular velocity (3).
+///
+/// It reads `Transform`s up the hierarchy, since `GlobalTransform` lags in a fixed schedule.
+/// An agent that lacks a component that is needed gets a fault.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng_sensors::{Frame, MotionSensor};
+///
+/// let motion = MotionSensor::new(Frame::Local).position().linear_velocity();
+/// let behavior = Behavior::new("Drone").sensor("motion", motion);
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct MotionSensor<V = Velocity> {
+    frame: Frame,
+    parts: Parts,
+    source: PhantomData<fn() -> V>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Parts {
+    position: bool,
+    rotation: bool,
+    linear: bool,
+    angular: bool,
+}
+
+impl MotionSensor {
+    /// A sensor with no parts yet.
+    pub fn new(frame: Frame) -> Self {
+        Self { frame, parts: Parts::default(), source: PhantomData }
+    }
+}
+
+impl<V> MotionSensor<V> {
+    /// Adds the position.
+    pub fn position(self) -> Self {
+        Self { parts: Parts { position: true, ..self.parts }, ..self }
+    }
+
+    /// Adds the rotation.
+    pub fn rotation(self) -> Self {
+        Self { parts: Parts { rotation: true, ..self.parts }, ..self }
+    }
+
+    /// Adds the linear velocity.
+    pub fn linear_velocity(self) -> Self {
+        Self { parts: Parts { linear: true, ..self.parts }, ..self }
+    }
+
+    /// Adds the angular velocity.
+    pub fn angular_velocity(self) -> Self {
+        Self { parts: Parts { angular: true, ..self.parts }, ..self }
+    }
+
+    /// Reads velocities from the game's own component.
+    pub fn velocity_from<Source: VelocitySource>(self) -> MotionSensor<Source> {
+        MotionSensor { frame: self.frame, parts: self.parts, source: PhantomData }
+    }
+}
+
+type Poses<'w, 's> = Query<'w, 's, (&'static Transform, Option<&'static ChildOf>)>;
+
+/// An entity's transform in its parent, and in the world.
+fn poses_of(poses: &Poses, entity: Entity) -> Option<(Transform, Transform)> {
+    let (&local, mut parent) = poses.get(entity).ok()?;
+    let mut world = local;
+    for _ in 0..DEEPEST_HIERARCHY {
+        let Some((above, next)) = parent.and_then(|child_of| poses.get(child_of.parent()).ok())
+        else {
+            return Some((local, world));
+        };
+        (world, parent) = (above.mul_transform(world), next);
+    }
+    None
+}
+
+impl<V: VelocitySource> Sensor for MotionSensor<V> {
+    type Param = (Poses<'static, 'static>, Query<'static, 'static, &'static V>);
+
+    fn shape(&self) -> Shape {
+        let Parts { position, rotation, linear, angular } = self.parts;
+        (3 * usize::from(position)
+            + 4 * usize::from(rotation)
+            + 3 * usize::from(linear)
+            + 3 * usize::from(angular))
+        .into()
+    }
+
+    fn sense(&mut self, (poses, velocities): SystemParamItem<Self::Param>, mut rows: FieldRows) {
+        let (parts, is_local) = (self.parts, self.frame == Frame::Local);
+        rows.par_for_each(|entity, cursor| {
+            let Some((local, world)) = poses_of(&poses, entity) else { return };
+            let velocity = match (parts.linear || parts.angular).then(|| velocities.get(entity)) {
+                Some(Ok(source)) => Velocity { linear: source.linear(), angular: source.angular() },
+                Some(Err(_)) => return,
+                None => Velocity::default(),
+            };
+            let pose = if is_local { local } else { world };
+            let in_frame =
+                |vector: Vec3| if is_local { world.rotation.inverse() * vector } else { vector };
+            if parts.position {
+                cursor.push(pose.translation);
+            }
+            if parts.rotation {
+                cursor.push(pose.rotation);
+            }
+            if parts.linear {
+                cursor.push(in_frame(velocity.linear));
+            }
+            if parts.angular {
+                cursor.push(in_frame(velocity.angular));
+            }
+        });
+    }
+}

@@ -1,0 +1,3 @@
+//! What Throng's benchmarks and its memory tests share.
+
+pub mod allocator;

@@ -11,7 +11,7 @@ use crate::error::{Result, check_range};
 use crate::held::{ActionTable, Held};
 use crate::memory::{Headroom, Table, grow, make_room};
 use crate::schedule::{Backlog, Timetable};
-use crate::{Latency, MemoryUse, Timing};
+use crate::{Episode, Latency, MemoryUse, Timing};
 
 /// The most agents in one behaviour.
 pub(crate) const MAX_AGENTS: usize = 1 << 25;
@@ -79,6 +79,12 @@ impl Plan {
         Self { shortest_own_period, has_requests: self.has_requests || period.is_none(), ..self }
     }
 
+    /// How many agents may despawn on one tick just as their episodes finish. More cost an
+    /// allocation, once; room for all would add half to each agent's memory.
+    fn most_departures(&self) -> usize {
+        self.slots.min(256 + self.slots / 32)
+    }
+
     /// How many agents may be due on one tick.
     fn most_due(&self) -> usize {
         if self.has_backlog { self.slots } else { self.rows }
@@ -106,6 +112,7 @@ impl Crowd {
         let tables = Roster::bytes(plan.slots)
             + 2 * Timetable::bytes(plan.slots)
             + 4 * plan.most_due()
+            + 2 * size_of::<Episode>() * plan.most_departures()
             + usize::from(plan.has_backlog) * Backlog::bytes(plan.slots);
         let own = MemoryUse {
             batches: Batch::row_bytes(&self.spec, plan.memory_size)
@@ -123,7 +130,6 @@ impl Crowd {
 
     /// Checks that the behaviour may grow to `plan`, and returns the bytes that it would add.
     pub(crate) fn check_plan(&self, plan: &Plan, headroom: Headroom) -> Result<usize> {
-        check_range("the number of agents in one behaviour", plan.slots, 0..=MAX_AGENTS)?;
         let policies = self.policies.iter().map(|(_, policy)| &**policy);
         let (now, then) = (self.memory_use(), self.memory_with(plan, policies));
         headroom.check(&self.name, now, then)?;
@@ -137,6 +143,7 @@ impl Crowd {
         shared: &Shared,
         headroom: Headroom,
     ) -> Result {
+        check_range("the number of agents in one behaviour", wanted.slots, 0..=MAX_AGENTS)?;
         let plan = wanted.fitted(&self.timing, shared);
         if plan != self.plan {
             self.check_plan(&plan, headroom)?;
@@ -182,6 +189,7 @@ impl Crowd {
         make_room(&mut self.unsettled, slots);
         make_room(&mut self.turnovers, slots);
         make_room(&mut self.picked, plan.most_due());
+        self.departed.iter_mut().for_each(|episodes| make_room(episodes, plan.most_departures()));
 
         self.policies.iter().for_each(|(_, policy)| policy.add_seats(old.seats, plan.seats));
         if plan.batches != old.batches {

@@ -1,1 +1,17 @@
-//! x
+//! The engine through its public API, in a real `App` with a manual clock.
+
+mod caps;
+mod episodes;
+mod faults;
+mod frames;
+mod game;
+mod gate;
+mod landing;
+mod memory;
+mod model_based;
+mod observations;
+mod policies;
+mod refusals;
+mod simple_engine;
+mod snapshots;
+mod staggering;

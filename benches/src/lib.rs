@@ -1,3 +1,9 @@
 //! What Throng's benchmarks and its memory tests share.
 
 pub mod allocator;
+pub mod bare;
+pub mod herd;
+pub mod synthetic;
+
+/// Any failure, as a message for the person who ran the benchmark.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

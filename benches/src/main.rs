@@ -1,1 +1,92 @@
-fn main() {}
+//! `throng-bench`: every figure of `docs/performance.md`, one subcommand each.
+
+mod ablation;
+mod budget;
+mod crowd;
+mod frame;
+mod loading;
+mod measure;
+mod overhead;
+#[cfg(feature = "peers")]
+mod peers;
+mod plot;
+mod realtime;
+mod scaling;
+mod snapshot;
+mod table;
+
+use clap::Parser;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use table::Output;
+use throng_benches::Result;
+use throng_benches::allocator::Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting::new();
+
+/// Throng's benchmarks. Build with --release, and run them on an idle machine.
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    benchmark: Benchmark,
+    /// Also write each table as CSV, and any plots as SVG, to this folder
+    #[arg(long, global = true, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Benchmark {
+    /// Decisions a second and tick times, from 1 to 1,000,000 agents
+    Scaling(scaling::Arguments),
+    /// What seven wide agents cost a 50 Hz frame: inline, in the background and sliced
+    Frame(frame::Arguments),
+    /// The engine's own time for a decision, and for an agent that does not decide
+    Overhead(measure::Balance),
+    /// How closely a time budget is kept under a backlog
+    Budget(measure::Balance),
+    /// The `balance` scene against its bare policy, on two cores, and at a million agents
+    Crowd(measure::Balance),
+    /// The most `balance` agents that run in real time
+    Realtime(realtime::Arguments),
+    /// The same decisions, made in the usual slower ways
+    Ablation,
+    /// Saving, restoring and hashing 20,000 agents
+    Snapshot,
+    /// Load time and peak memory at 1 and 10 million parameters
+    Loading,
+    /// One thread against ONNX Runtime, tract and rten, and against the CPU's peak
+    #[cfg(feature = "peers")]
+    Peers(peers::Arguments),
+}
+
+fn run(Arguments { benchmark, out }: Arguments) -> Result {
+    let output = &Output::new(out)?;
+    match benchmark {
+        Benchmark::Scaling(arguments) => scaling::run(&arguments, output),
+        Benchmark::Frame(arguments) => frame::run(&arguments, output),
+        Benchmark::Overhead(balance) => overhead::run(&balance, output),
+        Benchmark::Budget(balance) => budget::run(&balance, output),
+        Benchmark::Crowd(balance) => crowd::run(&balance, output),
+        Benchmark::Realtime(arguments) => realtime::run(&arguments, output),
+        Benchmark::Ablation => ablation::run(output),
+        Benchmark::Snapshot => snapshot::run(output),
+        Benchmark::Loading => loading::run(output),
+        #[cfg(feature = "peers")]
+        Benchmark::Peers(arguments) => peers::run(&arguments, output),
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is a debug build, whose figures mean nothing; use --release");
+    }
+    match run(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! No thread allocates in a steady tick, in any scheduling mode.
+
+use bevy_ecs::prelude::*;
+use std::time::Duration;
+use throng::Settings;
+use throng::prelude::*;
+use throng_benches::allocator::Counting;
+use throng_benches::herd::{Body, Herd};
+use throng_benches::synthetic;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting::new();
+
+type Mode = (&'static str, fn(Behavior) -> Behavior);
+
+const MODES: [Mode; 12] = [
+    ("every tick", |behavior| behavior),
+    ("staggered", |behavior| behavior.every(3)),
+    ("next tick", |behavior| behavior.every(3).latency(1)),
+    ("several in flight", |behavior| behavior.every(3).latency(3)),
+    ("aligned", |behavior| behavior.every(4).aligned(1).latency(3)),
+    ("on request", |behavior| behavior.on_request().latency(2)),
+    ("capped", |behavior| behavior.every(2).latency(1).max_decisions(700)),
+    ("budgeted", |behavior| behavior.time_budget(Duration::from_micros(300))),
+    ("when ready", |behavior| behavior.every(2).latency(Latency::WhenReady)),
+    ("when ready, budgeted", |behavior| {
+        behavior.latency(Latency::WhenReady).time_budget(Duration::from_micros(300))
+    }),
+    ("greedy", |behavior| behavior.every(2).greedy(true)),
+    ("short episodes", |behavior| behavior.every(2).latency(2).episode_limit(5)),
+];
+
+/// Level of detail, requests, priorities, pauses, groups and a second policy, all changing.
+fn meddle(mut agents: Agents, bodies: Query<(&Agent<Body>, &Body)>) {
+    let tick = agents.tick() as usize;
+    for (agent, body) in bodies.iter().filter(|(_, body)| (body.index + tick).is_multiple_of(11)) {
+        let choice = (body.index + tick) / 11;
+        agents.request_decision(agent);
+        agents.set_period(agent, [4, 6, 9][choice % 3]).unwrap();
+        agents.set_priority(agent, choice as u8 % 4);
+        agents.set_paused(agent, choice.is_multiple_of(7));
+        agents.set_group(agent, choice as u32 % 5).unwrap();
+        agents.use_policy(agent, ["default", "random"][choice % 2]).unwrap();
+    }
+    agents.reward_group(1, 0.5);
+}
+
+fn request(mut agents: Agents, bodies: Query<&Agent<Body>>) {
+    bodies.iter().step_by(2).for_each(|agent| agents.request_decision(agent));
+}
+
+fn check(what: &str, mut herd: Herd, between_ticks: Option<bevy_ecs::system::SystemId>) {
+    let run = |herd: &mut Herd, ticks| {
+        for _ in 0..ticks {
+            between_ticks.into_iter().for_each(|system| herd.world.run_system(system).unwrap());
+            herd.tick();
+        }
+    };
+    run(&mut herd, 40);
+    let before = herd.engine().stats();
+    assert_eq!(ALLOCATOR.allocations_in(|| run(&mut herd, 1000)), 0, "{what}");
+    let after = herd.engine().stats();
+    assert!(after.decisions > before.decisions && after.episodes > before.episodes, "{what}");
+    assert_eq!(after.faults, 0, "{what}");
+}
+
+#[test]
+fn steady_ticks_allocate_nothing() {
+    assert_eq!(ALLOCATOR.allocations_in(|| drop(std::hint::black_box(Box::new(1)))), 1);
+    let model = synthetic::model(&[8, 32, 2], 0).unwrap();
+    // Enough rows that observations are written in parallel, and batches are shared.
+    const AGENTS: usize = 2000;
+    for workers in [0, 2] {
+        for (name, mode) in MODES {
+            let complete = |behavior| mode(behavior).named_policy("random", RandomPolicy);
+            let start = || {
+                Herd::new(Settings::default().workers(workers), &model, AGENTS, complete).unwrap()
+            };
+            let mut herd = start();
+            let requests = (name == "on request").then(|| herd.world.register_system(request));
+            check(&format!("{name}, {workers} workers"), herd, requests);
+            let mut herd = start();
+            let meddling = herd.world.register_system(meddle);
+            check(&format!("{name}, {workers} workers, meddled with"), herd, Some(meddling));
+        }
+        for name in ["recurrent", "visual", "attention"] {
+            let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../policies/tests/fixtures");
+            let model = Model::load(format!("{folder}/{name}.onnx")).unwrap();
+            let settings = Settings::default().workers(workers);
+            check(
+                name,
+                Herd::new(settings, &model, 30, |behavior| behavior.every(3).latency(2)).unwrap(),
+                None,
+            );
+        }
+        let spec = throng::Spec::new().field("frames", 3).discrete_actions([2, 3]);
+        let stacked =
+            |behavior: Behavior| behavior.stack("frames", 4).policy(RandomPolicy).latency(1);
+        let settings = Settings::default().workers(workers).lockstep(true);
+        check("stacked", Herd::with_spec(settings, &spec, AGENTS, stacked).unwrap(), None);
+    }
+}

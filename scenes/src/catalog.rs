@@ -1,29 +1,78 @@
 //! The scenes that a program knows, and opening one by name or by file.
 
 use crate::balance::Balance;
-use crate::file::SceneText;
-use crate::{Error, Launch, Options, PolicyChoice, Scene};
-use bevy_app::App;
-use std::path::{Path, PathBuf};
+use crate::corridor::Corridor;
+use crate::file::{SceneFile, Tree};
+use crate::scene::AnyScene;
+use crate::skirmish::Skirmish;
+use crate::{Error, Options, Scene};
+use std::path::Path;
 use std::sync::Arc;
 use throng::policies::text;
-use throng::{Model, RandomPolicy};
 
 /// A scene with its parameters, ready to be run any number of times.
 #[derive(Clone)]
 pub struct LoadedScene {
     /// The options from its file. Change them before starting a run.
     pub options: Options,
-    pub(crate) name: &'static str,
-    pub(crate) ticks_per_second: u32,
-    pub(crate) build: Arc<dyn Fn(&mut App, &Options) -> Result<(), Error> + Send + Sync>,
+    pub(crate) entry: Entry,
+    pub(crate) scene: Arc<dyn AnyScene>,
+    parameters: Tree,
 }
 
+impl LoadedScene {
+    /// Changes one parameter, as `--set KEY=VALUE` does. Dots in the key lead into nested
+    /// parameters. The value is RON, but a string needs no quotes.
+    ///
+    /// # Errors
+    /// If the scene has no such parameter, or refuses the value. Nothing changes then.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        let changed = |value: &str| {
+            let parameters = self.parameters.clone().under(Tree::of_setting(key, value)?);
+            Ok::<_, Error>(((self.entry.read)(&parameters)?, parameters))
+        };
+        (self.scene, self.parameters) =
+            changed(value).or_else(|error| changed(&format!("{value:?}")).map_err(|_| error))?;
+        Ok(())
+    }
+}
+
+/// The constants of a [`Scene`], and the way to make one.
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
     pub(crate) summary: &'static str,
     pub(crate) ron: &'static str,
-    load: fn(Option<&SceneText>) -> Result<LoadedScene, Error>,
+    pub(crate) ticks_per_second: u32,
+    pub(crate) max_agents: usize,
+    pub(crate) has_opponent: bool,
+    read: fn(&Tree) -> Result<Arc<dyn AnyScene>, Error>,
+}
+
+impl Entry {
+    fn load(self, file: Option<&SceneFile>) -> Result<LoadedScene, Error> {
+        let own = SceneFile::parse(format!("{}.ron", self.name), self.ron.into(), Path::new(""))?;
+        let (mut options, mut parameters) =
+            (Options::default().with(own.changes()?), own.parameters());
+        if let Some(file) = file {
+            options = options.with(file.changes()?);
+            parameters = parameters.under(file.parameters());
+            self.check(&options).map_err(|(key, cause)| file.error_at(key, cause))?;
+        }
+        Ok(LoadedScene { options, entry: self, scene: (self.read)(&parameters)?, parameters })
+    }
+
+    /// Checks the options against this scene's own limits. An error has the option's key.
+    pub(crate) fn check(&self, options: &Options) -> Result<(), (&'static str, String)> {
+        let (name, agents, most) = (self.name, options.agents, self.max_agents);
+        if agents > most {
+            Err(("agents", format!("{agents} agents are past the limit of {most} for `{name}`")))
+        } else if options.opponent.is_some() && !self.has_opponent {
+            Err(("opponent", format!("`{name}` has no second team for an opponent to play")))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 /// A set of scenes. The default is empty.
@@ -35,7 +84,7 @@ pub struct Catalog {
 impl Catalog {
     /// Throng's own scenes.
     pub fn builtin() -> Self {
-        Self::default().with::<Balance>()
+        Self::default().with::<Balance>().with::<Corridor>().with::<Skirmish>()
     }
 
     /// Adds a scene, in place of any other of its name.
@@ -46,7 +95,10 @@ impl Catalog {
             name: S::NAME,
             summary: S::SUMMARY,
             ron: S::RON,
-            load: load::<S>,
+            ticks_per_second: S::TICKS_PER_SECOND.max(1),
+            max_agents: S::MAX_AGENTS,
+            has_opponent: S::HAS_OPPONENT,
+            read: |parameters| Ok(Arc::new(parameters.read::<S>()?)),
         });
         self
     }
@@ -58,20 +110,13 @@ impl Catalog {
     pub fn open(&self, scene: impl AsRef<Path>) -> Result<LoadedScene, Error> {
         let path = scene.as_ref();
         match self.find(&path.to_string_lossy()) {
-            Ok(entry) => (entry.load)(None),
-            Err(_)
-                if path.extension().is_some()
-                    || path.components().count() > 1
-                    || path.is_file() =>
-            {
-                let file = SceneText::read(path)?;
-                let name = file.scene()?;
-                (self
-                    .find(&name)
-                    .map_err(|cause| file.error_at(&format!("\"{name}\""), &cause))?
-                    .load)(Some(&file))
+            Ok(entry) => entry.load(None),
+            Err(cause) if is_bare_word(path) && !path.is_file() => Err(Error::Input(cause)),
+            Err(_) => {
+                let file = SceneFile::read(path)?;
+                let entry = self.find(file.scene());
+                entry.map_err(|cause| file.error_at("scene", cause))?.load(Some(&file))
             }
-            Err(cause) => Err(Error::Input(cause)),
         }
     }
 
@@ -81,30 +126,7 @@ impl Catalog {
     }
 }
 
-fn load<S: Scene>(file: Option<&SceneText>) -> Result<LoadedScene, Error> {
-    let own = SceneText {
-        name: format!("{}.ron", S::NAME),
-        folder: PathBuf::new(),
-        text: S::RON.to_owned(),
-    };
-    let (mut options, mut scene) = (Options::default(), S::default());
-    for file in [&own].into_iter().chain(file) {
-        let (changes, parameters) = file.contents()?;
-        (options, scene) = (options.with(changes), parameters.unwrap_or(scene));
-    }
-    let build = move |app: &mut App, options: &Options| {
-        let policy = match &options.policy {
-            PolicyChoice::Default => scene.default_policy()?,
-            PolicyChoice::Scripted => scene.scripted_policy(),
-            PolicyChoice::Random => Arc::new(RandomPolicy),
-            PolicyChoice::File(path) => Arc::new(Model::load(path)?),
-        };
-        scene.build(app, &Launch { options, policy })
-    };
-    Ok(LoadedScene {
-        options,
-        name: S::NAME,
-        ticks_per_second: S::TICKS_PER_SECOND.max(1),
-        build: Arc::new(build),
-    })
+/// Whether it is more likely a misspelt name than the path of a missing file.
+pub(crate) fn is_bare_word(path: &Path) -> bool {
+    path.extension().is_none() && path.components().count() <= 1
 }

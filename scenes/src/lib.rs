@@ -14,16 +14,22 @@
 mod balance;
 mod catalog;
 pub mod cli;
+mod corridor;
 mod error;
+mod evaluation;
 mod file;
 mod options;
 mod report;
 mod scene;
+mod score;
 mod simulation;
+mod skirmish;
 
 pub use catalog::{Catalog, LoadedScene};
 pub use error::Error;
+pub use evaluation::Evaluation;
 pub use options::{Options, PolicyChoice};
 pub use report::{Percentiles, Report};
-pub use scene::{Launch, Scene};
+pub use scene::{Launch, Scene, ScoredEpisode, start_draws};
+pub use score::Score;
 pub use simulation::Simulation;

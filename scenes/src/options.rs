@@ -1,8 +1,10 @@
 //! The options of a run, which a scene file sets and the command line overrides.
 
 use crate::Error;
+use crate::catalog::is_bare_word;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use throng::policies::text;
 use throng::{Latency, Pool, Timing};
 
 pub(crate) const AGENTS: RangeInclusive<u64> = 1..=20_000_000;
@@ -28,12 +30,17 @@ pub enum PolicyChoice {
 
 impl PolicyChoice {
     /// Reads `default`, `scripted`, `random`, or a path relative to `folder`.
-    pub(crate) fn parse(text: &Path, folder: &Path) -> Self {
-        match text.to_str() {
-            Some("default") => Self::Default,
-            Some("scripted") => Self::Scripted,
-            Some("random") => Self::Random,
-            _ => Self::File(folder.join(text)),
+    pub(crate) fn parse(text: &Path, folder: &Path) -> Result<Self, String> {
+        let path = folder.join(text);
+        match &*text.to_string_lossy() {
+            "default" => Ok(Self::Default),
+            "scripted" => Ok(Self::Scripted),
+            "random" => Ok(Self::Random),
+            word if is_bare_word(text) && !path.is_file() => {
+                let unknown = text::unknown("policy", word, ["default", "scripted", "random"]);
+                Err(format!("{unknown} (nor is there a file of that name)"))
+            }
+            _ => Ok(Self::File(path)),
         }
     }
 }
@@ -50,6 +57,8 @@ pub struct Options {
     pub seed: u64,
     /// Which policy decides.
     pub policy: PolicyChoice,
+    /// The second team's policy, in a scene that has one. `None` means the scripted one.
+    pub opponent: Option<PolicyChoice>,
     /// Background workers. `None` means one fewer than the cores.
     pub threads: Option<usize>,
     /// Ticks between an agent's decisions. `None` leaves that to the scene.
@@ -77,6 +86,7 @@ impl Default for Options {
             ticks: 1000,
             seed: 0,
             policy: PolicyChoice::Default,
+            opponent: None,
             threads: None,
             period: None,
             latency: Latency::Ticks(0),
@@ -97,6 +107,7 @@ pub(crate) struct Changes {
     pub(crate) ticks: Option<u64>,
     pub(crate) seed: Option<u64>,
     pub(crate) policy: Option<PolicyChoice>,
+    pub(crate) opponent: Option<PolicyChoice>,
     pub(crate) threads: Option<u64>,
     pub(crate) period: Option<u64>,
     pub(crate) latency: Option<Latency>,
@@ -116,6 +127,7 @@ impl Options {
             ticks: changes.ticks.unwrap_or(self.ticks),
             seed: changes.seed.unwrap_or(self.seed),
             policy: changes.policy.unwrap_or(self.policy),
+            opponent: changes.opponent.or(self.opponent),
             threads: changes.threads.map(|threads| threads as usize).or(self.threads),
             period: changes.period.map(|period| period as u32).or(self.period),
             latency: changes.latency.unwrap_or(self.latency),
@@ -152,7 +164,7 @@ fn describe(range: &RangeInclusive<u64>) -> String {
 /// Reads a count as people type it: `1000`, `1_000`, `1000.0` or `1e3`.
 pub(crate) fn parse_count(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
     let digits = text.trim().replace('_', "");
-    // `1.000` may mean a thousand, so only one decimal is taken to be a float's.
+    // `1.000` may mean a thousand, so three decimals are refused.
     let is_ambiguous = !digits.contains(['e', 'E'])
         && digits.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
     let as_float = || {

@@ -1,5 +1,6 @@
 //! The figures of a run, as JSON and for people.
 
+use crate::Score;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 use std::fmt;
@@ -15,24 +16,32 @@ pub struct Report {
     pub agents: usize,
     /// Ticks that were run.
     pub ticks: u64,
+    /// Whether fewer ticks were run than were asked for, as after Ctrl-C.
+    pub stopped_early: bool,
     /// The seed.
     pub seed: u64,
     /// Background workers.
     pub threads: usize,
     /// The kernel that models run on.
     pub kernel: &'static str,
+    /// 16 hexadecimal digits that identify the policy.
+    pub model_hash: String,
     /// Wall-clock time of the ticks.
     pub seconds: f64,
     /// Rows that were given to a policy.
     pub decisions: u64,
     /// Decisions over wall-clock time, the scene's own systems included.
     pub decisions_per_second: f64,
-    /// Episodes that finished.
+    /// Episodes that finished, the opponent's included.
     pub episodes: u64,
     /// Episodes that were still running at the end.
     pub unfinished_episodes: usize,
-    /// The mean reward of the finished episodes, if there are any.
+    /// The mean reward of the policy's finished episodes, if there are any.
     pub mean_episode_reward: Option<f64>,
+    /// More about the policy's finished episodes.
+    pub score: Score,
+    /// The same for the opponent, in a scene that has one.
+    pub opponent_score: Option<Score>,
     /// The time of a whole tick.
     pub tick_us: Percentiles,
     /// The calling thread's time in Collect, Select, Observe and Dispatch.
@@ -106,51 +115,46 @@ impl fmt::Display for Percentiles {
     }
 }
 
+fn describe(score: &Score) -> String {
+    let (Some(reward), Some(length)) = (score.mean_reward, score.mean_length) else {
+        return "no episode finished; run more ticks".into();
+    };
+    let error = score.standard_error.map_or(String::new(), |error| format!(" ± {error:.2}"));
+    let group = score.mean_group_reward.filter(|&group| group != 0.0);
+    let group = group.map_or(String::new(), |group| format!(" and {group:.2} for the group"));
+    let won = 100.0 * score.wins as f64 / score.episodes as f64;
+    format!("{reward:.2}{error}{group}, over {length:.0} ticks; {won:.1}% won")
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (agents, ticks) = (counted(self.agents as u64, "agent"), counted(self.ticks, "tick"));
         let workers = counted(self.threads as u64, "worker");
+        let Self { scene, seconds, kernel, .. } = self;
+        let stopped = if self.stopped_early { ", stopped early" } else { "" };
         writeln!(
             formatter,
-            "{}: {agents}, {ticks} in {:.2} s ({workers}, {} kernel)",
-            self.scene, self.seconds, self.kernel
+            "{scene}: {agents}, {ticks} in {seconds:.2} s{stopped} ({workers}, {kernel} kernel)"
         )?;
-        let reward = self
-            .mean_episode_reward
-            .map_or("no episode finished; run more ticks".into(), |reward| format!("{reward:.2}"));
-        let (cap, wait) =
-            (grouped(self.max_decisions_in_a_tick as u64), counted(self.max_wait_ticks, "tick"));
-        let lines = [
-            ("mean reward", reward),
-            (
-                "episodes",
-                format!(
-                    "{} finished, {} unfinished",
-                    grouped(self.episodes),
-                    grouped(self.unfinished_episodes as u64)
-                ),
-            ),
-            (
-                "decisions",
-                format!(
-                    "{}, or {} a second",
-                    grouped(self.decisions),
-                    grouped(self.decisions_per_second as u64)
-                ),
-            ),
-            ("whole tick", self.tick_us.to_string()),
-            ("engine", self.engine_us.to_string()),
-            (
-                "schedule",
-                format!(
-                    "at most {cap} decisions a tick, longest wait {wait}, {} late batches",
-                    grouped(self.late_batches)
-                ),
-            ),
-            ("faults", grouped(self.faults)),
-            ("memory", format!("{:.2} MB", self.memory_bytes as f64 / 1e6)),
-            ("checksum", self.action_checksum.clone()),
-        ];
-        lines.iter().try_for_each(|(label, value)| writeln!(formatter, "  {label:<13}{value}"))
+        let mut line = |label: &str, value: String| writeln!(formatter, "  {label:<13}{value}");
+        line("mean reward", describe(&self.score))?;
+        if let Some(score) = &self.opponent_score {
+            line("opponent", describe(score))?;
+        }
+        let [finished, unfinished] = [self.episodes, self.unfinished_episodes as u64].map(grouped);
+        line("episodes", format!("{finished} finished, {unfinished} unfinished"))?;
+        let [decisions, rate] = [self.decisions, self.decisions_per_second as u64].map(grouped);
+        line("decisions", format!("{decisions}, or {rate} a second"))?;
+        line("whole tick", self.tick_us.to_string())?;
+        line("engine", self.engine_us.to_string())?;
+        let most = counted(self.max_decisions_in_a_tick as u64, "decision");
+        let (wait, late) = (counted(self.max_wait_ticks, "tick"), grouped(self.late_batches));
+        line(
+            "schedule",
+            format!("at most {most} a tick, longest wait {wait}, {late} late batches"),
+        )?;
+        line("faults", grouped(self.faults))?;
+        line("memory", format!("{:.2} MB", self.memory_bytes as f64 / 1e6))?;
+        line("checksum", self.action_checksum.clone())
     }
 }

@@ -1,21 +1,36 @@
 //! What a scene gives the runner, and what the runner gives it.
 
-use crate::{Error, Options};
+use crate::options::AGENTS;
+use crate::{Error, Options, PolicyChoice};
 use bevy_app::App;
+use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
-use throng::{Behavior, BehaviorId, Policy, ThrongWorldExt};
+use throng::policies::Draws;
+use throng::{
+    AgentSetup, Behavior, BehaviorId, Episode, EpisodeStart, Model, Outcome, Policy, RandomPolicy,
+    ThrongWorldExt,
+};
 
-/// A game that the runner can run. The type holds the `parameters` of its RON file.
-pub trait Scene: DeserializeOwned + Default + Send + Sync + 'static {
+const OPPONENT_POLICY: &str = "opponent";
+
+/// A game that the runner can run. `examples/own_scene.rs` is a whole one.
+///
+/// The type holds the `parameters` of its RON file, and the runner adds it to the world as a
+/// resource. Give it `#[serde(deny_unknown_fields)]`, so that a misspelt key is an error.
+pub trait Scene: Resource + Clone + DeserializeOwned {
     /// The name on the command line, and after `scene:` in a file.
     const NAME: &'static str;
     /// One line for `throng scenes`.
     const SUMMARY: &'static str;
-    /// The scene's own file, which gives the options that other files leave out.
+    /// The scene's own file, which gives the options and parameters that other files leave out.
     const RON: &'static str;
     /// Ticks in a second of game time.
     const TICKS_PER_SECOND: u32 = 50;
+    /// The most agents that a run may ask for.
+    const MAX_AGENTS: usize = *AGENTS.end() as usize;
+    /// Whether a second policy plays the teams other than 0. See [`Launch::team`].
+    const HAS_OPPONENT: bool = false;
 
     /// A hand-written controller.
     fn scripted_policy(&self) -> Arc<dyn Policy>;
@@ -31,14 +46,77 @@ pub trait Scene: DeserializeOwned + Default + Send + Sync + 'static {
     /// Adds the behaviour, the systems and the agents. Throng ticks in `FixedUpdate`.
     ///
     /// # Errors
-    /// If the engine refuses the behaviour.
+    /// If the parameters do not fit together, or the engine refuses the behaviour.
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
+
+    /// Whether an episode counts as won, given the world at the end of the tick that finished it.
+    /// By default it must have ended, rather than been interrupted, with a positive reward.
+    fn is_win(episode: &Episode, _world: &World) -> bool {
+        episode.outcome == Outcome::Ended && episode.reward + episode.group_reward > 0.0
+    }
+
+    /// The agent and the episode number under which an episode is scored. A scene that replaces
+    /// its dead agents by new ones counts each as the next episode of the one that it replaced.
+    fn scored_as(episode: &Episode) -> (u64, u32) {
+        (episode.agent_id, episode.number)
+    }
+}
+
+/// The random stream for the start of an episode. It depends only on the seed, the agent and the
+/// episode's number, so every policy meets the same starts.
+pub fn start_draws(seed: u64, start: &EpisodeStart) -> Draws {
+    Draws::new(seed).fork(start.agent_id).fork(start.number.into())
+}
+
+/// A [`Scene`] of any type.
+pub(crate) trait AnyScene: Send + Sync {
+    fn policy(&self, choice: &PolicyChoice) -> Result<Arc<dyn Policy>, Error>;
+    fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
+    fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
+}
+
+impl<S: Scene> AnyScene for S {
+    fn policy(&self, choice: &PolicyChoice) -> Result<Arc<dyn Policy>, Error> {
+        Ok(match choice {
+            PolicyChoice::Default => self.default_policy()?,
+            PolicyChoice::Scripted => self.scripted_policy(),
+            PolicyChoice::Random => Arc::new(RandomPolicy),
+            PolicyChoice::File(path) => Arc::new(Model::load(path)?),
+        })
+    }
+
+    fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
+        self.build(app.insert_resource(self.clone()), launch)
+    }
+
+    fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode {
+        let (agent, number) = S::scored_as(&episode);
+        let is_opponent = S::HAS_OPPONENT && episode.team != 0;
+        ScoredEpisode { agent, number, is_opponent, is_win: S::is_win(&episode, world), episode }
+    }
+}
+
+/// A finished episode, and what its scene makes of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ScoredEpisode {
+    /// The engine's record.
+    pub episode: Episode,
+    /// The agent that it counts for. See [`Scene::scored_as`].
+    pub agent: u64,
+    /// Which of that agent's episodes it counts as, from 0.
+    pub number: u32,
+    /// Whether the opponent's policy played it.
+    pub is_opponent: bool,
+    /// See [`Scene::is_win`].
+    pub is_win: bool,
 }
 
 /// The choices of one run.
 pub struct Launch<'a> {
     pub(crate) options: &'a Options,
     pub(crate) policy: Arc<dyn Policy>,
+    pub(crate) opponent: Option<Arc<dyn Policy>>,
 }
 
 impl Launch<'_> {
@@ -47,10 +125,10 @@ impl Launch<'_> {
         self.options
     }
 
-    /// Adds a behaviour with the run's policy and timing, and reserves room for its agents.
+    /// Adds a behaviour with the run's policies and timing, and reserves room for its agents.
     ///
     /// # Errors
-    /// If the policy does not fit, or the timing is invalid.
+    /// If a policy does not fit, or the timing is invalid.
     pub fn add_behavior<B: 'static>(
         &self,
         app: &mut App,
@@ -59,6 +137,9 @@ impl Launch<'_> {
         let options = self.options;
         let mut behavior =
             behavior.policy(self.policy.clone()).latency(options.latency).greedy(options.greedy);
+        if let Some(opponent) = &self.opponent {
+            behavior = behavior.named_policy(OPPONENT_POLICY, opponent.clone());
+        }
         if let Some(period) = options.period {
             behavior = behavior.every(period);
         }
@@ -68,5 +149,12 @@ impl Launch<'_> {
         let id = app.world_mut().add_behavior::<B>(behavior)?;
         app.world_mut().reserve_agents(id, options.agents)?;
         Ok(id)
+    }
+
+    /// The setup of an agent on a team. In a scene with [`Scene::HAS_OPPONENT`], the opponent's
+    /// policy plays every team but 0.
+    pub fn team(&self, team: u16) -> AgentSetup {
+        let setup = AgentSetup::default().team(team);
+        if team != 0 && self.opponent.is_some() { setup.policy(OPPONENT_POLICY) } else { setup }
     }
 }

@@ -1,7 +1,8 @@
 //! Runs a scene with no window, tick by tick, and measures it.
 
 use crate::report::Timings;
-use crate::{Error, LoadedScene, Options, Report};
+use crate::score::Tally;
+use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode};
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::SingleThreadedExecutor;
@@ -13,14 +14,15 @@ use throng::{Engine, Pool, Settings, ThrongPlugin};
 /// One run of a scene.
 pub struct Simulation {
     app: App,
-    scene: &'static str,
-    options: Options,
+    scene: LoadedScene,
+    model_hash: u64,
     tick_length: Duration,
     started: Option<Instant>,
     elapsed: Duration,
     tick_times: Timings,
     engine_times: Timings,
-    episode_rewards: f64,
+    /// The policy's episodes, then the opponent's.
+    tallies: [Tally; 2],
 }
 
 impl Simulation {
@@ -29,14 +31,21 @@ impl Simulation {
     /// # Errors
     /// If an option is invalid, or the policy cannot be loaded or does not fit.
     pub fn new(scene: &LoadedScene) -> Result<Self, Error> {
-        let options = scene.options.clone();
+        let LoadedScene { options, entry, .. } = scene;
         options.check()?;
-        let tick_length = Duration::from_secs(1) / scene.ticks_per_second;
+        entry.check(options).map_err(|(_, cause)| Error::Input(cause))?;
+        let opponent = options.opponent.as_ref().unwrap_or(&PolicyChoice::Scripted);
+        let launch = Launch {
+            options,
+            policy: scene.scene.policy(&options.policy)?,
+            opponent: entry.has_opponent.then(|| scene.scene.policy(opponent)).transpose()?,
+        };
+        let tick_length = Duration::from_secs(1) / entry.ticks_per_second;
         let mut app = App::new();
-        app.add_plugins((TimePlugin, ThrongPlugin::new(settings(&options)?)))
+        app.add_plugins((TimePlugin, ThrongPlugin::new(settings(options)?)))
             .insert_resource(Time::<Fixed>::from_duration(tick_length))
             .insert_resource(TimeUpdateStrategy::FixedTimesteps(1));
-        (scene.build)(&mut app, &options)?;
+        scene.scene.install(&mut app, &launch)?;
         app.finish();
         app.cleanup();
         // Bevy's multi-threaded executor allocates on every run, and takes longer than a small tick.
@@ -47,14 +56,14 @@ impl Simulation {
         app.update();
         Ok(Self {
             app,
-            scene: scene.name,
-            options,
+            scene: scene.clone(),
+            model_hash: launch.policy.fingerprint(),
             tick_length,
             started: None,
             elapsed: Duration::ZERO,
             tick_times: Timings::new(),
             engine_times: Timings::new(),
-            episode_rewards: 0.0,
+            tallies: Default::default(),
         })
     }
 
@@ -68,28 +77,43 @@ impl Simulation {
         self.app.world_mut()
     }
 
+    /// How many ticks have run.
+    pub fn ticks_run(&self) -> u64 {
+        self.tick_times.len()
+    }
+
+    /// The episodes that finished on the last tick.
+    pub fn episodes(&self) -> impl Iterator<Item = ScoredEpisode> + '_ {
+        episodes(&self.scene, self.app.world())
+    }
+
+    pub(crate) fn agents(&self) -> usize {
+        let engine = self.engine();
+        engine.behaviors().map(|behavior| engine.agent_count(behavior)).sum()
+    }
+
     /// Runs one tick. In real time, it first sleeps until the tick is due.
     pub fn tick(&mut self) {
         let started = *self.started.get_or_insert_with(Instant::now);
-        if self.options.realtime {
-            let due = self.tick_length.mul_f64(self.tick_times.len() as f64);
+        if self.scene.options.realtime {
+            let due = self.tick_length.mul_f64(self.ticks_run() as f64);
             std::thread::sleep(due.saturating_sub(started.elapsed()));
         }
         let start = Instant::now();
         self.app.update();
         self.tick_times.record(start.elapsed());
-        let engine = self.app.world().resource::<Engine>();
-        self.engine_times.record(engine.stats().last_tick.engine());
-        let finished = engine.behaviors().flat_map(|behavior| engine.finished_episodes(behavior));
-        self.episode_rewards += finished.map(|episode| f64::from(episode.reward)).sum::<f64>();
+        self.engine_times.record(self.engine().stats().last_tick.engine());
+        for scored in episodes(&self.scene, self.app.world()) {
+            self.tallies[usize::from(scored.is_opponent)].add(&scored);
+        }
         self.elapsed = started.elapsed();
     }
 
     /// Runs the ticks that the options ask for, calling `progress` with the count after each.
     pub fn run(&mut self, mut progress: impl FnMut(u64)) -> Report {
-        while self.tick_times.len() < self.options.ticks {
+        while self.ticks_run() < self.scene.options.ticks {
             self.tick();
-            progress(self.tick_times.len());
+            progress(self.ticks_run());
         }
         self.report()
     }
@@ -97,16 +121,18 @@ impl Simulation {
     /// The figures so far.
     pub fn report(&self) -> Report {
         let (engine, seconds) = (self.engine(), self.elapsed.as_secs_f64());
-        let (stats, agents) =
-            (engine.stats(), engine.behaviors().map(|behavior| engine.agent_count(behavior)).sum());
+        let (stats, agents, options) = (engine.stats(), self.agents(), &self.scene.options);
+        let kernel = if options.lockstep { Kernel::best().lockstep() } else { Kernel::best() };
+        let [score, opponent_score] = self.tallies.each_ref().map(Tally::score);
         Report {
-            scene: self.scene,
+            scene: self.scene.entry.name,
             agents,
-            ticks: self.tick_times.len(),
-            seed: self.options.seed,
+            ticks: self.ticks_run(),
+            stopped_early: self.ticks_run() < options.ticks,
+            seed: options.seed,
             threads: engine.pool().workers(),
-            kernel: if self.options.lockstep { Kernel::best().lockstep() } else { Kernel::best() }
-                .name(),
+            kernel: kernel.name(),
+            model_hash: format!("{:016x}", self.model_hash),
             seconds,
             decisions: stats.decisions,
             decisions_per_second: if seconds > 0.0 {
@@ -114,10 +140,11 @@ impl Simulation {
             } else {
                 0.0
             },
-            episodes: stats.episodes,
+            episodes: self.tallies.iter().map(Tally::episodes).sum(),
             unfinished_episodes: agents,
-            mean_episode_reward: (stats.episodes > 0)
-                .then(|| self.episode_rewards / stats.episodes as f64),
+            mean_episode_reward: score.mean_reward,
+            score,
+            opponent_score: self.scene.entry.has_opponent.then_some(opponent_score),
             tick_us: self.tick_times.percentiles(),
             engine_us: self.engine_times.percentiles(),
             max_wait_ticks: stats.max_wait_ticks,
@@ -128,6 +155,12 @@ impl Simulation {
             action_checksum: format!("{:016x}", stats.action_checksum),
         }
     }
+}
+
+fn episodes<'a>(scene: &'a LoadedScene, world: &'a World) -> impl Iterator<Item = ScoredEpisode> {
+    let engine = world.resource::<Engine>();
+    let finished = engine.behaviors().flat_map(|behavior| engine.finished_episodes(behavior));
+    finished.map(|episode| scene.scene.judge(episode, world))
 }
 
 fn settings(options: &Options) -> Result<Settings, Error> {

@@ -4,42 +4,25 @@
 
 mod physics;
 
-use crate::{Error, Launch, Scene};
+use crate::file::numbers::{Real, Ticks};
+use crate::{Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use physics::Table;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use std::num::NonZeroU32;
+use serde::Deserialize;
 use std::sync::Arc;
-use throng::Policy;
-use throng::policies::{Decision, Draws};
+use throng::policies::Decision;
 use throng::prelude::*;
+use throng::{Episode, Outcome, Policy};
 
 const REWARD_PER_TICK: f32 = 0.02;
 const REWARD_FOR_A_DROP: f32 = -1.0;
 
 #[derive(Resource, Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Balance {
-    #[serde(deserialize_with = "gravity")]
-    gravity: f32,
-    episode_ticks: NonZeroU32,
-}
-
-fn gravity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f32, D::Error> {
-    let gravity = f32::deserialize(deserializer)?;
-    if (0.0..=1000.0).contains(&gravity) {
-        Ok(gravity)
-    } else {
-        Err(D::Error::custom("gravity must be from 0 to 1000"))
-    }
-}
-
-impl Default for Balance {
-    fn default() -> Self {
-        Self { gravity: 9.81, episode_ticks: const { NonZeroU32::new(5000).unwrap() } }
-    }
+    gravity: Real<0, 1000>,
+    episode_ticks: Ticks,
 }
 
 impl Scene for Balance {
@@ -58,7 +41,7 @@ impl Scene for Balance {
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
         let behavior = Behavior::new("Balance").field("state", 8).continuous_actions(2);
         launch.add_behavior::<Table>(app, behavior.episode_limit(self.episode_ticks.get()))?;
-        app.insert_resource(self.clone()).add_systems(Observe, observe).add_systems(
+        app.add_systems(Observe, observe).add_systems(
             FixedUpdate,
             (
                 step.in_set(ThrongSystems::Act),
@@ -70,6 +53,11 @@ impl Scene for Balance {
             (0..launch.options().agents).map(|_| (Agent::<Table>::default(), Table::default())),
         );
         Ok(())
+    }
+
+    /// The ball stayed up until the tick limit.
+    fn is_win(episode: &Episode, _: &World) -> bool {
+        episode.outcome == Outcome::Interrupted
     }
 }
 
@@ -92,7 +80,7 @@ fn step(actions: Actions, scene: Res<Balance>, mut tables: Query<(&Agent<Table>,
         if let Some(&[about_z, about_x]) = actions.get(agent).map(|action| action.continuous()) {
             table.turn(about_z, about_x);
         }
-        table.roll(scene.gravity);
+        table.roll(scene.gravity.0);
     });
 }
 
@@ -109,8 +97,7 @@ fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Table)>) {
 
 fn reset(agents: Agents, mut tables: Query<&mut Table>) -> Result {
     for start in agents.starting::<Table>() {
-        let draws = Draws::new(agents.seed()).fork(start.agent_id).fork(start.number.into());
-        *tables.get_mut(start.entity)? = Table::random(draws);
+        *tables.get_mut(start.entity)? = Table::random(start_draws(agents.seed(), &start));
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ pub(super) fn inspect(arguments: &Arguments) -> Result<String, Error> {
             )),
             _ => Error::Input(format!("cannot write {}: {cause}", path.display())),
         })?;
-        text += &format!("\nWrote {}\n", path.display());
+        text += &format!("\nWrote {}. Put your game's field names in it.\n", path.display());
     }
     Ok(text)
 }

@@ -1,10 +1,14 @@
 //! The `throng` command line, for Throng's own scenes or a game's.
 
 mod cases;
+mod episode_log;
+mod eval;
 mod infer;
 mod inspect;
 mod profile;
+mod rows;
 mod run;
+mod scene_arguments;
 
 use crate::{Catalog, Error};
 use clap::{Parser, Subcommand};
@@ -25,6 +29,8 @@ struct Arguments {
 enum Command {
     /// Run a scene with no window, and report its score and speed
     Run(run::Arguments),
+    /// Compare policies on the same episodes of a scene
+    Eval(eval::Arguments),
     /// List the scenes, or print one's RON file
     Scenes {
         /// The scene to print
@@ -84,24 +90,30 @@ pub fn main(catalog: &Catalog) -> ExitCode {
         log::set_max_level(log::LevelFilter::Warn);
     }
     let output = match Arguments::parse().command {
-        Command::Run(arguments) => run::run(catalog, arguments),
+        Command::Run(arguments) => return exit_code(run::run(catalog, arguments)),
+        Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),
         Command::Inspect(arguments) => inspect::inspect(&arguments),
         Command::Infer(arguments) => infer::infer(&arguments),
         Command::Check(arguments) => infer::check(&arguments),
         Command::Profile(arguments) => profile::profile(&arguments),
     };
-    match output.and_then(|text| print(&text)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            drop(writeln!(std::io::stderr(), "error: {error}"));
-            ExitCode::FAILURE
-        }
-    }
+    exit_code(output.and_then(|text| print(&text)).map(|()| ExitCode::SUCCESS))
+}
+
+fn exit_code(outcome: Result<ExitCode, Error>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        drop(writeln!(std::io::stderr(), "error: {error}"));
+        ExitCode::FAILURE
+    })
 }
 
 fn print(text: &str) -> Result<(), Error> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    output_written(std::io::stdout().write_all(text.as_bytes()))
+}
+
+fn output_written(outcome: std::io::Result<()>) -> Result<(), Error> {
+    match outcome {
         // A reader such as `head` has seen enough.
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Input(format!("cannot write the output: {cause}")))

@@ -1,8 +1,8 @@
 //! `throng profile`.
 
 use super::ModelArguments;
+use super::scene_arguments::count;
 use crate::Error;
-use crate::options::parse_count;
 use serde_json::json;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ pub(super) struct Arguments {
     model: ModelArguments,
     /// The batch sizes to time
     #[arg(long, value_name = "ROWS,...", value_delimiter = ',', default_value = "1,7,64,1024")]
-    #[arg(value_parser = |text: &str| parse_count(text, 1..=1_000_000))]
+    #[arg(value_parser = count(1..=1_000_000))]
     batch: Vec<u64>,
     /// Print one JSON object
     #[arg(long)]

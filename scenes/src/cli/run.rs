@@ -1,98 +1,101 @@
 //! `throng run`.
 
-use crate::options::{self, Changes, parse_count, parse_latency};
+use super::episode_log::EpisodeLog;
+use super::scene_arguments::{SceneArguments, Switch, count, policy};
+use crate::options::{self, Changes};
 use crate::{Catalog, Error, PolicyChoice, Simulation};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
-use throng::Latency;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-fn count(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<u64, String> + Clone {
-    move |text| parse_count(text, range.clone())
-}
+/// What shells report for a process that Ctrl-C stopped.
+const STOPPED: u8 = 130;
 
-/// Options that are left out come from the scene's file.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
+#[command(allow_negative_numbers = true, args_override_self = true)]
 pub(super) struct Arguments {
-    /// A scene's name, or a RON file
-    scene: PathBuf,
-    /// How many agents
-    #[arg(long, value_name = "N", value_parser = count(options::AGENTS))]
-    agents: Option<u64>,
+    /// An ONNX file, or scripted, random or default
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// How many ticks to run
     #[arg(long, value_name = "N", value_parser = count(options::TICKS))]
     ticks: Option<u64>,
     /// Seeds the policy's noise and the scene
     #[arg(long, value_name = "S", value_parser = count(0..=u64::MAX))]
     seed: Option<u64>,
-    /// An ONNX file, or scripted, random or default
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    scene: SceneArguments,
     /// Background workers; 0 means none [default: one fewer than the cores]
     #[arg(long, value_name = "N", value_parser = count(options::THREADS))]
     threads: Option<u64>,
-    /// Ticks between an agent's decisions
-    #[arg(long, value_name = "N", value_parser = count(options::PERIOD))]
-    period: Option<u64>,
-    /// Ticks until an action lands, or `ready`
-    #[arg(long, value_name = "K", value_parser = parse_latency)]
-    latency: Option<Latency>,
-    /// Turn the sampling noise off
-    #[arg(long)]
-    greedy: bool,
-    /// Let all agents decide on the same ticks, and not staggered
-    #[arg(long)]
-    aligned: bool,
-    /// Cap the decisions on one tick
-    #[arg(long, value_name = "N", value_parser = count(options::AGENTS))]
-    max_decisions: Option<u64>,
     /// Keep the engine within this many microseconds a tick
     #[arg(long, value_name = "N", value_parser = count(options::BUDGET_US))]
     budget_us: Option<u64>,
-    /// Give the same bits on every CPU
-    #[arg(long)]
-    lockstep: bool,
     /// Pace the ticks to the clock
-    #[arg(long)]
-    realtime: bool,
+    #[arg(long, switch = true)]
+    realtime: Option<bool>,
+    /// Write a row for each finished episode
+    #[arg(long, value_name = "FILE.csv")]
+    episode_log: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
 }
 
-pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<String, Error> {
-    let Arguments {
-        agents, ticks, seed, threads, period, latency, max_decisions, budget_us, ..
-    } = arguments;
-    let flags = [arguments.greedy, arguments.aligned, arguments.lockstep, arguments.realtime];
-    let [greedy, aligned, lockstep, realtime] = flags.map(|given| given.then_some(true));
-    let policy = arguments.policy.map(|policy| PolicyChoice::parse(&policy, Path::new("")));
-    let mut scene = catalog.open(&arguments.scene)?;
-    scene.options = scene.options.with(Changes {
-        agents,
-        ticks,
-        seed,
-        policy,
-        threads,
-        period,
-        latency,
-        greedy,
-        aligned,
-        max_decisions,
-        budget_us,
-        lockstep,
-        realtime,
+/// A flag that the first Ctrl-C raises. The second ends the process at once.
+fn watch_ctrl_c() -> Arc<AtomicBool> {
+    let pressed = Arc::new(AtomicBool::new(false));
+    let raised = pressed.clone();
+    let watched = ctrlc::set_handler(move || {
+        if raised.swap(true, Ordering::Relaxed) {
+            std::process::exit(STOPPED.into());
+        }
     });
-    let mut simulation = Simulation::new(&scene)?;
-    // It draws on stderr, and only if that is a terminal.
-    let bar = ProgressBar::new(scene.options.ticks);
-    if let Ok(style) =
-        ProgressStyle::with_template("{wide_bar} tick {human_pos} of {human_len}, {eta} left")
-    {
-        bar.set_style(style);
+    if let Err(cause) = watched {
+        log::warn!("Ctrl-C will not print a report: {cause}");
     }
-    let report = simulation.run(|tick| bar.set_position(tick));
+    pressed
+}
+
+/// It draws on stderr, and only if that is a terminal.
+fn progress_bar(ticks: u64) -> ProgressBar {
+    let template = "{wide_bar} tick {human_pos} of {human_len}, {eta} left";
+    let style = ProgressStyle::with_template(template).expect("the template is a valid constant");
+    ProgressBar::new(ticks).with_style(style)
+}
+
+pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, Error> {
+    let Arguments { ticks, seed, threads, budget_us, realtime, .. } = arguments;
+    let policy = arguments.policy.as_deref().map(policy).transpose()?;
+    let changes =
+        Changes { ticks, seed, policy, threads, budget_us, realtime, ..Changes::default() };
+    let scene = arguments.scene.open(catalog, changes)?;
+    let mut simulation = Simulation::new(&scene)?;
+    let policies = [Some(&scene.options.policy), scene.options.opponent.as_ref()];
+    let models = policies.into_iter().filter_map(|policy| match policy {
+        Some(PolicyChoice::File(path)) => Some(&**path),
+        _ => None,
+    });
+    let inputs = models.chain([&*arguments.scene.scene]);
+    let stop = watch_ctrl_c();
+    let mut log = arguments.episode_log.map(|path| EpisodeLog::create(path, inputs)).transpose()?;
+
+    let (bar, mut logged) = (progress_bar(scene.options.ticks), Ok(()));
+    while simulation.ticks_run() < scene.options.ticks
+        && logged.is_ok()
+        && !stop.load(Ordering::Relaxed)
+    {
+        simulation.tick();
+        bar.set_position(simulation.ticks_run());
+        if let Some(log) = &mut log {
+            logged = log.write(&simulation);
+        }
+    }
     bar.finish_and_clear();
-    if arguments.json { super::json_line(&report) } else { Ok(report.to_string()) }
+    let report = simulation.report();
+    super::print(&if arguments.json { super::json_line(&report)? } else { report.to_string() })?;
+    logged?;
+    Ok(if report.stopped_early { STOPPED.into() } else { ExitCode::SUCCESS })
 }

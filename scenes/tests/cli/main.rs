@@ -1,0 +1,14 @@
+//! The `throng` command, through the real binary, and the runner as a library.
+
+mod balance;
+mod corridor;
+mod determinism;
+mod errors;
+mod eval;
+mod files;
+mod library;
+mod models;
+mod run;
+mod scheduling;
+mod skirmish;
+mod support;

@@ -1,0 +1,169 @@
+//! `throng infer`, `check`, `inspect` and `profile`.
+
+use crate::support::*;
+use serde_json::{Value, json};
+
+/// A length-delimited protobuf field of under 128 bytes.
+fn field(number: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let body = parts.concat();
+    assert!(body.len() < 128);
+    [vec![number << 3 | 2, body.len() as u8], body].concat()
+}
+
+/// A folder with `model.onnx`, in which `sum = a + b` and `out = relu(sum)`, all `[1, 2]`.
+fn adder() -> Folder {
+    let shape = field(2, &[&field(1, &[&[8, 1]]), &field(1, &[&[8, 2]])]);
+    let floats = field(2, &[&field(1, &[&[8, 1], &shape])]);
+    let tensor = |role, name: &[u8]| field(role, &[&field(1, &[name]), &floats]);
+    let node = |inputs: &[&[u8]], output: &[u8], operator: &[u8]| {
+        let inputs: Vec<u8> = inputs.iter().flat_map(|input| field(1, &[input])).collect();
+        field(1, &[&inputs, &field(2, &[output]), &field(4, &[operator])])
+    };
+    let nodes = [node(&[b"a", b"b"], b"sum", b"Add"), node(&[b"sum"], b"out", b"Relu")].concat();
+    let graph = field(7, &[&nodes, &tensor(11, b"a"), &tensor(11, b"b"), &tensor(12, b"out")]);
+    let folder = Folder::new();
+    folder.write("model.onnx", [vec![8, 8], graph, field(8, &[&[16, 13]])].concat());
+    folder
+}
+
+fn cases(outputs: Value) -> String {
+    let inputs = json!({"b": [[1, 2], [0.5, true]], "a": [[-3, 1], [[2], [4]]]});
+    json!({"inputs": inputs, "outputs": outputs}).to_string()
+}
+
+#[test]
+fn infer_prints_the_outputs_or_the_tensors_that_the_file_names() {
+    let folder = adder();
+    let infer =
+        |cases: String| folder.write("in.json", cases).json("infer model.onnx --inputs in.json");
+    let expected = json!({"outputs": {"out": [[0.0, 3.0], [2.5, 5.0]]}});
+    assert_eq!(infer(cases(json!({}))), expected);
+    assert_eq!(infer(format!("\u{feff}{}\r\n", cases(json!({})))), expected);
+    assert_eq!(
+        infer(cases(json!({"sum": []}))),
+        json!({"outputs": {"sum": [[-2.0, 3.0], [2.5, 5.0]]}})
+    );
+}
+
+#[test]
+fn infer_turns_the_noise_off() {
+    let folder = Folder::new();
+    let row = [0.0, 0.0, 1.0, 3.0, 0.0, 0.0, 0.0, 0.0];
+    folder.write("model.onnx", BALANCE_MODEL);
+    folder.write("in.json", json!({"inputs": {"obs_0": [row, row]}}).to_string());
+    let actions =
+        &folder.json("infer model.onnx --inputs in.json")["outputs"]["continuous_actions"];
+    assert_eq!(actions[0], actions[1]);
+    assert!(number(&actions[0][0]) > 0.05, "a ball to the right is met by a turn about Z");
+}
+
+#[test]
+fn inputs_that_do_not_fit_are_named() {
+    let folder = adder();
+    for (file, cause) in [
+        (r#"{"inputs": {"a": [[1, 2]]}}"#, "lacks the model's input `b`"),
+        (r#"{"inputs": {"a": [[1, 2]], "b": [[1]]}}"#, "row 0 of `b` has 1 values"),
+        (r#"{"inputs": {"a": [[1, 2]], "b": []}}"#, "`b` has 0 rows, but `a` has 1"),
+        (r#"{"inputs": {"a": [[1, null]], "b": [[1, 2]]}}"#, "row 0 of `a`, null is not a number"),
+        (r#"{"inputs": {"c": [[1, 2]]}}"#, "unknown input `c`"),
+        (r#"{"outputs": {}}"#, "`inputs`"),
+        ("{\n\"inputs\": [1,", "line 2"),
+    ] {
+        folder
+            .write("in.json", file)
+            .refuses("infer model.onnx --inputs in.json", &["in.json", cause]);
+    }
+    folder.write("in.json", cases(json!({"outt": []})));
+    folder.refuses("infer model.onnx --inputs in.json", &["`outt`", "did you mean `out`"]);
+}
+
+#[test]
+fn check_passes_within_the_tolerance_and_names_the_first_difference() {
+    let folder = adder();
+    let check = "check model.onnx --cases cases.json";
+    let write = |last: Value| {
+        let outputs = json!({"sum": [[-2, 3], [2.5, 5]], "out": [[0, 3], [2.5, last]]});
+        folder.write("cases.json", cases(outputs))
+    };
+    for kernel in throng::policies::Kernel::available() {
+        let verdict = write(json!(5.0005)).stdout(&format!("{check} --kernel {}", kernel.name()));
+        assert!(verdict.starts_with("all 8 values match (2 tensors, 2 rows)"), "{verdict}");
+    }
+    for wrong in [json!(5.0007), json!("NaN"), json!("inf")] {
+        write(wrong).refuses(check, &["`out` differs in row 1 at value 1: the model gives 5,"]);
+    }
+    write(json!([5, 5])).refuses(check, &["gives 2 values, and the reference has 3"]);
+    folder.write("cases.json", cases(json!({"out": [[0, 3]]}))).refuses(check, &["has 1 rows"]);
+    folder.write("cases.json", cases(json!({}))).refuses(check, &["no `outputs`"]);
+}
+
+#[test]
+fn inspect_describes_a_model_and_writes_a_manifest_that_pins_its_fields() {
+    let folder = Folder::new();
+    let report = folder.write("model.onnx", BALANCE_MODEL).stdout("inspect model.onnx");
+    for part in ["ML-Agents", "obs_0", "[8]", "2 continuous", "memory", "parameters", "plan"] {
+        assert!(report.to_lowercase().contains(&part.to_lowercase()), "no `{part}` in: {report}");
+    }
+    let play = || folder.run("balance --policy model.onnx --ticks 20")["action_checksum"].take();
+    let manifest = throng::policies::ModelSource::manifest_path(&folder.path("model.onnx"));
+    assert!(!manifest.exists());
+    let before = play();
+    folder.stdout("inspect model.onnx --write-manifest");
+    let written = std::fs::read_to_string(&manifest).unwrap();
+    assert!(written.contains("version: 1") && written.contains("obs_0"), "{written}");
+    folder.refuses("run balance --policy model.onnx", &["manifest", "`state` [8]"]);
+
+    let edited = written.replace(r#"("obs_0", 8)"#, r#"("state", 8)"#);
+    std::fs::write(&manifest, &edited).unwrap();
+    assert_eq!(play(), before);
+    folder.refuses("inspect model.onnx --write-manifest", &["already exists"]);
+    assert_eq!(std::fs::read_to_string(&manifest).unwrap(), edited);
+}
+
+#[test]
+fn a_model_that_needs_a_manifest_gets_its_first_from_inspect() {
+    let folder = adder();
+    folder.refuses("profile model.onnx --batch 1", &["manifest"]);
+    assert!(folder.stdout("inspect model.onnx --write-manifest").contains("needs a manifest"));
+    assert_eq!(folder.json("profile model.onnx --batch 1 --json")["batches"][0]["rows"], 1);
+}
+
+#[test]
+fn profile_times_each_batch() {
+    let folder = Folder::new();
+    folder.write("model.onnx", BALANCE_MODEL);
+    let profile = folder.json("profile model.onnx --batch 7,300 --kernel portable --json");
+    assert_eq!(profile["kernel"], "portable");
+    let batches = profile["batches"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(batches.iter().map(|batch| number(&batch["rows"]))), [7.0, 300.0]);
+    assert!(batches.iter().all(|batch| number(&batch["median_us"]) > 0.0));
+    let table = folder.stdout("profile model.onnx --batch 7");
+    assert!(table.lines().nth(2).unwrap().trim_start().starts_with("7 "), "{table}");
+    folder.refuses("profile model.onnx --batch 0", &["1 to 1000000"]);
+    folder.refuses("profile model.onnx --kernel portabel", &["did you mean `portable`"]);
+}
+
+#[test]
+#[ignore = "needs THRONG_SHARED"]
+fn infer_matches_the_reference_cases() {
+    let unity =
+        ["3DBall", "Walker", "Basic", "Pyramids", "BigWallJump"].map(|it| format!("unity_{it}"));
+    for name in unity.iter().map(String::as_str).chain(["random_wide1000"]) {
+        let folder = Folder::with_shared_policy(name);
+        let found = folder.json("infer model.onnx --inputs cases.json");
+        let cases: Value = serde_json::from_str(&folder.read("cases.json")).unwrap();
+        for (tensor, expected) in cases["outputs"].as_object().unwrap() {
+            let [expected, found] = [expected, &found["outputs"][tensor]].map(|rows| {
+                serde_json::from_value::<Vec<Vec<f64>>>(rows.clone()).unwrap().concat()
+            });
+            assert_eq!(found.len(), expected.len(), "{name}: {tensor}");
+            for (expected, found) in expected.into_iter().zip(found) {
+                assert!(
+                    (found - expected).abs() <= 1e-4 * (1.0 + expected.abs()),
+                    "{name}: {tensor}"
+                );
+            }
+        }
+        assert!(folder.stdout("check model.onnx --cases cases.json").contains("values match"));
+    }
+}

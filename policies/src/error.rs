@@ -46,6 +46,10 @@ impl LoadError {
         self
     }
 
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
+        Self { message: format!("{} ({advice})", self.message), ..self }
+    }
+
     pub(crate) fn at(mut self, node: String) -> Self {
         self.node.get_or_insert(node);
         self

@@ -6,6 +6,14 @@ use crate::error::{Result, ensure};
 pub(crate) const FILE_BYTES: u64 = 1 << 30;
 /// Nodes, weights, inputs or outputs in a graph.
 pub(crate) const GRAPH_ITEMS: usize = 20_000;
+/// Names and attributes in a graph, once its functions are inlined.
+pub(crate) const GRAPH_NAMES: usize = 400_000;
+/// Bytes in those names, and in the attributes that inlining copies.
+pub(crate) const GRAPH_BYTES: usize = 1 << 26;
+/// Functions and branches inside one another.
+pub(crate) const NESTING: usize = 16;
+/// Inputs of a model that are not weights, and entries in one list of a manifest.
+pub(crate) const ROLES: usize = 1024;
 /// Inputs, outputs or attributes of one node.
 pub(crate) const NODE_ITEMS: usize = 4096;
 /// Operations after lowering, in which a recurrent layer is unrolled.
@@ -14,6 +22,8 @@ pub(crate) const OPERATIONS: usize = 50_000;
 pub(crate) const RANK: usize = 8;
 /// Values in a tensor that is computed for each agent. Up to here, floats count exactly.
 pub(crate) const ACTIVATION_VALUES: usize = 1 << 24;
+/// Values in an output that holds actions, and choices in one branch.
+pub(crate) const ACTION_VALUES: usize = 1 << 20;
 /// Values in a stored tensor.
 pub(crate) const WEIGHT_VALUES: usize = 1 << 28;
 /// Values that loading may create, on top of [`LOAD_VALUES_PER_BYTE`].

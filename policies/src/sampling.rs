@@ -37,15 +37,21 @@ pub(crate) fn draw(weights: impl Iterator<Item = f32> + Clone, uniform: f32) -> 
 }
 
 /// Chooses among the allowed logits: by softmax given a `uniform` number, or else the largest.
-pub(crate) fn choose(logits: &[f32], allowed: &[bool], uniform: Option<f32>) -> Option<usize> {
+///
+/// `None` means that nothing is allowed, or that an allowed logit is NaN.
+pub(crate) fn choose(
+    logits: impl Iterator<Item = f32> + Clone,
+    allowed: &[bool],
+    uniform: Option<f32>,
+) -> Option<usize> {
     // An allowed action outranks a blocked one even if its own logit is minus infinity.
-    let scores = logits.iter().zip(allowed).map(|(&logit, &allowed)| match allowed {
+    let scores = logits.zip(allowed).map(|(logit, &allowed)| match allowed {
         true if logit < f32::MIN => f32::MIN,
         true => logit,
         false => f32::NEG_INFINITY,
     });
-    let best = most_likely(scores.clone())?;
+    let best = most_likely(scores.clone()).filter(|&best| allowed[best])?;
     let Some(uniform) = uniform else { return Some(best) };
-    let peak = logits[best].max(f32::MIN);
+    let peak = scores.clone().nth(best)?;
     draw(scores.map(|score| libm::expf(score - peak)), uniform)
 }

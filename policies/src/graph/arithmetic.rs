@@ -121,7 +121,12 @@ impl Graph {
             if run[0] && axis.size != 1 {
                 let mut shape = x.shape.clone();
                 shape[axes].fill(1);
-                x = self.add(Op::other(Reduce { axis, combine }), &[&x], shape, x.kind)?;
+                x = match (axis.size, combine) {
+                    (0, Binary::Add) => self.filled(shape, 0.0, x.kind)?,
+                    (0, Binary::Mul) => self.filled(shape, 1.0, x.kind)?,
+                    (0, _) => self.filled(shape, f32::NEG_INFINITY, x.kind)?,
+                    _ => self.add(Op::other(Reduce { axis, combine }), &[&x], shape, x.kind)?,
+                };
             }
         }
         Ok(x)

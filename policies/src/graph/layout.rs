@@ -7,7 +7,7 @@ use crate::ops::{Concat, Take};
 use std::ops::Range;
 
 /// The distance between neighbours along each axis.
-pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
+pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
     (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
 }
 
@@ -142,6 +142,16 @@ impl Graph {
         })
     }
 
+    /// Joins tensors of one shape along a new axis. There must be at least one.
+    pub(crate) fn stack(&mut self, parts: &[Value], axis: usize) -> Result<Value> {
+        let with_axis = |part: &Value| {
+            let mut shape = part.shape.clone();
+            shape.insert(axis.min(part.rank()), 1);
+            part.reshaped(shape)
+        };
+        self.concat(&parts.iter().map(with_axis).collect::<Result<Vec<_>>>()?, axis)
+    }
+
     /// `parts` must not be empty, and `axis` must be an axis of the first.
     pub(crate) fn concat(&mut self, parts: &[Value], axis: usize) -> Result<Value> {
         let (mut shape, kind) = (parts[0].shape.clone(), parts[0].kind);
@@ -158,6 +168,7 @@ impl Graph {
             );
             shape[axis] = shape[axis].saturating_add(part.shape[axis]);
         }
+        limits::element_count(&shape, limits::WEIGHT_VALUES)?;
         let parts: Vec<&Value> = parts.iter().filter(|part| part.len() > 0).collect();
         let outer = shape[..axis].iter().product();
         match parts[..] {

@@ -11,8 +11,10 @@ mod products;
 
 pub(crate) use arithmetic::broadcast_shape;
 pub(crate) use constant::{Constant, Encoding};
+pub(crate) use layout::strides;
 
 use crate::error::{Result, ensure};
+use crate::kernels::{binary::Binary, rowwise::LineFunction};
 use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut};
 use crate::{Draws, Kernel, limits};
 
@@ -136,6 +138,18 @@ impl Graph {
         Ok(())
     }
 
+    /// Accounts for work on constants before it is done.
+    pub(crate) fn spend(&mut self, work: u64) -> Result<()> {
+        self.work_done = self.work_done.saturating_add(work);
+        let limit = limits::LOAD_WORK;
+        ensure!(
+            self.work_done <= limit,
+            TooLarge,
+            "its constants take more than the limit of {limit} multiply-adds to compute"
+        );
+        Ok(())
+    }
+
     fn push(
         &mut self,
         op: Op,
@@ -178,6 +192,19 @@ impl Graph {
         let len = limits::element_count(&shape, limits::ACTIVATION_VALUES)?;
         self.charge(len)?;
         self.constant(vec![value; len].into(), shape, kind)
+    }
+
+    /// `count` multiples of `step` from zero, along an axis that has `later_axes` of size 1 after it.
+    pub(crate) fn ramp(&mut self, count: usize, step: usize, later_axes: usize) -> Result<Value> {
+        self.charge(limits::element_count(&[count], limits::ACTIVATION_VALUES)?)?;
+        let values = Vec::from_iter((0..count).map(|index| index as f32 * step as f32));
+        self.constant(values.into(), [vec![count], vec![1; later_axes]].concat(), Kind::Integer)
+    }
+
+    /// A matrix in which each entry is its column minus its row.
+    pub(crate) fn diagonals(&mut self, rows: usize, columns: usize) -> Result<Value> {
+        let (rows, columns) = (self.ramp(rows, 1, 1)?, self.ramp(columns, 1, 0)?);
+        self.binary(&columns, Binary::Sub, &rows)
     }
 
     pub(crate) fn as_constant(&self, node: NodeId) -> Option<&Constant> {
@@ -243,13 +270,7 @@ impl Graph {
         constants: &[Constant],
         len: usize,
     ) -> Result<Vec<f32>> {
-        self.work_done = self.work_done.saturating_add(compute.cost(len));
-        let limit = limits::LOAD_WORK;
-        ensure!(
-            self.work_done <= limit,
-            TooLarge,
-            "its constants take more than the limit of {limit} multiply-adds to compute"
-        );
+        self.spend(compute.cost(len))?;
         self.charge(len.saturating_add(compute.workspace()))?;
         constants.iter().try_for_each(|constant| self.charge(constant.decoding_len()))?;
         let operands: Vec<_> = constants.iter().map(Constant::decoded).collect();
@@ -279,17 +300,28 @@ impl Graph {
         readers
     }
 
-    /// If every value is an index that the graph chose, the number of choices behind each.
-    pub(crate) fn choice_counts(&self, value: &Value) -> Option<Vec<usize>> {
+    /// The nodes whose results are laid end to end in `value`.
+    fn parts(&self, value: &Value) -> impl Iterator<Item = &Node> {
         let parts = match &self.nodes[value.node] {
             Node { op: Op::Concat(Concat { outer: 1, .. }), inputs, .. } => inputs.clone(),
             _ => vec![value.node],
         };
+        parts.into_iter().map(|part| &self.nodes[part])
+    }
+
+    /// If every value is an index that the graph chose, the number of choices behind each.
+    pub(crate) fn choice_counts(&self, value: &Value) -> Option<Vec<usize>> {
         let mut counts = Vec::new();
-        for part in parts {
-            let Op::Choice(_, choices) = self.nodes[part].op else { return None };
-            counts.extend(std::iter::repeat_n(choices, self.nodes[part].len));
+        for part in self.parts(value) {
+            let Op::Choice(_, choices) = part.op else { return None };
+            counts.extend(std::iter::repeat_n(choices, part.len));
         }
         Some(counts)
+    }
+
+    /// Whether every value comes straight from a softmax.
+    pub(crate) fn is_softmax(&self, value: &Value) -> bool {
+        self.parts(value)
+            .all(|part| matches!(part.op, Op::Lines(Lines { function: LineFunction::Softmax, .. })))
     }
 }

@@ -1,12 +1,14 @@
 //! One node as its operator sees it: inputs, attributes and the graph to add to.
 
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Value};
+use crate::graph::{Graph, Kind, NodeId, Value};
 use crate::limits;
-use crate::onnx::{Attribute, ExternalFiles, Node};
+use crate::onnx::{Attribute, ExternalFiles, Node, element_kind};
+use std::collections::BTreeMap;
 
 pub(super) struct Call<'a> {
     pub(super) graph: &'a mut Graph,
+    pub(super) sequences: &'a mut BTreeMap<NodeId, Vec<Value>>,
     pub(super) node: &'a Node,
     pub(super) inputs: Vec<Option<Value>>,
     pub(super) opset: i64,
@@ -72,6 +74,10 @@ impl Call<'_> {
         Ok(self.known(position)?.and_then(|values| values.first().copied()))
     }
 
+    pub(super) fn required_scalar(&mut self, position: usize) -> Result<f32> {
+        self.known_scalar(position)?.ok_or_else(|| error!(Invalid, "input {position} is missing"))
+    }
+
     /// A list that older opsets give as the attribute `name`, and newer ones as an input.
     pub(super) fn list(&mut self, name: &str, position: usize) -> Result<Option<Vec<i64>>> {
         match self.known(position)? {
@@ -82,6 +88,11 @@ impl Call<'_> {
 
     pub(super) fn required_list(&mut self, name: &str, position: usize) -> Result<Vec<i64>> {
         self.list(name, position)?.ok_or_else(|| error!(Invalid, "`{name}` is missing"))
+    }
+
+    /// The kind that the `dtype` attribute names.
+    pub(super) fn dtype(&self, default: Kind) -> Result<Kind> {
+        self.attribute("dtype").map_or(Ok(default), |dtype| element_kind(dtype.int()?))
     }
 
     /// The `axis` attribute, for a tensor of this rank.

@@ -4,6 +4,7 @@ use super::call::{Call, size, sizes};
 use super::load_tensor;
 use crate::error::{Result, ensure, error};
 use crate::graph::{Kind, Value};
+use crate::kernels::binary::Binary;
 
 fn vector(call: &mut Call, values: Vec<f32>, kind: Kind) -> Result<Value> {
     let shape = vec![values.len()];
@@ -40,11 +41,17 @@ pub(super) fn constant_of_shape(call: &mut Call) -> Result<Value> {
     call.graph.filled(shape, fill, value.kind)
 }
 
+pub(super) fn eye_like(call: &mut Call) -> Result<Value> {
+    let (like, diagonal) = (call.input(0)?, call.int("k", 0)?);
+    ensure!(like.rank() == 2, Invalid, "{:?} is not a matrix", like.shape);
+    let diagonals = call.graph.diagonals(like.shape[0], like.shape[1])?;
+    let ones = call.graph.binary_scalar(&diagonals, Binary::Equal, diagonal as f32)?;
+    Ok(ones.with_kind(call.dtype(like.kind)?))
+}
+
 pub(super) fn range(call: &mut Call) -> Result<Value> {
-    let mut number = |position| {
-        call.known_scalar(position)?.ok_or_else(|| error!(Invalid, "input {position} is missing"))
-    };
-    let (start, limit, step) = (number(0)?, number(1)?, number(2)?);
+    let [start, limit, step] = [0, 1, 2].map(|position| call.required_scalar(position));
+    let (start, limit, step) = (start?, limit?, step?);
     ensure!(step != 0.0, Invalid, "its step is zero");
     let count = size(libm::ceilf((limit - start) / step).max(0.0) as i64)?;
     call.graph.charge(count)?;

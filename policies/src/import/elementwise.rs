@@ -1,7 +1,9 @@
 //! Arithmetic, logic, activations and casts.
 
 use super::call::Call;
-use crate::error::{Result, error};
+use super::linear::check_stored;
+use super::operators::Lower;
+use crate::error::{Result, ensure, error};
 use crate::graph::{Graph, Kind, Value};
 use crate::kernels::{binary::Binary, unary::Unary};
 use crate::onnx::element_kind;
@@ -28,9 +30,25 @@ pub(super) fn fold(call: &mut Call, function: Binary) -> Result<Value> {
         .try_fold(inputs[0].clone(), |total, next| call.graph.binary(&total, function, next))
 }
 
-pub(super) fn whole_if_integer(call: &mut Call, function: Binary) -> Result<Value> {
+/// Arithmetic whose stored operands may be a layer's weights.
+pub(super) fn arithmetic(call: &mut Call, function: Binary) -> Result<Value> {
+    // A mask adds minus infinity on purpose, and so may any single number.
+    let is_broken: fn(f32) -> bool =
+        if function == Binary::Add { |x| x == f32::INFINITY } else { f32::is_infinite };
+    for position in 0..call.inputs.len() {
+        if call.input(position)?.len() > 1 {
+            check_stored(call, position, is_broken)?;
+        }
+    }
     let result = fold(call, function)?;
-    if result.kind == Kind::Float { Ok(result) } else { call.graph.unary(&result, TRUNCATE) }
+    let is_whole = result.kind != Kind::Float && matches!(function, Binary::Div | Binary::Pow);
+    if is_whole { call.graph.unary(&result, TRUNCATE) } else { Ok(result) }
+}
+
+/// PyTorch writes `&`, `|`, `^` and `~` of booleans as bitwise operators.
+pub(super) fn on_booleans(call: &mut Call, lower: Lower) -> Result<Value> {
+    ensure!(call.input(0)?.kind == Kind::Bool, Unsupported, "it is only supported for booleans");
+    lower(call)
 }
 
 pub(super) fn mean(call: &mut Call) -> Result<Value> {
@@ -150,4 +168,16 @@ pub(super) fn hard_sigmoid(call: &mut Call) -> Result<Value> {
         call,
         Unary::HardSigmoid { alpha: call.float("alpha", 0.2)?, beta: call.float("beta", 0.5)? },
     )
+}
+
+pub(super) fn thresholded_relu(call: &mut Call) -> Result<Value> {
+    let (x, threshold) = (call.input(0)?, call.float("alpha", 1.0)?);
+    let is_below = call.graph.binary_scalar(&x, Binary::LessOrEqual, threshold)?;
+    call.graph.binary(&x, Binary::Drop, &is_below)
+}
+
+/// An activation of the first input, times the second.
+pub(super) fn gated(call: &mut Call, activation: Lower) -> Result<Value> {
+    let gate = activation(call)?;
+    call.graph.binary(&gate, Binary::Mul, &call.input(1)?)
 }

@@ -3,10 +3,10 @@
 use super::call::{Call, resolve_axes, size, sizes};
 use super::elementwise::{TRUNCATE, select};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Kind, Op, Value};
+use crate::graph::{Graph, Op, Value};
 use crate::kernels::binary::Binary;
-use crate::limits;
 use crate::ops::{Axis, Gather};
+use std::ops::Range;
 
 pub(super) fn concat(call: &mut Call) -> Result<Value> {
     let parts = call.all_inputs()?;
@@ -25,20 +25,30 @@ pub(super) fn split(call: &mut Call) -> Result<Value> {
             (0..count).map(|part| each.min(total.saturating_sub(part * each))).collect()
         }
     };
-    let fits = lengths.len() == count
-        && lengths.iter().map(|&length| length as u64).sum::<u64>() == total as u64;
     ensure!(
-        fits,
+        lengths.len() == count,
         Invalid,
-        "the {} given lengths do not split {total} entries into {count} outputs",
+        "it has {} lengths for {count} outputs",
         lengths.len()
     );
-    let mut start = 0;
-    for length in lengths {
-        call.later_outputs.push(call.graph.slice(&x, axis, start..start + length)?);
-        start += length;
-    }
+    call.later_outputs = split_into(call.graph, &x, axis, &lengths)?;
     Ok(call.later_outputs.remove(0))
+}
+
+pub(super) fn split_into(
+    graph: &mut Graph,
+    x: &Value,
+    axis: usize,
+    lengths: &[usize],
+) -> Result<Vec<Value>> {
+    let (sum, mut end) = (lengths.iter().map(|&length| length as u64).sum::<u64>(), 0);
+    let total = x.shape[axis];
+    ensure!(sum == total as u64, Invalid, "its lengths add up to {sum}, and not to {total}");
+    let part = |length: &usize| {
+        end += length;
+        graph.slice(x, axis, end - length..end)
+    };
+    lengths.iter().map(part).collect()
 }
 
 /// The axes that a list of `count` entries is for.
@@ -101,18 +111,12 @@ pub(super) fn gather(call: &mut Call) -> Result<Value> {
 
 pub(super) fn one_hot(call: &mut Call) -> Result<Value> {
     let (indices, values) = (call.input(0)?, call.input(2)?.reshaped([2])?);
-    let depth = size(call.known_scalar(1)?.unwrap_or(-1.0) as i64)?;
+    let depth = size(call.required_scalar(1)? as i64)?;
     let axis = call.axis(-1, indices.rank() + 1)?;
-    let (mut spread, mut along) = (indices.shape.clone(), vec![1; indices.rank() + 1]);
+    let mut spread = indices.shape.clone();
     spread.insert(axis, 1);
-    along[axis] = limits::element_count(&[depth], limits::ACTIVATION_VALUES)?;
     let graph = &mut *call.graph;
-    graph.charge(depth)?;
-    let classes = graph.constant(
-        Vec::from_iter((0..depth).map(|class| class as f32)).into(),
-        along,
-        Kind::Integer,
-    )?;
+    let classes = graph.ramp(depth, 1, indices.rank() - axis)?;
     let from_the_end = graph.binary_scalar(&classes, Binary::Sub, depth as f32)?;
     let indices = graph.unary(&indices.reshaped(spread)?, TRUNCATE)?;
     let forwards = graph.binary(&indices, Binary::Equal, &classes)?;
@@ -122,15 +126,31 @@ pub(super) fn one_hot(call: &mut Call) -> Result<Value> {
     select(graph, &hot, &on, &off)
 }
 
+pub(super) fn triangle(call: &mut Call) -> Result<Value> {
+    let (x, diagonal) = (call.input(0)?, call.known_scalar(1)?.unwrap_or(0.0));
+    let [.., rows, columns] = x.shape[..] else {
+        return Err(error!(Invalid, "{:?} is not a matrix", x.shape));
+    };
+    let side = if call.flag("upper", true)? { Binary::GreaterOrEqual } else { Binary::LessOrEqual };
+    let diagonals = call.graph.diagonals(rows, columns)?;
+    let kept = call.graph.binary_scalar(&diagonals, side, diagonal)?;
+    call.graph.binary(&x, Binary::Keep, &kept)
+}
+
 pub(super) fn pad(call: &mut Call) -> Result<Value> {
     let (x, pads) = (call.input(0)?, call.required_list("pads", 1)?);
     let fill = call.known_scalar(2)?.unwrap_or(call.float("value", 0.0)?);
     let axes = listed_axes(call, 3, pads.len() / 2, x.rank())?;
+    let is_whole = pads.len() == 2 * call.optional(3).map_or(x.rank(), |_| axes.len());
+    ensure!(is_whole, Invalid, "{} pads do not fit {:?}", pads.len(), x.shape);
     let (mut shape, mut before) = (x.shape.clone(), vec![0; x.rank()]);
+    // A negative pad crops, and only what is left is repeated or reflected.
+    let mut kept = Vec::from_iter(x.shape.iter().map(|&size| 0..size as i64));
     for (entry, &axis) in axes.iter().enumerate() {
         before[axis] = size(pads[entry].saturating_abs()).map(|_| pads[entry])?;
         shape[axis] =
             size((x.shape[axis] as i64 + before[axis]).saturating_add(pads[axes.len() + entry]))?;
+        kept[axis] = (-before[axis]).max(0)..kept[axis].end + pads[axes.len() + entry].min(0);
     }
     let source: fn(i64, i64) -> Option<i64> = match call.text("mode", "constant")?.as_str() {
         "constant" => |index, size| (0..size).contains(&index).then_some(index),
@@ -141,10 +161,11 @@ pub(super) fn pad(call: &mut Call) -> Result<Value> {
         },
         other => return Err(error!(Invalid, "unknown padding mode `{other}`")),
     };
-    if x.len() == 0 {
+    if kept.iter().any(Range::is_empty) {
         return call.graph.filled(shape, fill, x.kind);
     }
     call.graph.select(&x, shape, fill, |axis, index| {
-        Some(source(index as i64 - before[axis], x.shape[axis] as i64)? as usize)
+        let Range { start, end } = kept[axis];
+        Some((start + source(index as i64 - before[axis] - start, end - start)?) as usize)
     })
 }

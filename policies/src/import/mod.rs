@@ -1,12 +1,17 @@
 //! Lowers ONNX operators to graph operations, for one agent, as tensors are asked for.
 #![forbid(unsafe_code)]
 
+mod attention;
 mod call;
 mod constants;
+mod control;
+mod einsum;
 mod elementwise;
+mod images;
 mod indexing;
 mod linear;
 mod operators;
+mod positions;
 mod random;
 mod recurrent;
 mod reductions;
@@ -16,7 +21,7 @@ mod windows;
 pub(crate) use random::standard_normal;
 
 use crate::error::{LoadError, Result, ensure, error};
-use crate::graph::{Graph, Kind, Value};
+use crate::graph::{Graph, Kind, NodeId, Value};
 use crate::onnx::{Document, ExternalFiles, Node, Tensor};
 use crate::text;
 use call::Call;
@@ -27,11 +32,12 @@ pub(crate) struct Importer<'a> {
     pub(crate) document: &'a Document,
     external: &'a ExternalFiles,
     values: BTreeMap<&'a str, Value>,
+    sequences: BTreeMap<NodeId, Vec<Value>>,
 }
 
 impl<'a> Importer<'a> {
     pub(crate) fn new(document: &'a Document, external: &'a ExternalFiles, graph: Graph) -> Self {
-        Self { graph, document, external, values: BTreeMap::new() }
+        Self { graph, document, external, values: BTreeMap::new(), sequences: BTreeMap::new() }
     }
 
     /// Says what a graph input stands for.
@@ -41,33 +47,20 @@ impl<'a> Importer<'a> {
 
     /// Imports a tensor, and whatever it needs that has not been imported yet.
     pub(crate) fn tensor(&mut self, name: &str) -> Result<Value> {
-        let order = self.missing_nodes(name)?;
         let document = self.document;
-        if order.iter().any(|&index| operators::find(&document.nodes[index].operator).is_none()) {
-            return Err(unsupported_operators(document));
-        }
-        for index in order {
-            self.lower(index).map_err(|error| error.at(describe(&document.nodes[index])))?;
-        }
-        self.available(name)
-    }
-
-    /// The nodes still to be lowered for `name`, each after those it reads.
-    fn missing_nodes(&self, name: &str) -> Result<Vec<usize>> {
-        let producer = |name: &str| {
-            Some(self.document.producers.get(name).filter(|_| !self.values.contains_key(name))?.0)
-        };
-        let (mut order, mut finished) = (Vec::new(), BTreeMap::new());
-        let mut stack: Vec<_> = producer(name).map(|index| (index, 0)).into_iter().collect();
-        while let Some((index, next_input)) = stack.pop() {
-            let input = self.document.nodes[index].inputs.get(next_input);
-            finished.insert(index, input.is_none());
-            let Some(input) = input else {
-                order.push(index);
+        let mut finished = BTreeMap::new();
+        let mut stack = Vec::from_iter(self.missing_producer(name).map(|index| (index, 0)));
+        while let Some((index, position)) = stack.pop() {
+            let node = &document.nodes[index];
+            let lower =
+                operators::find(&node.operator).ok_or_else(|| unsupported_operators(document))?;
+            finished.insert(index, position == node.inputs.len());
+            let Some(input) = self.needed_input(node, position) else {
+                self.lower(index, lower).map_err(|error| error.at(describe(node)))?;
                 continue;
             };
-            stack.push((index, next_input + 1));
-            match producer(input).map(|source| (source, finished.get(&source))) {
+            stack.push((index, position + 1));
+            match self.missing_producer(input).map(|source| (source, finished.get(&source))) {
                 Some((source, None)) => stack.push((source, 0)),
                 Some((_, Some(false))) => {
                     return Err(error!(
@@ -78,7 +71,32 @@ impl<'a> Importer<'a> {
                 _ => {}
             }
         }
-        Ok(order)
+        let value = self.available(name)?;
+        ensure!(
+            !self.sequences.contains_key(&value.node),
+            Unsupported,
+            "`{name}` is a sequence, and not a tensor"
+        );
+        Ok(value)
+    }
+
+    /// The node that gives a tensor, unless that is already imported.
+    fn missing_producer(&self, name: &str) -> Option<usize> {
+        Some(self.document.producers.get(name).filter(|_| !self.values.contains_key(name))?.0)
+    }
+
+    /// The name of a node's input. A branch that is known not to be taken counts as left out.
+    fn needed_input(&mut self, node: &'a Node, position: usize) -> Option<&'a str> {
+        let name = node.inputs.get(position)?;
+        if node.operator == "If"
+            && position > 0
+            && let Ok(condition) = self.available(&node.inputs[0])
+            && let Some(truth) = self.graph.as_scalar(&condition)
+            && (truth != 0.0) != (position == 1)
+        {
+            return Some("");
+        }
+        Some(name)
     }
 
     /// A tensor that is already imported, or is stored in the file.
@@ -104,25 +122,19 @@ impl<'a> Importer<'a> {
                 describe(&document.nodes[index])
             ));
         }
-        Err(error!(
-            Invalid,
-            "{}",
-            text::unknown("tensor", name, document.outputs.iter().map(String::as_str))
-        ))
+        let outputs = document.outputs.iter().map(String::as_str);
+        Err(error!(Invalid, "{}", text::unknown("tensor", name, outputs)))
     }
 
-    fn lower(&mut self, index: usize) -> Result<()> {
-        let node = &self.document.nodes[index];
-        let lower =
-            operators::find(&node.operator).ok_or_else(|| unsupported_operators(self.document))?;
-        let inputs = node
-            .inputs
-            .iter()
-            .map(|name| (!name.is_empty()).then(|| self.available(name)).transpose());
-        let inputs = inputs.collect::<Result<_>>()?;
+    fn lower(&mut self, index: usize, lower: operators::Lower) -> Result<()> {
+        let (node, mut inputs) = (&self.document.nodes[index], Vec::new());
+        while let Some(name) = self.needed_input(node, inputs.len()) {
+            inputs.push((!name.is_empty()).then(|| self.available(name)).transpose()?);
+        }
         let (opset, external) = (self.document.opset, self.external);
         let mut call = Call {
             graph: &mut self.graph,
+            sequences: &mut self.sequences,
             node,
             inputs,
             opset,

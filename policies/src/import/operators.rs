@@ -1,9 +1,10 @@
 //! The table of supported operators. `docs/operators.md` says how to add one.
 
 use super::call::Call;
-use super::elementwise::{self, compare, fold, scalar, unary};
+use super::elementwise::{self, arithmetic, compare, fold, on_booleans, scalar, unary};
 use super::reductions::{self, Reduction, reduce};
-use super::{constants, indexing, linear, random, recurrent, shapes, windows};
+use super::{attention, constants, control, einsum, images, indexing, linear};
+use super::{positions, random, recurrent, shapes, windows};
 use crate::error::Result;
 use crate::graph::Value;
 use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
@@ -15,14 +16,23 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
     Some(match operator {
         "Gemm" => linear::gemm,
         "MatMul" => |call| call.graph.matmul(&call.input(0)?, &call.input(1)?),
+        "Einsum" => einsum::einsum,
+        "Attention" => attention::attention,
         "BatchNormalization" => linear::batch_normalization,
         "LayerNormalization" => linear::layer_normalization,
         "InstanceNormalization" => linear::instance_normalization,
+        "GroupNormalization" => linear::group_normalization,
+        "RMSNormalization" => linear::rms_normalization,
+        "LpNormalization" => linear::lp_normalization,
         "Conv" => windows::conv,
         "MaxPool" => windows::max_pool,
         "AveragePool" => windows::average_pool,
         "GlobalAveragePool" => |call| reductions::global_pool(call, Reduction::Mean),
         "GlobalMaxPool" => |call| reductions::global_pool(call, Reduction::Max),
+        "Resize" | "Upsample" => images::resize,
+        "DepthToSpace" => images::depth_to_space,
+        "SpaceToDepth" => images::space_to_depth,
+        "RNN" => recurrent::rnn,
         "LSTM" => recurrent::lstm,
         "GRU" => recurrent::gru,
 
@@ -30,6 +40,9 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "LogSoftmax" => |call| reductions::softmax(call, LineFunction::LogSoftmax),
         "ArgMax" => |call| reductions::arg_extreme(call, false),
         "ArgMin" => |call| reductions::arg_extreme(call, true),
+        "TopK" => positions::top_k,
+        "CumSum" => |call| reductions::cumulative(call, Binary::Add, 0.0),
+        "CumProd" => |call| reductions::cumulative(call, Binary::Mul, 1.0),
         "ReduceL1" => |call| reduce(call, Reduction::L1),
         "ReduceL2" => |call| reduce(call, Reduction::L2),
         "ReduceLogSum" => |call| reduce(call, Reduction::LogSum),
@@ -41,18 +54,18 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "ReduceSum" => |call| reduce(call, Reduction::Sum),
         "ReduceSumSquare" => |call| reduce(call, Reduction::SumSquare),
 
-        "Add" | "Sum" => |call| fold(call, Binary::Add),
-        "Sub" => |call| fold(call, Binary::Sub),
-        "Mul" | "And" => |call| fold(call, Binary::Mul),
-        "Div" => |call| elementwise::whole_if_integer(call, Binary::Div),
-        "Pow" => |call| elementwise::whole_if_integer(call, Binary::Pow),
+        "Add" | "Sum" => |call| arithmetic(call, Binary::Add),
+        "Sub" => |call| arithmetic(call, Binary::Sub),
+        "Mul" | "And" => |call| arithmetic(call, Binary::Mul),
+        "Div" => |call| arithmetic(call, Binary::Div),
+        "Pow" => |call| arithmetic(call, Binary::Pow),
         "Mod" => {
             |call| fold(call, if call.flag("fmod", false)? { Binary::Fmod } else { Binary::Mod })
         }
         "Min" => |call| fold(call, Binary::Min),
         "Max" | "Or" => |call| fold(call, Binary::Max),
         "Mean" => elementwise::mean,
-        "PRelu" => |call| fold(call, Binary::PRelu),
+        "PRelu" => |call| arithmetic(call, Binary::PRelu),
         "Equal" => |call| compare(call, Binary::Equal),
         "Less" => |call| compare(call, Binary::Less),
         "LessOrEqual" => |call| compare(call, Binary::LessOrEqual),
@@ -60,6 +73,10 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "GreaterOrEqual" => |call| compare(call, Binary::GreaterOrEqual),
         "Xor" => elementwise::xor,
         "Not" => |call| unary(call, Unary::Not),
+        "BitwiseAnd" => |call| on_booleans(call, |call| fold(call, Binary::Mul)),
+        "BitwiseOr" => |call| on_booleans(call, |call| fold(call, Binary::Max)),
+        "BitwiseXor" => |call| on_booleans(call, elementwise::xor),
+        "BitwiseNot" => |call| on_booleans(call, |call| unary(call, Unary::Not)),
         "IsNaN" => elementwise::is_nan,
         "IsInf" => elementwise::is_infinite,
         "Where" => elementwise::choose_where,
@@ -73,6 +90,8 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Sqrt" => |call| unary(call, Unary::Sqrt),
         "Exp" => |call| unary(call, Unary::Exp),
         "Log" => |call| unary(call, Unary::Log),
+        "Expm1" => |call| scalar(call, "expm1", libm::expm1f),
+        "Log1p" => |call| scalar(call, "log1p", libm::log1pf),
         "Erf" => |call| unary(call, Unary::Erf),
         "Floor" => |call| scalar(call, "floor", libm::floorf),
         "Ceil" => |call| scalar(call, "ceil", libm::ceilf),
@@ -95,6 +114,7 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Elu" => |call| {
             unary(call, Unary::Elu { gain: 1.0, alpha: call.float("alpha", 1.0)?, rate: 1.0 })
         },
+        "ThresholdedRelu" => elementwise::thresholded_relu,
         "Selu" => elementwise::selu,
         "Celu" => elementwise::celu,
         "Gelu" => elementwise::gelu,
@@ -103,6 +123,8 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Softsign" => |call| unary(call, Unary::Softsign),
         "Sigmoid" => |call| unary(call, Unary::Sigmoid),
         "Swish" => elementwise::swish,
+        "SwiGLU" => |call| elementwise::gated(call, elementwise::swish),
+        "GeGLU" => |call| elementwise::gated(call, elementwise::gelu),
         "Tanh" => |call| unary(call, Unary::Tanh),
         "HardSigmoid" => elementwise::hard_sigmoid,
         "HardSwish" => |call| unary(call, Unary::HardSwish),
@@ -120,17 +142,30 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Split" => indexing::split,
         "Slice" => indexing::slice,
         "Gather" => indexing::gather,
+        "GatherElements" => positions::gather_elements,
+        "GatherND" => positions::gather_nd,
+        "Scatter" | "ScatterElements" => positions::scatter_elements,
+        "ScatterND" => positions::scatter_nd,
+        "Trilu" => indexing::triangle,
         "OneHot" => indexing::one_hot,
         "Pad" => indexing::pad,
 
+        "If" => control::branch,
+        "SequenceConstruct" => control::sequence_construct,
+        "SplitToSequence" => control::split_to_sequence,
+        "SequenceAt" => control::sequence_at,
+        "ConcatFromSequence" => control::concat_from_sequence,
+
         "Constant" => constants::constant,
         "ConstantOfShape" => constants::constant_of_shape,
+        "EyeLike" => constants::eye_like,
         "Range" => constants::range,
         "Shape" => constants::shape,
         "Size" => constants::element_count,
 
         "RandomNormal" | "RandomNormalLike" => random::normal,
         "RandomUniform" | "RandomUniformLike" => random::uniform,
+        "Bernoulli" => random::bernoulli,
         "Multinomial" => random::multinomial,
         _ => return None,
     })

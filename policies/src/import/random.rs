@@ -53,3 +53,10 @@ pub(super) fn multinomial(call: &mut Call) -> Result<Value> {
         Op::Choice(Box::new(Choose { stream: call.index as u64, classes, samples }), classes);
     call.graph.add_unfolded(choose, &[&probabilities], vec![lines, samples], Kind::Integer)
 }
+
+pub(super) fn bernoulli(call: &mut Call) -> Result<Value> {
+    let chance = call.input(0)?;
+    let kind = call.dtype(chance.kind)?;
+    let noise = unit_uniform(call.graph, chance.shape.clone(), call.index as u64)?;
+    Ok(call.graph.binary(&noise, Binary::Less, &chance)?.with_kind(kind))
+}

@@ -1,4 +1,4 @@
-//! LSTM and GRU, unrolled into dense layers and element-wise passes.
+//! LSTM, GRU and RNN, unrolled into dense layers and element-wise passes.
 
 use super::call::Call;
 use super::linear::finite_input;
@@ -41,6 +41,19 @@ impl Direction {
         Ok(Arc::new(graph.pack(&rows, gates.len() * self.hidden, true)?))
     }
 
+    /// What the input and the state give all gates together.
+    fn sums(
+        &self,
+        graph: &mut Graph,
+        x: &Value,
+        state: &Value,
+        state_weights: &Arc<Packed>,
+    ) -> Result<Value> {
+        let from_input = affine(graph, x, &self.input_weights, &self.input_bias)?;
+        let from_state = affine(graph, state, state_weights, &self.state_bias)?;
+        graph.binary(&from_input, Add, &from_state)
+    }
+
     fn activate(&self, graph: &mut Graph, x: &Value, which: usize) -> Result<Value> {
         let clipped = self
             .clip
@@ -66,9 +79,7 @@ pub(super) fn lstm(call: &mut Call) -> Result<Value> {
     unroll(call, 4, 2, &[Unary::Sigmoid, Unary::Tanh, Unary::Tanh], |graph, layer| {
         let state_weights = layer.pack_state_weights(graph, 0..4)?;
         Ok(Box::new(move |graph, x, states| {
-            let from_input = affine(graph, x, &layer.input_weights, &layer.input_bias)?;
-            let from_state = affine(graph, &states[0], &state_weights, &layer.state_bias)?;
-            let sums = graph.binary(&from_input, Add, &from_state)?;
+            let sums = layer.sums(graph, x, &states[0], &state_weights)?;
             // The gates are stored in the order input, output, forget, cell.
             let gate = |graph: &mut Graph, index: usize, cell: &Value| {
                 let mut sum = layer.gates(graph, &sums, index..index + 1)?;
@@ -124,6 +135,16 @@ pub(super) fn gru(call: &mut Call) -> Result<Value> {
     })
 }
 
+pub(super) fn rnn(call: &mut Call) -> Result<Value> {
+    unroll(call, 1, 1, &[Unary::Tanh], |graph, layer| {
+        let state_weights = layer.pack_state_weights(graph, 0..1)?;
+        Ok(Box::new(move |graph, x, states| {
+            let sum = layer.sums(graph, x, &states[0], &state_weights)?;
+            Ok(vec![layer.activate(graph, &sum, 0)?])
+        }))
+    })
+}
+
 fn activations(call: &Call, defaults: &[Unary], directions: usize) -> Result<Vec<Unary>> {
     let names =
         call.attribute("activations").map(Attribute::texts).transpose()?.unwrap_or_default();
@@ -156,15 +177,6 @@ fn entry(graph: &mut Graph, tensor: &Value, shape: &[usize], index: usize) -> Re
         tensor.shape
     );
     graph.view(tensor, index * (tensor.len() / shape[0]), shape[1..].to_vec())
-}
-
-/// Joins tensors along a new axis.
-fn stack(graph: &mut Graph, parts: &[Value], axis: usize) -> Result<Value> {
-    let mut shape = parts[0].shape.clone();
-    shape.insert(axis, 1);
-    let parts =
-        parts.iter().map(|part| part.reshaped(shape.clone())).collect::<Result<Vec<_>>>()?;
-    graph.concat(&parts, axis)
 }
 
 /// Runs a cell with `gates` gates and `state_count` states over the sequence, in each direction.
@@ -247,12 +259,12 @@ fn unroll(
         if reversed {
             history.reverse();
         }
-        histories.push(stack(graph, &history, 0)?);
+        histories.push(graph.stack(&history, 0)?);
         finals.iter_mut().zip(states).for_each(|(all, state)| all.push(state));
     }
     for states in finals {
-        call.later_outputs.push(stack(graph, &states, batch_first.into())?);
+        call.later_outputs.push(graph.stack(&states, batch_first.into())?);
     }
-    let history = stack(graph, &histories, 1)?;
+    let history = graph.stack(&histories, 1)?;
     if batch_first { graph.transpose(&history, &[2, 0, 1, 3]) } else { Ok(history) }
 }

@@ -1,6 +1,6 @@
 //! Operators that summarise along axes.
 
-use super::call::{Call, resolve_axes};
+use super::call::{Call, resolve_axes, resolve_axis};
 use super::elementwise::TRUNCATE;
 use crate::error::Result;
 use crate::graph::{Graph, Kind, Op, Value};
@@ -70,6 +70,8 @@ pub(super) fn reduce(call: &mut Call, reduction: Reduction) -> Result<Value> {
     let mut result = reduction.apply(call.graph, &x, &axes)?;
     if result.kind == Kind::Integer {
         result = call.graph.unary(&result, TRUNCATE)?;
+    } else if result.kind == Kind::Bool && x.len() == 0 {
+        result = call.graph.unary(&result, Unary::Clip { low: 0.0, high: 1.0 })?;
     }
     if call.flag("keepdims", true)? { Ok(result) } else { without_axes(&result, |axis| axes[axis]) }
 }
@@ -110,4 +112,27 @@ pub(super) fn softmax(call: &mut Call, function: LineFunction) -> Result<Value> 
     let lines = call.graph.swap_axes(&x, axis, last)?;
     let result = call.graph.lines(&lines, function, x.shape[axis])?;
     call.graph.swap_axes(&result, axis, last)
+}
+
+/// Running totals along an axis.
+pub(super) fn cumulative(call: &mut Call, combine: Binary, identity: f32) -> Result<Value> {
+    let mut x = call.input(0)?;
+    let axis = resolve_axis(call.required_scalar(1)? as i64, x.rank())?;
+    let (is_reversed, size) = (call.flag("reverse", false)?, x.shape[axis]);
+    let shifted = |graph: &mut Graph, x: &Value, distance: usize| {
+        graph.select(x, x.shape.clone(), identity, |along, index| match along == axis {
+            true if is_reversed => Some(index + distance).filter(|&source| source < size),
+            true => index.checked_sub(distance),
+            false => Some(index),
+        })
+    };
+    if call.flag("exclusive", false)? {
+        x = shifted(call.graph, &x, 1)?;
+    }
+    // Each pass doubles the run of values that every entry covers.
+    for pass in 0..size.next_power_of_two().ilog2() {
+        let earlier = shifted(call.graph, &x, 1 << pass)?;
+        x = call.graph.binary(&x, combine, &earlier)?;
+    }
+    Ok(x)
 }

@@ -10,7 +10,7 @@ use crate::import::{Importer, standard_normal};
 use crate::kernels::{binary::Binary, unary::Unary};
 use crate::onnx::element_kind;
 use crate::program::Program;
-use crate::{Layout, Spec};
+use crate::{Layout, Spec, limits, text};
 use std::collections::BTreeSet;
 
 /// The rough cost of handing back one output value.
@@ -19,6 +19,7 @@ const OUTPUT_COST: u64 = 40;
 pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     let contract = Contract::recognise(source)?;
     let mut manifest = source.manifest.clone();
+    manifest.extras.extend_from_slice(&source.extras);
     contract.describe_inputs(&source.document, &mut manifest)?;
     let mut importer = source.importer();
     let Bound { inputs, mask_width, memory_widths } =
@@ -34,7 +35,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         outputs.push(value);
     }
     for (memory, &width) in manifest.memory.iter().zip(&memory_widths) {
-        let value = importer.tensor(&memory.output)?;
+        let value = named_output(&mut importer, &memory.output)?;
         let (input, output, found) = (&memory.input, &memory.output, value.len());
         ensure!(
             found == width,
@@ -52,8 +53,10 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         };
     }
     for extra in &manifest.extras {
-        let value = importer.tensor(&extra.output)?;
+        let value = named_output(&mut importer, &extra.output)?;
         ensure!(value.len() > 0, Manifest, "the extra output `{}` is empty", extra.output);
+        let is_new = spec.extras().field(&extra.name).is_none();
+        ensure!(is_new, Manifest, "two extra outputs are named `{}`", extra.name);
         spec = spec.extra(&extra.name, value.len());
         outputs.push(value);
     }
@@ -62,6 +65,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     let handing_back = OUTPUT_COST * outputs.iter().map(|output| output.len() as u64).sum::<u64>();
     Ok(Compiled {
         name: source.name.clone(),
+        fingerprint: source.fingerprint(&manifest),
         contract,
         manifest,
         step_costs: [program.step_costs(), &[handing_back]].concat(),
@@ -77,8 +81,15 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
             .weights
             .values()
             .fold(0, |sum, tensor| tensor.len().saturating_add(sum)),
-        fingerprint: source.fingerprint(),
     })
+}
+
+/// A tensor that the manifest asks for, which need not be a declared output.
+fn named_output(importer: &mut Importer, name: &str) -> Result<Value> {
+    let document = importer.document;
+    let outputs = document.outputs.iter().map(String::as_str);
+    ensure!(document.has_tensor(name), Manifest, "{}", text::unknown("output", name, outputs));
+    importer.tensor(name)
 }
 
 /// Lays graph inputs end to end in one of the program's buffers.
@@ -224,8 +235,10 @@ fn normalize(graph: &mut Graph, observation: &Observation, x: &Value) -> Result<
 
 fn import_action(importer: &mut Importer, action: &Action, is_only: bool) -> Result<(Head, Value)> {
     let name = &action.output;
-    let whole = importer.tensor(name)?;
+    let whole = named_output(importer, name)?;
     let graph = &mut importer.graph;
+    let limit = limits::ACTION_VALUES;
+    ensure!(whole.len() <= limit, TooLarge, "`{name}` is past the limit of {limit} action values");
     let (start, end) = action.columns.unwrap_or((0, whole.len()));
     ensure!(
         start < end && end <= whole.len(),
@@ -244,7 +257,7 @@ fn import_action(importer: &mut Importer, action: &Action, is_only: bool) -> Res
     ensure!(
         kind != ActionKind::Auto || is_only,
         Manifest,
-        "`{name}` needs a `kind`: Values, Logits or Indices"
+        "`{name}` needs a `kind`: Values, Logits, Probabilities or Indices"
     );
     ensure!(
         kind == ActionKind::Values || !is_scaled,
@@ -257,18 +270,28 @@ fn import_action(importer: &mut Importer, action: &Action, is_only: bool) -> Res
     };
     let covered = match kind {
         ActionKind::Indices => branches.len(),
-        ActionKind::Logits => branches.iter().fold(0_usize, |sum, &size| sum.saturating_add(size)),
+        ActionKind::Logits | ActionKind::Probabilities => {
+            branches.iter().fold(0_usize, |sum, &size| sum.saturating_add(size))
+        }
         ActionKind::Auto | ActionKind::Values => 0,
     };
     let fits = branches.is_empty()
-        || (covered == value.len() && branches.iter().all(|size| (1..=1 << 24).contains(size)));
+        || (covered == value.len() && branches.iter().all(|size| (1..=limit).contains(size)));
     ensure!(
         fits,
         Manifest,
         "`{name}` has {} values of kind {kind:?}, which do not fit the branches {branches:?}",
         value.len()
     );
-    let mut head = Head { output: name.clone(), kind, width: value.len(), branches, clip: None };
+    ensure!(
+        action.clip.is_none() || matches!(action.kind, ActionKind::Auto | ActionKind::Values),
+        Manifest,
+        "`{name}` has a `clip`, so its `kind` must be Values"
+    );
+    let are_probabilities =
+        kind == ActionKind::Probabilities || (kind == ActionKind::Auto && graph.is_softmax(&whole));
+    let (output, width) = (name.clone(), value.len());
+    let mut head = Head { output, kind, width, branches, are_probabilities, clip: None };
     if kind == ActionKind::Values {
         value = clip(graph, value, action.clip, name)?;
         value = adjust(graph, value, Binary::Mul, &action.scale, &format!("`scale` of `{name}`"))?;

@@ -135,7 +135,7 @@ impl Contract {
             Self::MlAgents { api } => return ml_agents_actions(importer, api, mask_width),
             Self::Godot => (output(document, "output"), Some((-1.0, 1.0))),
             Self::Plain => {
-                let named = ["actions", "action", "continuous_actions"]
+                let named = ["actions", "action", "continuous_actions", "logits"]
                     .into_iter()
                     .find_map(|name| output(document, name));
                 (named.or(document.outputs.first()), None)

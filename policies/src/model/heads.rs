@@ -11,6 +11,8 @@ pub(super) struct Head {
     pub(super) width: usize,
     /// Empty if the sizes come from the game.
     pub(super) branches: Vec<usize>,
+    /// Whether scores of choices are probabilities, and not logits.
+    pub(super) are_probabilities: bool,
     /// For the continuous part of a head whose meaning comes from the game.
     pub(super) clip: Option<(f32, f32)>,
 }
@@ -27,9 +29,11 @@ pub(super) enum Target {
         start: usize,
         clip: Option<(f32, f32)>,
     },
-    Logits {
+    /// Logits, unless they are probabilities.
+    Scores {
         branch: usize,
         mask: Range<usize>,
+        are_probabilities: bool,
     },
     Index {
         branch: usize,
@@ -48,7 +52,7 @@ pub(super) fn describe(heads: &[Head]) -> String {
         (ActionKind::Auto, _) => {
             format!("{width} values, read as continuous actions and then logits (`{output}`)")
         }
-        (ActionKind::Logits, true) => {
+        (ActionKind::Logits | ActionKind::Probabilities, true) => {
             format!("discrete branches of {width} choices in all (`{output}`)")
         }
         (ActionKind::Indices, true) => format!("{width} discrete branches (`{output}`)"),
@@ -64,7 +68,7 @@ pub(super) fn natural_actions(heads: &[Head], spec: Spec) -> Spec {
         match head.kind {
             ActionKind::Auto | ActionKind::Values => continuous += head.width,
             _ if !head.branches.is_empty() => branches.extend(&head.branches),
-            ActionKind::Logits => branches.push(head.width),
+            ActionKind::Logits | ActionKind::Probabilities => branches.push(head.width),
             // Nothing says how many choices there are.
             ActionKind::Indices => branches.extend(std::iter::repeat_n(2, head.width)),
         }
@@ -84,8 +88,11 @@ pub(super) fn route(
         let values = match head.kind {
             ActionKind::Values => head.width,
             ActionKind::Auto => actions.continuous(),
-            ActionKind::Logits | ActionKind::Indices => 0,
+            ActionKind::Logits | ActionKind::Probabilities | ActionKind::Indices => 0,
         };
+        if values > head.width {
+            return None;
+        }
         if values > 0 {
             let target = Target::Continuous { start: continuous, clip: head.clip };
             routes.push(Route { head: index, columns: 0..values, target });
@@ -101,10 +108,11 @@ pub(super) fn route(
             if declared.next().is_some_and(|&size| size != mask.len()) {
                 return None;
             }
+            let are_probabilities = head.are_probabilities;
             let (width, target) = match head.kind {
                 ActionKind::Indices => (1, Target::Index { branch }),
                 _ if as_signs => (1, Target::Sign { branch, mask }),
-                _ => (mask.len(), Target::Logits { branch, mask }),
+                _ => (mask.len(), Target::Scores { branch, mask, are_probabilities }),
             };
             routes.push(Route { head: index, columns: column..column + width, target });
             column += width;

@@ -3,9 +3,10 @@
 //! `docs/models.md` is its reference. A section that is left out is filled in from the contract.
 
 use crate::error::{Result, ensure, error};
-use crate::{Layout, text};
+use crate::{Layout, limits, text};
 use ron::extensions::Extensions;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use xxhash_rust::xxh3::Xxh3;
 
 const VERSION: u32 = 1;
@@ -88,6 +89,7 @@ pub(super) enum ActionKind {
     Auto,
     Values,
     Logits,
+    Probabilities,
     Indices,
 }
 
@@ -123,7 +125,19 @@ impl Manifest {
         struct Header {
             version: Option<u32>,
         }
+        let limit = text::MAX_BYTES;
+        ensure!(
+            bytes.len() as u64 <= limit,
+            TooLarge,
+            "{file}: it is past the limit of {} MiB",
+            limit >> 20
+        );
         let text = text::decode(bytes).map_err(|cause| error!(Manifest, "{file}: {cause}"))?;
+        ensure!(
+            !text.trim().is_empty(),
+            Manifest,
+            "{file}: it is empty; delete it, or write `(version: {VERSION})`"
+        );
         if let Ok(Header { version: Some(version) }) = text::parse_ron(&text) {
             ensure!(
                 version == VERSION,
@@ -134,7 +148,25 @@ impl Manifest {
         let manifest: Self =
             text::parse_ron(&text).map_err(|cause| error!(Manifest, "{file}:{cause}"))?;
         ensure!(manifest.version == VERSION, Manifest, "{file}: it needs `version: {VERSION}`");
+        manifest.check().map_err(|error| error.in_file(file))?;
         Ok(manifest)
+    }
+
+    /// Finds the mistakes that can be seen without the model.
+    fn check(&self) -> Result<()> {
+        let (longest, limit) =
+            (self.inputs().count().max(self.actions.len()).max(self.extras.len()), limits::ROLES);
+        ensure!(longest <= limit, TooLarge, "it lists more than the limit of {limit} tensors");
+        ensure!(self.period != Some(0), Manifest, "`period` must be at least 1");
+        for Fixed { input, value } in &self.constants {
+            ensure!(value.is_finite(), Manifest, "the constant `{input}` must be finite");
+        }
+        let mut names = BTreeSet::new();
+        for (name, width) in self.observations.iter().flat_map(|entry| &entry.fields) {
+            ensure!(*width > 0, Manifest, "the field `{name}` has a width of 0");
+            ensure!(names.insert(name), Manifest, "the field `{name}` is listed twice");
+        }
+        Ok(())
     }
 
     /// The manifest as a file, with one field pinned for each of `inputs` that has none.
@@ -155,16 +187,36 @@ impl Manifest {
         format!("{HEADER}{}\n", body.unwrap_or_default())
     }
 
-    /// Hashes the numbers that change a model's actions. Snapshots store this, so it is fixed.
-    pub(super) fn hash_numbers(&self, hasher: &mut Xxh3) {
-        let inputs = self.observations.iter().map(|entry| (entry.clip, [&entry.mean, &entry.std]));
-        let outputs = self.actions.iter().map(|entry| (entry.clip, [&entry.scale, &entry.offset]));
-        for (clip, lists) in inputs.chain(outputs) {
-            let bounds = clip.into_iter().flat_map(<[f32; 2]>::from);
-            let numbers = lists.into_iter().flatten().flat_map(Numbers::as_slice).copied();
-            bounds.chain(numbers).for_each(|number| hasher.update(&number.to_le_bytes()));
+    /// Hashes whatever changes a model's actions. Snapshots store this, so it is fixed.
+    pub(super) fn hash(&self, hasher: &mut Xxh3) {
+        let mut list = |name: &str, numbers: &[f32]| {
+            hasher.update(name.as_bytes());
+            hasher.update(&(numbers.len() as u64).to_le_bytes());
+            numbers.iter().for_each(|number| hasher.update(&number.to_le_bytes()));
+        };
+        let given = |numbers: &Option<Numbers>| {
+            numbers.as_ref().map_or(Vec::new(), |numbers| numbers.as_slice().to_vec())
+        };
+        let pair =
+            |pair: Option<(f32, f32)>| pair.map_or(Vec::new(), |(low, high)| vec![low, high]);
+        let counts = |counts: &[usize]| Vec::from_iter(counts.iter().map(|&count| count as f32));
+        for entry in &self.observations {
+            list(&entry.input, &counts(entry.shape.as_deref().unwrap_or_default()));
+            list("mean", &given(&entry.mean));
+            list("std", &given(&entry.std));
+            list("clip", &pair(entry.clip));
         }
-        self.constants.iter().for_each(|fixed| hasher.update(&fixed.value.to_le_bytes()));
+        for entry in &self.actions {
+            list(&entry.output, &[f32::from(entry.kind as u8)]);
+            list("columns", &pair(entry.columns.map(|(start, end)| (start as f32, end as f32))));
+            list("branches", &counts(&entry.branches));
+            list("clip", &pair(entry.clip));
+            list("scale", &given(&entry.scale));
+            list("offset", &given(&entry.offset));
+        }
+        self.constants.iter().for_each(|fixed| list(&fixed.input, &[fixed.value]));
+        let memory = self.memory.iter().flat_map(|entry| [&entry.input, &entry.output]);
+        memory.chain(&self.mask).chain(&self.noise).for_each(|name| list(name, &[]));
     }
 
     /// The inputs that have a role.

@@ -112,14 +112,18 @@ impl ModelRunner {
                 let index = values(row)[0];
                 (index >= 0.0 && index == index as u32 as f32).then_some(index as usize)
             }),
-            Target::Logits { branch, ref mask } => each_choice(branch, &|row| {
+            Target::Scores { branch, ref mask, are_probabilities } => each_choice(branch, &|row| {
                 let uniform = (!tile.greedy)
                     .then(|| tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform());
-                choose(values(row), allowed(row, mask), uniform)
+                let scores = values(row).iter().copied();
+                match are_probabilities {
+                    true => choose(scores.map(libm::logf), allowed(row, mask), uniform),
+                    false => choose(scores, allowed(row, mask), uniform),
+                }
             }),
-            Target::Sign { branch, ref mask } => {
-                each_choice(branch, &|row| choose(&[0.0, values(row)[0]], allowed(row, mask), None))
-            }
+            Target::Sign { branch, ref mask } => each_choice(branch, &|row| {
+                choose([0.0, values(row)[0]].into_iter(), allowed(row, mask), None)
+            }),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::manifest::{Extra, Manifest, Observation};
 use super::{Model, Probe, compile};
-use crate::error::{LoadError, Result, ensure, error};
+use crate::error::{LoadError, LoadErrorKind, Result, ensure, error};
 use crate::graph::Graph;
 use crate::import::Importer;
 use crate::onnx::{Document, ExternalFiles, Input, explain_other_format};
@@ -29,6 +29,8 @@ pub struct ModelSource {
     pub(super) name: String,
     pub(super) document: Arc<Document>,
     pub(super) manifest: Manifest,
+    /// Those asked for in code, which come after the manifest's.
+    pub(super) extras: Vec<Extra>,
     pub(super) kernel: Kernel,
     file: Bytes,
     external: ExternalFiles,
@@ -89,6 +91,7 @@ impl ModelSource {
             name: name.to_owned(),
             document: Arc::new(document),
             manifest: Manifest::default(),
+            extras: Vec::new(),
             kernel: Kernel::best(),
             file,
             external: ExternalFiles::default(),
@@ -125,7 +128,7 @@ impl ModelSource {
     /// Also computes the graph's `tensor`, for a game to read as the extra output `name`.
     #[must_use]
     pub fn extra(mut self, name: impl Into<String>, tensor: impl Into<String>) -> Self {
-        self.manifest.extras.push(Extra { name: name.into(), output: tensor.into() });
+        self.extras.push(Extra { name: name.into(), output: tensor.into() });
         self
     }
 
@@ -162,7 +165,7 @@ impl ModelSource {
     pub fn compile(&self) -> Result<Model, LoadError> {
         compile::compile(self)
             .map(|compiled| Model(Arc::new(compiled)))
-            .map_err(|error| error.in_file(&self.name))
+            .map_err(|error| self.explain(error))
     }
 
     /// Compiles the bare graph, to read any of its tensors by name.
@@ -170,7 +173,25 @@ impl ModelSource {
     /// # Errors
     /// If a tensor does not exist, or what it needs is unsupported or invalid.
     pub fn probe(&self, tensors: &[impl AsRef<str>]) -> Result<Probe, LoadError> {
-        Probe::new(self, tensors).map_err(|error| error.in_file(&self.name))
+        Probe::new(self, tensors).map_err(|error| self.explain(error))
+    }
+
+    /// Names the file, and the likely cause if shapes did not fit.
+    fn explain(&self, mut error: LoadError) -> LoadError {
+        let is_guessed =
+            |input: &&Input| input.free_axes > 1 && self.given_shape(&input.name).is_none();
+        if error.kind() == LoadErrorKind::Invalid
+            && let Some(Input { name, .. }) = self.document.inputs.iter().find(is_guessed)
+        {
+            error = error.with_advice(&format!(
+                "the input `{name}` has dimensions of no fixed size, which count as 1; give its `shape` in the manifest"
+            ));
+        }
+        error.in_file(&self.name)
+    }
+
+    fn given_shape(&self, name: &str) -> Option<Vec<usize>> {
+        self.manifest.observations.iter().find(|entry| entry.input == name)?.shape.clone()
     }
 
     pub(super) fn importer(&self) -> Importer<'_> {
@@ -185,32 +206,27 @@ impl ModelSource {
             .document
             .input(name)
             .ok_or_else(|| error!(Manifest, "{}", text::unknown("input", name, names)))?;
-        let given = self
-            .manifest
-            .observations
-            .iter()
-            .find(|entry| entry.input == name)
-            .and_then(|entry| entry.shape.clone());
         let undeclared = || {
             error!(
                 Manifest,
                 "the input `{name}` has no declared shape; give it a `shape` in the manifest"
             )
         };
-        let shape = given.or_else(|| input.shape.clone()).ok_or_else(undeclared)?;
+        let shape =
+            self.given_shape(name).or_else(|| input.shape.clone()).ok_or_else(undeclared)?;
         let len = limits::element_count(&shape, limits::ACTIVATION_VALUES)?;
         ensure!(len > 0, Manifest, "the input `{name}` has the empty shape {shape:?}");
         Ok(shape)
     }
 
     /// Changes with the files, and with whatever in the manifest changes the actions.
-    pub(super) fn fingerprint(&self) -> u64 {
+    pub(super) fn fingerprint(&self, manifest: &Manifest) -> u64 {
         let mut hasher = Xxh3::new();
         [&self.file]
             .into_iter()
             .chain(self.external.0.values())
             .for_each(|bytes| hasher.update(bytes));
-        self.manifest.hash_numbers(&mut hasher);
+        manifest.hash(&mut hasher);
         hasher.digest()
     }
 }

@@ -67,6 +67,20 @@ impl Attribute {
         Tensor::parse(field(&self.0, 5)?.ok_or_else(malformed)?.bytes()?)
     }
 
+    pub(super) fn graph(&self) -> Result<Bytes> {
+        field(&self.0, 6)?.ok_or_else(malformed)?.bytes()
+    }
+
+    /// Inside a function, the attribute of the call that this one stands for.
+    pub(super) fn reference(&self) -> Result<Option<String>> {
+        Ok(field(&self.0, 21)?.map(Payload::text).transpose()?.filter(|name| !name.is_empty()))
+    }
+
+    /// The size of its message.
+    pub(super) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn floats(&self) -> Result<Vec<f32>> {
         self.floats_in(7)
     }

@@ -1,6 +1,7 @@
 //! Weights that are kept in files beside the model.
 
-use super::{Document, explain_other_format};
+use super::Document;
+use super::other_formats::explain_stand_in;
 use crate::error::{Result, ensure, error};
 use crate::{limits, text};
 use bytes::Bytes;
@@ -70,12 +71,15 @@ impl ExternalFiles {
         };
         let file = self.0.get(name).ok_or_else(missing)?;
         let end = offset.saturating_add(length);
-        if end > file.len() {
-            let truncated =
-                format!("it is truncated: it has {} bytes and needs at least {end}", file.len());
-            let cause = explain_other_format(name, file).unwrap_or(&truncated);
-            return Err(error!(Format, "the external weights `{name}`: {cause}"));
+        if let Some(advice) = explain_stand_in(file) {
+            return Err(error!(Format, "the external weights `{name}`: {advice}"));
         }
+        ensure!(
+            end <= file.len(),
+            Format,
+            "the external weights `{name}` are truncated: they have {} bytes and need at least {end}",
+            file.len()
+        );
         Ok(file.slice(offset..end))
     }
 }

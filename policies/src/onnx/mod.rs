@@ -2,7 +2,9 @@
 #![forbid(unsafe_code)]
 
 mod attribute;
+mod body;
 mod external;
+mod inline;
 mod other_formats;
 mod tensor;
 mod wire;
@@ -14,8 +16,9 @@ pub(crate) use tensor::{Tensor, element_kind};
 
 use crate::error::{Result, ensure, error};
 use crate::limits;
+use body::Body;
 use bytes::Bytes;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use wire::{Payload, each_field, field};
 
 /// The operator set in which broadcasting took its present form.
@@ -32,6 +35,12 @@ pub(crate) struct Node {
     pub(crate) attributes: BTreeMap<String, Attribute>,
 }
 
+impl Node {
+    fn new(operator: &str, inputs: Vec<String>, output: String) -> Self {
+        Self { operator: operator.to_owned(), inputs, outputs: vec![output], ..Self::default() }
+    }
+}
+
 /// A declared input.
 #[derive(Clone, Default)]
 pub(crate) struct Input {
@@ -39,6 +48,8 @@ pub(crate) struct Input {
     pub(crate) element_type: i64,
     /// For one agent: a dimension that is not fixed counts as 1. `None` if it is not declared.
     pub(crate) shape: Option<Vec<usize>>,
+    /// How many dimensions are not fixed.
+    pub(crate) free_axes: usize,
 }
 
 #[derive(Clone, Default)]
@@ -66,16 +77,21 @@ impl Document {
     pub(crate) fn parse(file: &Bytes) -> Result<Self> {
         ensure!(!file.is_empty(), Format, "the file is empty");
         let (mut graph, mut opset) = (None, None);
+        let (mut functions, mut function_names) = (BTreeMap::new(), 0);
         each_field(file, |number, payload| {
             match number {
                 7 => graph = Some(payload.bytes()?),
                 8 => {
                     let import = payload.bytes()?;
-                    if is_standard(
-                        &field(&import, 1)?.map(Payload::text).transpose()?.unwrap_or_default(),
-                    ) {
+                    if is_standard(&body::text(&import, 1)?) {
                         opset = field(&import, 2)?.map(Payload::int).transpose()?;
                     }
+                }
+                25 => {
+                    let (name, function) = body::parse_function(&payload.bytes()?)?;
+                    function_names += 1 + function.body.names;
+                    ensure_room("names and attributes", function_names, limits::GRAPH_NAMES)?;
+                    functions.insert(name, function);
                 }
                 _ => {}
             }
@@ -93,51 +109,11 @@ impl Document {
             Unsupported,
             "it uses opset {opset}; export it with opset 9 or later"
         );
-        let mut document = Self { opset, ..Self::default() };
-        document.read_graph(&graph)?;
+        let (main, mut document) = (Body::of_graph(&graph)?, Self { opset, ..Self::default() });
+        inline::flatten(&mut document, &main, &functions)?;
+        (document.inputs, document.outputs) = (main.inputs, main.outputs);
         document.link()?;
         Ok(document)
-    }
-
-    fn read_graph(&mut self, graph: &Bytes) -> Result<()> {
-        let mut connections = 0;
-        each_field(graph, |number, payload| {
-            match number {
-                1 => {
-                    ensure_room("nodes", self.nodes.len(), limits::GRAPH_ITEMS)?;
-                    let node = parse_node(&payload.bytes()?)?;
-                    connections += node.inputs.len() + node.outputs.len() + node.attributes.len();
-                    ensure_room(
-                        "node inputs, outputs and attributes",
-                        connections,
-                        20 * limits::GRAPH_ITEMS,
-                    )?;
-                    self.nodes.push(node);
-                }
-                5 => {
-                    ensure_room("weight tensors", self.weights.len(), limits::GRAPH_ITEMS)?;
-                    let tensor = Tensor::parse(payload.bytes()?)?;
-                    self.weights.insert(tensor.name.clone(), tensor);
-                }
-                11 => {
-                    ensure_room("inputs", self.inputs.len(), limits::GRAPH_ITEMS)?;
-                    self.inputs.push(parse_input(&payload.bytes()?)?);
-                }
-                12 => {
-                    ensure_room("outputs", self.outputs.len(), limits::GRAPH_ITEMS)?;
-                    self.outputs
-                        .extend(field(&payload.bytes()?, 1)?.map(Payload::text).transpose()?);
-                }
-                15 => {
-                    return Err(error!(
-                        Unsupported,
-                        "it has sparse weights; export them as dense tensors"
-                    ));
-                }
-                _ => {}
-            }
-            Ok(())
-        })
     }
 
     fn link(&mut self) -> Result<()> {
@@ -149,11 +125,12 @@ impl Document {
             }
         }
         // Older exporters list the weights among the inputs.
-        let mut inputs = std::collections::BTreeSet::new();
+        let mut inputs = BTreeSet::new();
         self.inputs.retain(|input| {
             !self.weights.contains_key(&input.name) && inputs.insert(input.name.clone())
         });
-        let mut seen = std::collections::BTreeSet::new();
+        ensure_room("inputs", self.inputs.len().saturating_sub(1), limits::ROLES)?;
+        let mut seen = BTreeSet::new();
         self.outputs.retain(|name| {
             let exists = self.producers.contains_key(name)
                 || self.weights.contains_key(name)
@@ -163,50 +140,13 @@ impl Document {
         Ok(())
     }
 
+    pub(crate) fn has_tensor(&self, name: &str) -> bool {
+        self.producers.contains_key(name)
+            || self.weights.contains_key(name)
+            || self.input(name).is_some()
+    }
+
     pub(crate) fn input(&self, name: &str) -> Option<&Input> {
         self.inputs.iter().find(|input| input.name == name)
     }
-}
-
-fn parse_node(message: &Bytes) -> Result<Node> {
-    let (mut node, mut domain) = (Node::default(), String::new());
-    each_field(message, |number, payload| {
-        let most = node.inputs.len().max(node.outputs.len()).max(node.attributes.len());
-        ensure_room("inputs, outputs or attributes on one node", most, limits::NODE_ITEMS)?;
-        match number {
-            1 => node.inputs.push(payload.text()?),
-            2 => node.outputs.push(payload.text()?),
-            3 => node.name = payload.text()?,
-            4 => node.operator = payload.text()?,
-            5 => node.attributes.extend([Attribute::parse(payload.bytes()?)?]),
-            7 => domain = payload.text()?,
-            _ => {}
-        }
-        Ok(())
-    })?;
-    if !is_standard(&domain) {
-        node.operator = format!("{domain}.{}", node.operator);
-    }
-    Ok(node)
-}
-
-fn parse_input(message: &Bytes) -> Result<Input> {
-    let nested = |message: &Bytes, number| field(message, number)?.map(Payload::bytes).transpose();
-    let name = field(message, 1)?.map(Payload::text).transpose()?.unwrap_or_default();
-    let tensor_type = nested(&nested(message, 2)?.unwrap_or_default(), 1)?.unwrap_or_default();
-    let element_type = field(&tensor_type, 1)?.map(Payload::int).transpose()?.unwrap_or(0);
-    let mut input = Input { name, element_type, shape: None };
-    if let Some(dims) = nested(&tensor_type, 2)? {
-        let shape = input.shape.insert(Vec::new());
-        each_field(&dims, |_, dim| {
-            ensure_room("dimensions on an input", shape.len(), limits::RANK)?;
-            let size = field(&dim.bytes()?, 1)?.map(Payload::int).transpose()?;
-            shape.push(
-                size.filter(|&size| size > 0)
-                    .map_or(1, |size| usize::try_from(size).unwrap_or(usize::MAX)),
-            );
-            Ok(())
-        })?;
-    }
-    Ok(input)
 }

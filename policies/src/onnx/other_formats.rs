@@ -11,7 +11,17 @@ const PYTORCH: &str = "this is a PyTorch checkpoint, not ONNX; use the `.onnx` f
 const STABLE_BASELINES: &str = "this is a Stable-Baselines3 archive, not ONNX; load it in Python and export \
     its policy with `torch.onnx.export` (see docs/exporting.md)";
 const ZIP: &str = "this is a ZIP archive, not ONNX; unpack it and use the `.onnx` file inside";
-const WEB_PAGE: &str = "this is a web page, not ONNX; download the raw file";
+const WEB_PAGE: &str = "this is a web page, not the file itself; download the raw file";
+
+/// Recognises the text that a failed download leaves in place of a file.
+pub(super) fn explain_stand_in(bytes: &[u8]) -> Option<&'static str> {
+    let head = &bytes[..bytes.len().min(256)];
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    [("version https://git-lfs", GIT_LFS), ("<!doctype", WEB_PAGE), ("<html", WEB_PAGE)]
+        .into_iter()
+        .find(|(start, _)| text.to_ascii_lowercase().starts_with(start.as_bytes()))
+        .map(|(_, advice)| advice)
+}
 
 /// Given a file that did not parse, names its format if that is a known one.
 pub(crate) fn explain_other_format(name: &str, bytes: &[u8]) -> Option<&'static str> {
@@ -19,10 +29,10 @@ pub(crate) fn explain_other_format(name: &str, bytes: &[u8]) -> Option<&'static 
     let tail = &bytes[bytes.len().saturating_sub(1 << 20)..];
     let lists = |entry: &[u8]| tail.windows(entry.len()).any(|window| window == entry);
     let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+    if let Some(advice) = explain_stand_in(bytes) {
+        return Some(advice);
+    }
     Some(match bytes {
-        _ if text.starts_with(b"version https://git-lfs") => GIT_LFS,
-        _ if text.starts_with(b"<!") || text.starts_with(b"<html") => WEB_PAGE,
         [b'P', b'K', 3, 4, ..] if lists(b"policy.pth") => STABLE_BASELINES,
         [b'P', b'K', 3, 4, ..] if lists(b"data.pkl") => PYTORCH,
         [0x80, 2..=5, ..] => PYTORCH,

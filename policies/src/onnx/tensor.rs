@@ -41,7 +41,10 @@ fn element(element_type: i64) -> Result<(Encoding, Kind)> {
         13 => (Encoding::U64, Kind::Integer),
         16 => (Encoding::BF16, Kind::Float),
         other => {
-            return Err(error!(Unsupported, "tensors of element type {other} are not supported"));
+            return Err(error!(
+                Unsupported,
+                "tensors of element type {other} are not supported; use floats of 16 bits or more, integers or booleans"
+            ));
         }
     })
 }

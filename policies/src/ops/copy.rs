@@ -1,6 +1,7 @@
 //! Operations that only move values.
 
 use super::{Axis, Compute, Frame};
+use crate::kernels::binary::Binary;
 use std::ops::Range;
 
 /// Picks values at fixed places. It serves Transpose, Slice, Expand, Tile, Pad and Gather.
@@ -145,5 +146,43 @@ impl Compute for Gather {
 
     fn cost(&self, len: usize) -> u64 {
         8 * len as u64
+    }
+}
+
+/// Copies its first input, and writes the third at the flat positions in the second.
+///
+/// A position that is NaN makes the whole output NaN.
+pub(crate) struct Scatter {
+    /// How an update meets the value that is there, unless it replaces it.
+    pub(crate) combine: Option<Binary>,
+    pub(crate) updates: usize,
+}
+
+impl Compute for Scatter {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        for row in 0..frame.rows() {
+            let [data, positions, updates] = [0, 1, 2].map(|index| (frame.input)(index).row(row));
+            let out = frame.out.row(row);
+            if positions.iter().any(|position| position.is_nan()) {
+                out.fill(f32::NAN);
+                continue;
+            }
+            out.copy_from_slice(data);
+            for (&position, &update) in positions.iter().zip(updates) {
+                let slot = &mut out[position as usize..][..1];
+                match self.combine {
+                    Some(combine) => combine.apply(frame.kernel, slot, &[update], 1),
+                    None => slot[0] = update,
+                }
+            }
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!("scatter {}", self.updates)
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        4 * len as u64 + self.updates as u64 * if self.combine.is_some() { 300 } else { 40 }
     }
 }

@@ -12,10 +12,10 @@ mod rows;
 mod sample;
 
 pub(crate) use conv::{Conv, Pool, Windows};
-pub(crate) use copy::{Concat, Gather, Take};
+pub(crate) use copy::{Concat, Gather, Scatter, Take};
 pub(crate) use dense::{Dense, MatMul};
 pub(crate) use map::{Lines, Map, Stage};
-pub(crate) use reduce::{ArgMax, Axis, Reduce};
+pub(crate) use reduce::{ArgMax, Axis, Reduce, TopK};
 pub(crate) use rows::{Rows, RowsMut};
 pub(crate) use sample::{Choose, Uniform};
 

@@ -94,3 +94,41 @@ impl Compute for ArgMax {
         len as u64 * self.axis.size as u64 * 30
     }
 }
+
+/// The indices of the `count` largest values on an axis, largest first. A NaN gives NaN.
+pub(crate) struct TopK {
+    pub(crate) axis: Axis,
+    pub(crate) count: usize,
+}
+
+impl Compute for TopK {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        let Axis { size, inner } = self.axis;
+        frame.for_each_run(|input, out| {
+            let blocks = input.chunks_exact(size * inner);
+            for (block, out) in blocks.zip(out.chunks_exact_mut(self.count * inner)) {
+                for offset in 0..inner {
+                    let scores = block[offset..].iter().copied().step_by(inner);
+                    let is_valid = !scores.clone().any(f32::is_nan);
+                    // Each pick is the best of what ranks after the last one, so nothing is sorted.
+                    let mut last = None;
+                    for result in out[offset..].iter_mut().step_by(inner) {
+                        let ranks = scores.clone().map(|score| -score).zip(0..size);
+                        last = ranks
+                            .filter(|&rank| last.is_none_or(|last| rank > last))
+                            .reduce(|best, rank| if rank < best { rank } else { best });
+                        *result = last.filter(|_| is_valid).map_or(f32::NAN, |rank| rank.1 as f32);
+                    }
+                }
+            }
+        });
+    }
+
+    fn describe(&self) -> String {
+        format!("top {} of {}", self.count, self.axis.size)
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        len as u64 * self.axis.size as u64 * 40
+    }
+}

@@ -10,6 +10,7 @@ use throng_policies::text;
 impl Engine {
     /// A field of a behaviour's open batch. An unknown name is reported.
     pub(crate) fn field_rows(&mut self, behavior: BehaviorId, name: &str) -> Option<FieldRows<'_>> {
+        let pass = self.observe_passes;
         let (crowd, shared) = self.crowd_mut(behavior).filter(|(crowd, _)| crowd.open.is_some())?;
         let Some(index) = crowd.fields.iter().position(|field| *field.name == *name) else {
             let detail =
@@ -29,6 +30,8 @@ impl Engine {
             row_width,
             columns,
             field: index as u8,
+            name: &crowd.fields[index].name,
+            pass,
             rows,
             states,
             pool: &shared.pool,

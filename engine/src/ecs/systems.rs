@@ -87,6 +87,7 @@ fn select(mut engine: ResMut<Engine>) {
 fn observe(world: &mut World) {
     if world.resource::<Engine>().shared.stats.last_tick.decisions > 0 {
         let start = Instant::now();
+        world.resource_mut::<Engine>().observe_passes += 1;
         // A game that removed the schedule gets faults for its unwritten fields.
         let _ = world.try_run_schedule(Observe);
         run_sensors(world);

@@ -54,6 +54,8 @@ pub struct Engine {
     memory_limit: Option<usize>,
     slices_between_ticks: bool,
     pub(crate) stage: Stage,
+    /// How often the world has been observed. Unlike the tick, a restore does not turn it back.
+    pub(crate) observe_passes: u64,
     /// The time in slices that were run since the last tick.
     sliced_between_ticks: Duration,
 }
@@ -88,6 +90,7 @@ impl Engine {
             memory_limit,
             slices_between_ticks,
             stage: Stage::BetweenTicks,
+            observe_passes: 0,
             sliced_between_ticks: Duration::ZERO,
         }
     }

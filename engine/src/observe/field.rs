@@ -16,12 +16,25 @@ pub struct FieldRows<'a> {
     /// For a stacked field, the newest frame.
     pub(crate) columns: Range<usize>,
     pub(crate) field: u8,
+    pub(crate) name: &'a str,
+    pub(crate) pass: u64,
     pub(crate) rows: &'a [Row],
     pub(crate) states: &'a mut [RowState],
     pub(crate) pool: &'a Pool,
 }
 
-impl FieldRows<'_> {
+impl<'a> FieldRows<'a> {
+    /// The field's name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// A number that all fields share until the world is observed again. Sensors can compare it to
+    /// do common work, such as updating a spatial index, once and only when one of them runs.
+    pub fn pass(&self) -> u64 {
+        self.pass
+    }
+
     /// The deciding agents, in row order.
     pub fn entities(&self) -> impl ExactSizeIterator<Item = Entity> + '_ {
         self.rows.iter().map(|row| row.entity)
@@ -41,15 +54,25 @@ impl FieldRows<'_> {
 
     /// Like [`Self::for_each`], but shared with idle workers when there are many rows.
     pub fn par_for_each(&mut self, write: impl Fn(Entity, &mut Cursor) + Sync) {
-        let Self { row_width, field, pool, ref columns, .. } = *self;
-        let chunk = (self.rows.len() / (8 * (pool.workers() + 1))).max(FEWEST_ROWS_IN_A_CHUNK);
+        self.par_for_each_by(FEWEST_ROWS_IN_A_CHUNK, write);
+    }
+
+    /// Like [`Self::par_for_each`], for costly rows: `fewest_rows` are already worth a wake-up.
+    pub fn par_for_each_by(
+        &mut self,
+        fewest_rows: usize,
+        write: impl Fn(Entity, &mut Cursor) + Sync,
+    ) {
+        let Self { row_width, pool, ref columns, field, name, pass, .. } = *self;
+        let chunk = (self.rows.len() / (8 * (pool.workers() + 1))).max(fewest_rows).max(1);
         let chunks = self
             .tensor
             .chunks_mut(chunk.saturating_mul(row_width))
             .zip(self.rows.chunks(chunk))
             .zip(self.states.chunks_mut(chunk));
         pool.for_each(chunks, |((tensor, rows), states)| {
-            FieldRows { tensor, row_width, columns: columns.clone(), field, rows, states, pool }
+            let columns = columns.clone();
+            FieldRows { tensor, row_width, columns, field, name, pass, rows, states, pool }
                 .for_each(&write);
         });
     }

@@ -1,6 +1,60 @@
-//! Ready-made [`Sensor`](throng::Sensor)s for Throng. Each writes straight into its field of the
-//! row, only for the agents that decide, and in parallel when there are many.
+//! Ready-made [`Sensor`](throng::Sensor)s for Throng, with the layouts of Unity ML-Agents. Each
+//! writes straight into its field of the row, only for the agents that decide, and in parallel when
+//! there are many.
+//!
+//! [`RaySensor`], [`GridSensor`] and [`EntityListSensor`] look into a [`Space`]: Throng's own index
+//! of the entities that are [`Detectable`], or avian's colliders. Their settings are made in code
+//! or read with serde.
+//!
+//! ```
+//! use bevy_ecs::prelude::*;
+//! use bevy_transform::prelude::*;
+//! use throng::prelude::*;
+//! use throng_sensors::*;
+//!
+//! struct Forager;
+//!
+//! # let (mut world, mut tick) = (World::new(), Schedule::default());
+//! # throng::install(&mut world, &mut tick, Default::default());
+//! let rays = RaySensor2d::new(RaySettings::default().tags(["food"]).length(10.0).radius(0.0))?;
+//! let forager = Behavior::new("Forager").sensor("rays", rays).continuous_actions(2);
+//! world.add_behavior::<Forager>(forager.policy(RandomPolicy))?;
+//!
+//! let food = (Detectable::circle(1.0)?, Tag::new("food"), Transform::from_xyz(0.0, 5.0, 0.0));
+//! let food = world.spawn(food).id();
+//! let agent = world.spawn((Agent::<Forager>::default(), Transform::default(), Readings::default()));
+//! # let agent = agent.id();
+//! # (0..2).for_each(|_| tick.run(&mut world));
+//! # let hit = world.get::<Readings>(agent).unwrap().rays("rays").next().unwrap().hit.unwrap();
+//! # assert_eq!((hit.entity, hit.distance), (food, 4.0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod detectable;
+mod entities;
+mod error;
+mod grid;
+mod index;
+mod labels;
 mod motion;
+mod pose;
+mod rays;
+mod readings;
+mod settings;
+mod space;
 
+pub use detectable::{Detectable, Geometry, Stationary};
+pub use entities::{
+    CustomFeatures, EntityFeature, EntityListSensor, EntityListSensor2d, EntityListSensor3d,
+    EntityListSettings, Neighbor,
+};
+pub use error::SensorError;
+pub use grid::{GridEncoding, GridSensor, GridSensor2d, GridSensor3d, GridSettings};
+pub use index::{IndexedSpace, Solid, Space2d, Space3d};
+pub use labels::{Arena, Layers, Tag, TieBreak};
 pub use motion::{Frame, MotionSensor, Velocity, VelocitySource};
+pub use pose::{Hierarchy, Pose};
+pub use rays::{RaySensor, RaySensor2d, RaySensor3d, RaySettings};
+pub use readings::{CastRay, Readings};
+pub use settings::Setting;
+pub use space::{Body, Bounds, Fan, Ray, RayHit, Region, Space, SpaceParam, Viewer};

@@ -1,14 +1,11 @@
 //! An agent's own pose and velocity.
 
+use crate::{Hierarchy, Pose};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
-use bevy_transform::components::Transform;
 use std::marker::PhantomData;
 use throng::{FieldRows, Sensor, Shape};
-
-/// A longer chain of parents is taken to be a loop.
-const DEEPEST_HIERARCHY: usize = 256;
 
 /// The axes that a [`MotionSensor`] measures in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,24 +109,8 @@ impl<V> MotionSensor<V> {
     }
 }
 
-type Poses<'w, 's> = Query<'w, 's, (&'static Transform, Option<&'static ChildOf>)>;
-
-/// An entity's transform in its parent, and in the world.
-fn poses_of(poses: &Poses, entity: Entity) -> Option<(Transform, Transform)> {
-    let (&local, mut parent) = poses.get(entity).ok()?;
-    let mut world = local;
-    for _ in 0..DEEPEST_HIERARCHY {
-        let Some((above, next)) = parent.and_then(|child_of| poses.get(child_of.parent()).ok())
-        else {
-            return Some((local, world));
-        };
-        (world, parent) = (above.mul_transform(world), next);
-    }
-    None
-}
-
 impl<V: VelocitySource> Sensor for MotionSensor<V> {
-    type Param = (Poses<'static, 'static>, Query<'static, 'static, &'static V>);
+    type Param = (Hierarchy<'static, 'static>, Query<'static, 'static, &'static V>);
 
     fn shape(&self) -> Shape {
         let Parts { position, rotation, linear, angular } = self.parts;
@@ -140,18 +121,23 @@ impl<V: VelocitySource> Sensor for MotionSensor<V> {
         .into()
     }
 
-    fn sense(&mut self, (poses, velocities): SystemParamItem<Self::Param>, mut rows: FieldRows) {
+    fn sense(
+        &mut self,
+        (hierarchy, velocities): SystemParamItem<Self::Param>,
+        mut rows: FieldRows,
+    ) {
         let (parts, is_local) = (self.parts, self.frame == Frame::Local);
         rows.par_for_each(|entity, cursor| {
-            let Some((local, world)) = poses_of(&poses, entity) else { return };
+            let Some(world) = hierarchy.world_transform(entity) else { return };
             let velocity = match (parts.linear || parts.angular).then(|| velocities.get(entity)) {
                 Some(Ok(source)) => Velocity { linear: source.linear(), angular: source.angular() },
                 Some(Err(_)) => return,
                 None => Velocity::default(),
             };
-            let pose = if is_local { local } else { world };
+            let pose =
+                is_local.then(|| hierarchy.local_transform(entity)).flatten().unwrap_or(world);
             let in_frame =
-                |vector: Vec3| if is_local { world.rotation.inverse() * vector } else { vector };
+                |vector: Vec3| if is_local { Pose::from(world).unrotate(vector) } else { vector };
             if parts.position {
                 cursor.push(pose.translation);
             }

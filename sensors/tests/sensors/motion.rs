@@ -1,46 +1,21 @@
-//! The motion sensor, read back through a policy that returns its observation.
+//! The motion sensor.
 
+use crate::harness::{FIELD, Harness, assert_close, watcher};
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::RunSystemOnce;
 use bevy_math::{Quat, Vec3};
 use bevy_transform::components::Transform;
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2};
 use throng::prelude::*;
 use throng_sensors::{Frame, MotionSensor, Velocity, VelocitySource};
 
-struct Mover;
-
 /// What the policy sees of an agent at (1, 0, 0), in an arena at (10, 0, 0) turned a quarter about Y.
-fn observed(sensor: impl Sensor, motion: impl Bundle) -> Result<Vec<f32>, Fault> {
-    let (mut world, mut tick) = (World::new(), Schedule::default());
-    throng::install(&mut world, &mut tick, throng::Settings::default().workers(0));
-    let echo =
-        Scripted::new("echo", |decision| decision.continuous.copy_from_slice(decision.observation));
-    let behavior =
-        Behavior::new("Mover").continuous_actions(sensor.shape().width()).sensor("motion", sensor);
-    world.add_behavior::<Mover>(behavior.policy(echo)).unwrap();
-    let arena = world
-        .spawn(Transform::from_xyz(10.0, 0.0, 0.0).with_rotation(Quat::from_rotation_y(FRAC_PI_2)))
-        .id();
-    world.spawn((
-        Agent::<Mover>::default(),
-        Transform::from_xyz(1.0, 0.0, 0.0),
-        ChildOf(arena),
-        motion,
-    ));
-    (0..2).for_each(|_| tick.run(&mut world));
-    let read = |actions: Actions, agent: Single<&Agent<Mover>>| {
-        actions.get(*agent).map(|action| action.continuous().to_vec())
-    };
-    world
-        .run_system_once(read)
-        .unwrap()
-        .ok_or_else(|| world.resource_mut::<Messages<Fault>>().drain().next().unwrap())
-}
-
-fn assert_close(found: &[f32], expected: &[f32]) {
-    assert_eq!(found.len(), expected.len());
-    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{found:?}");
+fn observed(sensor: impl Sensor, motion: impl Bundle) -> Result<Vec<f32>, Box<Fault>> {
+    let mut harness = Harness::new(sensor);
+    let turned = Quat::from_rotation_y(FRAC_PI_2);
+    let arena = harness.spawn(Transform::from_xyz(10.0, 0.0, 0.0).with_rotation(turned));
+    let agent =
+        harness.spawn((watcher(), Transform::from_xyz(1.0, 0.0, 0.0), ChildOf(arena), motion));
+    Ok(harness.try_rows(&[agent])?.remove(0))
 }
 
 const VELOCITY: Velocity =
@@ -81,7 +56,7 @@ fn a_game_can_supply_its_own_velocity() {
 
 #[test]
 fn a_missing_velocity_is_a_fault_only_if_it_is_needed() {
-    assert_eq!(observed(everything(Frame::World), ()).unwrap_err().field(), Some("motion"));
+    assert_eq!(observed(everything(Frame::World), ()).unwrap_err().field(), Some(FIELD));
     assert_close(
         &observed(MotionSensor::new(Frame::Local).position(), ()).unwrap(),
         &[1.0, 0.0, 0.0],

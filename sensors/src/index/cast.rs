@@ -1,0 +1,203 @@
+//! Casts a fan of rays through the index.
+//!
+//! The bodies near the fan are gathered once. Seen from the origin, each one's bounding sphere
+//! fills a cone, so one dot product tells whether a ray can hit it, for four bodies at a time. Only
+//! those few get the exact test. The cones are a little too wide, so they never decide a result.
+
+use super::store::{Group, LANES, Label, Store, set_bits};
+use super::{Solid, sweep};
+use crate::{Body, Bounds, Fan, Ray, RayHit};
+use bevy_ecs::entity::Entity;
+use bevy_math::Vec3;
+use std::ops::Range;
+use wide::f32x4;
+
+/// The most rays that share one gathering.
+pub(super) const MOST_RAYS: usize = 32;
+/// One bit for each of their lanes fills a `u64`.
+const MOST_BLOCKS: usize = 16;
+/// However long a ray is, it goes on alone in no more stretches than this.
+const MOST_STRETCHES: f32 = 256.0;
+/// Some tens of rounding errors of an `f32`.
+const SLACK: f32 = 4e-6;
+
+/// Four bodies as seen from the origin.
+#[derive(Clone, Copy, Default)]
+struct Cones {
+    offset: [f32x4; 3],
+    /// A ray can hit a body if its direction dotted with the offset is at least this.
+    threshold: f32x4,
+}
+
+pub(super) struct Caster<'a, Skip, const PLANAR: bool> {
+    fan: &'a Fan<'a>,
+    /// Says which entities are part of the viewer.
+    skip: Skip,
+    widest: f32,
+    /// For each ray, how far a hit can be and still count.
+    limits: [f32; MOST_RAYS],
+    firsts: [Option<(&'a Store, &'a Label)>; MOST_RAYS],
+    cones: [Cones; MOST_BLOCKS],
+    /// The block that each of `cones` came from.
+    blocks: [u32; MOST_BLOCKS],
+}
+
+impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> {
+    /// The fan has at most [`MOST_RAYS`].
+    #[inline(always)]
+    pub(super) fn new(fan: &'a Fan<'a>, skip: Skip) -> Self {
+        let (mut limits, mut widest) = ([0.0; MOST_RAYS], 0.0);
+        for (limit, ray) in limits.iter_mut().zip(fan.rays) {
+            *limit = lesser(ray.length, f32::MAX);
+            widest = greater(widest, ray.radius);
+        }
+        let (firsts, cones, blocks) = ([None; MOST_RAYS], Default::default(), [0; MOST_BLOCKS]);
+        Self { fan, skip, widest, limits, firsts, cones, blocks }
+    }
+
+    #[inline]
+    pub(super) fn hits(&self) -> impl Iterator<Item = Option<RayHit>> {
+        self.firsts.iter().zip(&self.limits).map(|(first, &distance)| {
+            first.map(|(_, label)| RayHit { entity: label.entity, tag: label.tag, distance })
+        })
+    }
+
+    pub(super) fn cast_at(&mut self, store: &'a Store, group: &Group) {
+        let rays = 0..self.fan.rays.len();
+        let longest =
+            self.limits[rays.clone()].iter().fold(0.0, |most, &limit| greater(most, limit));
+        let near = group.neighborhood;
+        if longest <= 1.5 * near {
+            return self.sweep(store, group, rays, 0.0, longest);
+        }
+        self.sweep(store, group, rays.clone(), 0.0, near);
+        let origin = self.fan.origin;
+        let farthest = (group.middles.min - origin).abs().max((group.middles.max - origin).abs());
+        let farthest = (farthest.length() + group.largest_radius + self.widest) * (1.0 + SLACK);
+        let stretch = greater(0.5 * near, lesser(longest, farthest) / MOST_STRETCHES);
+        for ray in rays {
+            let mut from = near;
+            while from < lesser(self.limits[ray], farthest) {
+                self.sweep(store, group, ray..ray + 1, from, from + stretch);
+                from += stretch;
+            }
+        }
+    }
+
+    /// Finds at least the hits of these rays between two distances.
+    fn sweep(&mut self, store: &'a Store, group: &Group, rays: Range<usize>, from: f32, to: f32) {
+        let origin = self.fan.origin;
+        let (mut min, mut max) = (Vec3::INFINITY, Vec3::NEG_INFINITY);
+        for (ray, &limit) in self.fan.rays[rays.clone()].iter().zip(&self.limits[rays.clone()]) {
+            let (start, end) = (ray.direction * from, ray.direction * lesser(limit, to));
+            (min, max) = (min.min(start.min(end)), max.max(start.max(end)));
+        }
+        let bounds =
+            Bounds { min: origin + min, max: origin + max }.padded(self.widest + to * SLACK);
+        let [origin_x, origin_y, origin_z] = origin.to_array().map(f32x4::splat);
+        let (widest, reach) = (f32x4::splat(self.widest), f32x4::splat(to));
+        let mut gathered = 0;
+        store.for_each_run::<PLANAR>(
+            group,
+            bounds,
+            #[inline(always)]
+            |slots| {
+                let first = slots.start / LANES;
+                for (block, index) in
+                    store.blocks[first..slots.end.div_ceil(LANES)].iter().zip(first..)
+                {
+                    let [x, y, z, radius] = block.load();
+                    let offset = [x - origin_x, y - origin_y, z - origin_z];
+                    let squared = dot::<PLANAR>(&offset, &offset) * (1.0 - SLACK);
+                    let radius = (radius + widest) * (1.0 + SLACK);
+                    let is_in_reach = squared.simd_le((reach + radius) * (reach + radius));
+                    // The length of the tangent. From inside the sphere, any direction may hit.
+                    let tangent = squared - radius * radius;
+                    let threshold =
+                        tangent.simd_gt(f32x4::ZERO).select(tangent.sqrt(), f32x4::NEG_INFINITY);
+                    // All bits set is NaN, which no ray passes.
+                    self.cones[gathered % MOST_BLOCKS] =
+                        Cones { offset, threshold: threshold | !is_in_reach };
+                    self.blocks[gathered % MOST_BLOCKS] = index as u32;
+                    gathered += usize::from(is_in_reach.any());
+                    if gathered == MOST_BLOCKS {
+                        self.test(store, rays.clone(), gathered, &bounds);
+                        gathered = 0;
+                    }
+                }
+            },
+        );
+        if gathered > 0 {
+            self.test(store, rays, gathered, &bounds);
+        }
+    }
+
+    /// Tests rays against the blocks that were gathered.
+    #[inline(never)]
+    fn test(&mut self, store: &'a Store, rays: Range<usize>, gathered: usize, bounds: &Bounds) {
+        let Fan { origin, layers, hit_from_inside, .. } = *self.fan;
+        // Whatever one ray finds to be of no concern, such as the viewer itself, the rest pass over.
+        let mut of_concern = u64::MAX;
+        for index in rays {
+            let ray = &self.fan.rays[index];
+            for lane in set_bits(self.lanes_ahead(ray, gathered) & of_concern) {
+                let block = self.blocks[lane / LANES] as usize;
+                let label = &store.labels[block * LANES + lane % LANES];
+                let is_elsewhere = |body: &Body<Solid>| {
+                    !Bounds::around(body.pose.position, body.reach()).padded(0.0).overlaps(bounds)
+                };
+                if label.layers & layers == 0
+                    || (self.skip)(label.entity)
+                    || !label.is_round() && is_elsewhere(store.body(label))
+                {
+                    of_concern &= !(1 << lane);
+                    continue;
+                }
+                let meeting = if label.is_round() {
+                    let (middle, radius) = store.blocks[block].sphere(lane % LANES);
+                    sweep::sphere(middle - origin, ray.direction, radius + ray.radius)
+                } else {
+                    store.body(label).meet::<PLANAR>(origin, ray)
+                };
+                let distance = meeting.distance(hit_from_inside);
+                let limit = self.limits[index];
+                if distance < limit || distance == limit && self.wins_tie(index, store.body(label))
+                {
+                    (self.limits[index], self.firsts[index]) = (distance, Some((store, label)));
+                }
+            }
+        }
+    }
+
+    /// One bit for each gathered body whose cone holds the ray.
+    #[inline(always)]
+    fn lanes_ahead(&self, ray: &Ray, gathered: usize) -> u64 {
+        let direction = ray.direction.to_array().map(f32x4::splat);
+        self.cones[..gathered].iter().rev().fold(0, |lanes, cones| {
+            let is_ahead = dot::<PLANAR>(&cones.offset, &direction).simd_ge(cones.threshold);
+            lanes << LANES | u64::from(is_ahead.to_bitmask())
+        })
+    }
+
+    #[cold]
+    fn wins_tie(&self, ray: usize, body: &Body<Solid>) -> bool {
+        self.firsts[ray].is_none_or(|(store, label)| self.fan.prefers(body, store.body(label)))
+    }
+}
+
+#[inline(always)]
+fn dot<const PLANAR: bool>(a: &[f32x4; 3], b: &[f32x4; 3]) -> f32x4 {
+    let planar = a[0] * b[0] + a[1] * b[1];
+    if PLANAR { planar } else { planar + a[2] * b[2] }
+}
+
+/// One instruction, where `f32::min` takes several to look for NaN.
+#[inline(always)]
+fn lesser(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn greater(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}

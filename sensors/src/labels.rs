@@ -1,0 +1,85 @@
+//! The components that say what a body is, and who may see it.
+
+use crate::error::{Result, SensorError};
+use bevy_ecs::prelude::*;
+
+const MOST_TAGS: usize = 256;
+
+/// What kind of thing an entity is, such as `"food"`. Sensors list the tags that they tell apart.
+///
+/// An entity without one takes that of its nearest ancestor. It is a hash of the name, so it needs
+/// no registry and can be a constant.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tag(u64);
+
+impl Tag {
+    /// The tag of an entity that has none. No sensor can list it.
+    pub const NONE: Self = Self(0);
+
+    /// The tag of this name. Case matters.
+    pub const fn new(name: &str) -> Self {
+        // FNV-1a.
+        let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, name.as_bytes());
+        while let [byte, tail @ ..] = rest {
+            (hash, rest) = ((hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3), tail);
+        }
+        Self(hash | 1 << 63)
+    }
+}
+
+/// The layers that a body is on, one bit each. A sensor sees it if their bits overlap.
+///
+/// Without it, a body is on layer 1. Over avian, `CollisionLayers` takes its place.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layers(pub u32);
+
+impl Default for Layers {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+/// Agents sense only the bodies in their own arena, so arenas may share the same coordinates.
+///
+/// An entity without one is in the arena of its nearest ancestor that has one, or else in arena 0.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Arena(pub u32);
+
+/// Of two bodies at exactly the same distance, the one with the lower number counts as nearer.
+///
+/// It is 0 by default. Give bodies a stable id here if two with the same tag can be at the very
+/// same position, and a run must repeat whatever their `Entity` is.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TieBreak(pub u64);
+
+/// A sensor's tags, in the order of their slots.
+#[derive(Clone, Debug)]
+pub(crate) struct TagList(Vec<Tag>);
+
+impl TagList {
+    pub(crate) fn new(names: &[String]) -> Self {
+        Self(names.iter().map(|name| Tag::new(name)).collect())
+    }
+
+    pub(crate) fn tags(&self) -> &[Tag] {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn slot(&self, tag: Tag) -> Option<usize> {
+        self.0.iter().position(|listed| *listed == tag)
+    }
+}
+
+/// Refuses too many tags, and a repeated one, whose second slot could never be set.
+pub(crate) fn tag_names(key: &str, names: &impl AsRef<[String]>) -> Result {
+    let names = names.as_ref();
+    if names.len() > MOST_TAGS {
+        let count = names.len();
+        return Err(SensorError(format!("`{key}` has {count} names; the limit is {MOST_TAGS}")));
+    }
+    match names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+        Some((_, name)) => Err(SensorError(format!("`{key}` lists {name:?} twice"))),
+        None => Ok(()),
+    }
+}

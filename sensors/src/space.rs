@@ -1,0 +1,236 @@
+//! What the spatial sensors ask of a world of shapes, whether it is our index or a physics engine.
+
+use crate::pose::{Hierarchy, combine};
+use crate::{Arena, Pose, Tag, TieBreak};
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
+use bevy_math::Vec3;
+use std::cmp::Ordering;
+use throng::FieldRows;
+
+/// A system parameter that answers spatial questions, such as [`Space2d`](crate::Space2d).
+///
+/// Everything is in world space, and in 2-D every Z is 0. Shapes are closed: touching counts. No
+/// answer includes the viewer, its descendants, or a body in another arena. A game's own sensor or
+/// system can ask the same questions as the built-in sensors do.
+pub trait Space: Sync {
+    /// Whether it is the XY plane, where forward is +Y. In 3-D, forward is -Z and up is +Y.
+    const PLANAR: bool;
+
+    /// What it needs to find a body's shape again.
+    type Handle: Copy;
+
+    /// Adds what the parameter needs to the world. Calling it again changes nothing.
+    fn install(_world: &mut World) {}
+
+    /// Catches up with the world, unless another sensor has done so for the same rows.
+    fn prepare(&mut self, _rows: &FieldRows) {}
+
+    /// An entity as a point of view. It is `None` if it has no finite pose.
+    fn viewer(&self, entity: Entity) -> Option<Viewer>;
+
+    /// Sets each of `hits` to the first body that the ray of the same index meets.
+    fn cast(&self, viewer: &Viewer, fan: &Fan, hits: &mut [Option<RayHit>]);
+
+    /// Visits, once each and in no fixed order, at least the bodies on `layers` that touch `bounds`
+    /// and whose position or shape is inside them.
+    fn for_each_near(
+        &self,
+        viewer: &Viewer,
+        layers: u32,
+        bounds: Bounds,
+        visit: impl FnMut(&Body<Self::Handle>),
+    );
+
+    /// The smallest bounds of a body's shape.
+    fn bounds(&self, body: &Body<Self::Handle>) -> Bounds;
+
+    /// Whether a body's shape overlaps a box.
+    fn touches(&self, body: &Body<Self::Handle>, region: &Region) -> bool;
+
+    /// A guess at the radius around the viewer that holds this many bodies. It only affects speed.
+    fn radius_holding(&self, _viewer: &Viewer, _bodies: usize) -> f32 {
+        f32::INFINITY
+    }
+}
+
+/// A [`Space`] as a sensor's type parameter, with `'static` lifetimes. It needs no implementing.
+pub trait SpaceParam: for<'w, 's> SystemParam<Item<'w, 's>: Space> + 'static {}
+
+impl<S: for<'w, 's> SystemParam<Item<'w, 's>: Space> + 'static> SpaceParam for S {}
+
+/// The space behind a type parameter, for its constants.
+pub(crate) type SpaceOf<S> = <S as SystemParam>::Item<'static, 'static>;
+
+/// Who is looking, and from where.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Viewer {
+    /// The entity, which never sees itself.
+    pub entity: Entity,
+    /// Its pose in the world.
+    pub pose: Pose,
+    /// Its scale in the world.
+    pub scale: Vec3,
+    /// The only arena that it sees.
+    pub arena: Arena,
+    has_children: bool,
+}
+
+impl Hierarchy<'_, '_> {
+    /// An entity as a point of view, by its `Transform`. It is `None` if it has no finite one.
+    #[inline]
+    pub fn viewer(&self, entity: Entity, is_planar: bool) -> Option<Viewer> {
+        let (link, has_children) = self.link(entity).filter(|(own, _)| own.transform.is_some())?;
+        let placement = self.place(&link)?;
+        let (pose, scale) = (Pose::from(placement.transform), placement.transform.scale);
+        let pose = if is_planar { pose.flattened() } else { pose };
+        let viewer = Viewer { entity, pose, scale, arena: placement.arena, has_children };
+        (pose.is_finite() && scale.is_finite()).then_some(viewer)
+    }
+
+    /// Whether an entity is the viewer or one of its descendants.
+    #[inline]
+    pub fn is_part_of(&self, entity: Entity, viewer: &Viewer) -> bool {
+        entity == viewer.entity || viewer.has_children && self.descends(entity, viewer.entity)
+    }
+}
+
+/// Something that can be sensed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Body<Handle> {
+    /// Its entity.
+    pub entity: Entity,
+    /// Its pose in the world. A segment's position is its middle.
+    pub pose: Pose,
+    /// Its tag, own or inherited.
+    pub tag: Tag,
+    /// Its place among bodies at the same distance.
+    pub tie_break: TieBreak,
+    /// What its space needs to find its shape again.
+    pub handle: Handle,
+}
+
+impl<Handle> Body<Handle> {
+    /// Describes a body, for a game that implements [`Space`].
+    pub fn new(entity: Entity, pose: Pose, tag: Tag, tie_break: TieBreak, handle: Handle) -> Self {
+        Self { entity, pose, tag, tie_break, handle }
+    }
+
+    /// Orders bodies at the same distance: by [`TieBreak`], then by X, Y and Z, then by tag, and
+    /// only then by entity.
+    pub fn break_tie(&self, other: &Self) -> Ordering {
+        let key = |body: &Self| {
+            (body.tie_break, body.pose.position.to_array(), body.tag, body.entity.index_u32())
+        };
+        key(self).partial_cmp(&key(other)).unwrap_or(Ordering::Equal)
+    }
+}
+
+/// A box along the world's axes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    /// The lowest corner.
+    pub min: Vec3,
+    /// The highest corner.
+    pub max: Vec3,
+}
+
+impl Bounds {
+    /// The box that reaches `half_size` to each side of `center`.
+    #[inline]
+    pub fn around(center: Vec3, half_size: Vec3) -> Self {
+        Self { min: center - half_size, max: center + half_size }
+    }
+
+    /// Grown by `margin`, and by more than rounding can have taken from it.
+    #[inline]
+    pub(crate) fn padded(self, margin: f32) -> Self {
+        let largest = self.min.abs().max(self.max.abs()).max_element() + margin;
+        let margin = Vec3::splat(margin + largest * 2e-6);
+        Self { min: self.min - margin, max: self.max + margin }
+    }
+
+    #[inline]
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.min.cmple(other.max).all() && other.min.cmple(self.max).all()
+    }
+}
+
+/// A box that may be turned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region {
+    /// Its middle and its rotation.
+    pub pose: Pose,
+    /// Half of its size along each of its own axes.
+    pub half_size: Vec3,
+}
+
+impl Region {
+    /// The smallest bounds that hold it.
+    #[inline]
+    pub fn bounds(&self) -> Bounds {
+        let reach = combine(&self.pose.axes().map(Vec3::abs), self.half_size);
+        Bounds::around(self.pose.position, reach)
+    }
+}
+
+/// One ray of a [`Fan`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ray {
+    /// Its direction, of unit length.
+    pub direction: Vec3,
+    /// How far it goes. A hit at exactly this distance counts.
+    pub length: f32,
+    /// The radius of the sphere or circle that is cast, or 0 for a thin ray.
+    pub radius: f32,
+}
+
+/// Rays from one point.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Fan<'a> {
+    /// Where they all start.
+    pub origin: Vec3,
+    /// The rays.
+    pub rays: &'a [Ray],
+    /// The layers that they hit.
+    pub layers: u32,
+    /// Whether a body that a ray overlaps at its start is hit at distance 0, or passed through.
+    pub hit_from_inside: bool,
+    /// Of two bodies at the same distance, the one whose tag is earlier here is hit.
+    pub tags: &'a [Tag],
+}
+
+impl<'a> Fan<'a> {
+    /// Rays that hit every layer, and pass through what they start in.
+    pub fn new(origin: Vec3, rays: &'a [Ray]) -> Self {
+        Self { origin, rays, layers: u32::MAX, hit_from_inside: false, tags: &[] }
+    }
+
+    /// Whether `body` is hit in place of `other`, at the same distance.
+    pub fn prefers<Handle>(&self, body: &Body<Handle>, other: &Body<Handle>) -> bool {
+        let slot = |tag| self.tags.iter().take_while(|listed| **listed != tag).count();
+        slot(body.tag).cmp(&slot(other.tag)).then_with(|| body.break_tie(other)).is_lt()
+    }
+}
+
+/// What a ray met.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RayHit {
+    /// The body's entity.
+    pub entity: Entity,
+    /// Its tag.
+    pub tag: Tag,
+    /// How far the ray, or the middle of its sphere, had travelled.
+    pub distance: f32,
+}
+
+impl RayHit {
+    /// Describes a hit, for a game that implements [`Space`].
+    pub fn new(entity: Entity, tag: Tag, distance: f32) -> Self {
+        Self { entity, tag, distance }
+    }
+}

@@ -27,6 +27,7 @@ mod tile;
 #[doc(hidden)]
 pub use aligned::AlignedFloats;
 pub use error::{LoadError, LoadErrorKind};
+pub use graph::Precision;
 pub use kernels::Kernel;
 pub use model::{Model, ModelSource, Probe};
 pub use policy::{Mismatch, Policy, Runner, RunnerSetup};

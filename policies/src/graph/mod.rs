@@ -7,11 +7,13 @@ mod arithmetic;
 mod constant;
 mod fuse;
 mod layout;
+mod precision;
 mod products;
 
 pub(crate) use arithmetic::broadcast_shape;
 pub(crate) use constant::{Constant, Encoding};
 pub(crate) use layout::strides;
+pub use precision::Precision;
 
 use crate::error::{Result, ensure};
 use crate::kernels::{binary::Binary, rowwise::LineFunction};

@@ -136,4 +136,34 @@ impl Lanes for Avx2 {
     fn exponent_field(self) -> Self {
         registers!(_mm256_cvtepi32_ps(_mm256_srli_epi32::<23>(_mm256_castps_si256(self.0))))
     }
+
+    #[inline(always)]
+    fn pair_with(self, high: Self) -> Self {
+        registers!({
+            let high = _mm256_slli_epi32::<16>(_mm256_castps_si256(high.0));
+            _mm256_castsi256_ps(_mm256_blend_epi16::<0b1010_1010>(
+                _mm256_castps_si256(self.0),
+                high,
+            ))
+        })
+    }
+
+    #[inline(always)]
+    fn dot_pairs(self, other: Self, sums: Self) -> Self {
+        registers!({
+            let dots = _mm256_madd_epi16(_mm256_castps_si256(self.0), _mm256_castps_si256(other.0));
+            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums.0), dots))
+        })
+    }
+
+    #[inline(always)]
+    fn integers_to_floats(self) -> Self {
+        registers!(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0)))
+    }
+
+    #[inline(always)]
+    fn prefetch(address: *const f32) {
+        // SAFETY: every x86-64 CPU has it, and it neither faults nor changes any memory.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
 }

@@ -30,6 +30,16 @@ pub(super) trait Lanes:
     fn low_bits_to_exponent(self) -> Self;
     /// Each lane's exponent field, as a number. The sign bit must be clear.
     fn exponent_field(self) -> Self;
+    /// The low 16 bits of each lane of `self` and of `high`, side by side.
+    fn pair_with(self, high: Self) -> Self;
+    /// Multiplies lanes as pairs of `i16`, and adds both products to the `i32` in `sums`.
+    fn dot_pairs(self, other: Self, sums: Self) -> Self;
+    /// Each lane's `i32`, as a float.
+    fn integers_to_floats(self) -> Self;
+
+    /// Hints that the line at this address, which need not be valid, is wanted soon.
+    #[inline(always)]
+    fn prefetch(_address: *const f32) {}
 
     /// The larger value, or `other` if either is NaN.
     #[inline(always)]

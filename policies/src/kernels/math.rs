@@ -10,7 +10,7 @@ const LN_2_HIGH: f32 = 355.0 / 512.0;
 const LN_2_LOW: f32 = -2.121_944_4e-4;
 
 /// Adding this rounds to an integer and leaves that integer in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
+pub(super) const ROUNDER: f32 = 12_582_912.0;
 
 /// Exponentials of anything smaller are flushed to zero, because subnormals are slow.
 const EXP_FLOOR: f32 = -86.5;
@@ -51,10 +51,17 @@ pub(super) fn exp_minus_one<V: Lanes>(x: V) -> V {
 }
 
 /// `numerator / (1 + exp(-x))`.
+///
+/// The exponential is `2^n p(f) / p(-f)` for a quadratic `p`, fitted for `f` within a half of zero.
+/// Its division merges with the sigmoid's own, so this takes half the work of a polynomial.
 #[inline(always)]
 pub(super) fn times_sigmoid<V: Lanes>(numerator: V, x: V) -> V {
-    let (scale, fraction) = exp_parts(x.negate().clamp(-80.0, 80.0), 0.0);
-    numerator / scale.mul_add(fraction, scale + V::splat(1.0))
+    let (linear, constant) = (V::splat(8.677_835), V::splat(25.039_097));
+    let (x, offset) = (x.clamp(-80.0, 80.0), V::splat(ROUNDER + 127.0));
+    let biased = x.mul_add(V::splat(-LOG2_E), offset);
+    let f = x.mul_add(V::splat(-LOG2_E), offset - biased);
+    let (above, below) = (f.mul_add(f + linear, constant), f.mul_add(f - linear, constant));
+    numerator * (below / biased.low_bits_to_exponent().mul_add(above, below))
 }
 
 #[inline(always)]

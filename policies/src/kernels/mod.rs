@@ -9,11 +9,15 @@ pub(crate) mod binary;
 mod lanes;
 mod math;
 pub(crate) mod matrix;
+pub(crate) mod narrow;
 pub(crate) mod packed;
+mod peak;
 mod portable;
+pub(crate) mod quantize;
 pub(crate) mod rowwise;
 #[cfg(test)]
 mod tests;
+mod tiles;
 pub(crate) mod unary;
 
 use lanes::Lanes;

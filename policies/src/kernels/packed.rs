@@ -50,6 +50,12 @@ impl Packed {
         Panels { values: &self.values, depth: self.depth, columns: self.columns }
     }
 
+    /// The values that one output sums over.
+    pub(crate) fn column(&self, column: usize) -> impl Iterator<Item = f32> {
+        let panel = &self.values[column / PANEL * self.depth * PANEL..][..self.depth * PANEL];
+        panel.chunks_exact(PANEL).map(move |line| line[column % PANEL])
+    }
+
     pub(crate) fn depth(&self) -> usize {
         self.depth
     }

@@ -4,7 +4,7 @@ use super::Job;
 use super::lanes::{LANES, Lanes};
 use bytemuck::cast;
 use std::ops::{Add, Div, Mul, Sub};
-use wide::{f32x8, i32x8};
+use wide::{f32x8, i16x16, i32x8};
 
 /// Whether `wide`'s multiply-add rounds once on this target.
 pub(super) const HARDWARE_FUSES: bool =
@@ -118,5 +118,21 @@ impl<const EXACT: bool> Lanes for Portable<EXACT> {
     #[inline(always)]
     fn exponent_field(self) -> Self {
         Self((cast::<_, i32x8>(self.0) >> 23_i32).round_float())
+    }
+
+    #[inline(always)]
+    fn pair_with(self, high: Self) -> Self {
+        let low = cast::<_, i32x8>(self.0) & i32x8::splat(0xffff);
+        Self(cast(low | (cast::<_, i32x8>(high.0) << 16)))
+    }
+
+    #[inline(always)]
+    fn dot_pairs(self, other: Self, sums: Self) -> Self {
+        Self(cast(cast::<_, i32x8>(sums.0) + cast::<_, i16x16>(self.0).dot(cast(other.0))))
+    }
+
+    #[inline(always)]
+    fn integers_to_floats(self) -> Self {
+        Self(cast::<_, i32x8>(self.0).round_float())
     }
 }

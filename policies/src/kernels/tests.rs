@@ -2,7 +2,9 @@
 
 use super::binary::Binary;
 use super::matrix::{Left, Product, Taps};
+use super::narrow::{Narrow, NarrowProduct};
 use super::packed::{PANEL, Packed, Panels, packed_len};
+use super::quantize::{Quantized, pair_count, quantize};
 use super::rowwise::LineFunction;
 use super::unary::Unary;
 use super::{Kernel, portable};
@@ -64,6 +66,140 @@ fn products_match_the_reference_bit_for_bit_around_every_tile_edge() {
             }
         }
         check_product(kernel, 7, 300, 70);
+        check_product(kernel, 200, 5, 150);
+    }
+}
+
+/// A row of inputs times each column of a row-major matrix, and the bound `|row| |column|` on it.
+fn exact_products(row: &[f32], matrix: &[f32]) -> Vec<(f64, f64)> {
+    let columns = matrix.len() / row.len();
+    let product = |column: usize| {
+        let pairs = row.iter().zip(matrix[column..].iter().step_by(columns));
+        let pairs = pairs.map(|(&x, &weight)| (f64::from(x), f64::from(weight)));
+        let [sum, xs, weights] = pairs.fold([0.0; 3], |[sum, xs, weights], (x, weight)| {
+            [sum + x * weight, xs + x * x, weights + weight * weight]
+        });
+        (sum, xs.sqrt() * weights.sqrt())
+    };
+    (0..columns).map(product).collect()
+}
+
+#[test]
+fn narrow_products_match_the_reference_and_agree_in_lockstep() {
+    for (depth, columns) in [32, 33, 39, 40, 129]
+        .into_iter()
+        .flat_map(|depth| (1..=4).map(move |columns| (depth, columns)))
+    {
+        let (rows, stride, out_stride) = (3, depth + 1, columns + 1);
+        let (left, right, bias) =
+            (noise(1, rows * stride), noise(2, depth * columns), noise(3, columns));
+        let matrix =
+            &Narrow::new(&Packed::new(depth, columns, false, right.iter().copied())).unwrap();
+        let multiply = |kernel| {
+            let mut out = vec![f32::NAN; rows * out_stride];
+            NarrowProduct {
+                matrix,
+                bias: &bias,
+                values: &left,
+                rows,
+                stride,
+                out: &mut out,
+                out_stride,
+            }
+            .multiply(kernel);
+            out
+        };
+        for kernel in Kernel::available() {
+            for (row, out) in left.chunks(stride).zip(multiply(kernel).chunks(out_stride)) {
+                for (column, (sum, bound)) in
+                    exact_products(&row[..depth], &right).into_iter().enumerate()
+                {
+                    assert!((f64::from(out[column] - bias[column]) - sum).abs() < 1e-6 * bound);
+                }
+                assert!(out[columns].is_nan());
+            }
+            assert_eq!(
+                bits(&multiply(kernel.lockstep())),
+                bits(&multiply(Kernel::best().lockstep()))
+            );
+        }
+    }
+}
+
+fn int16_product(kernel: Kernel, left: &[f32], right: &[f32], depth: usize) -> Vec<f32> {
+    let (rows, columns) = (left.len() / depth, right.len() / depth);
+    let weights =
+        Quantized::new(&Packed::new(depth, columns, false, right.iter().copied())).unwrap();
+    let (mut values, mut row_scales) =
+        (vec![f32::NAN; rows * pair_count(depth)], vec![f32::NAN; rows]);
+    quantize(kernel, left, depth, depth, &mut values, &mut row_scales);
+    let (right, mut out) = (weights.pairs.panels(), vec![f32::NAN; rows * columns]);
+    let left =
+        Left::Pairs { values: &values, row_scales: &row_scales, column_scales: &weights.scales };
+    Product {
+        right,
+        bias: &[],
+        activation: None,
+        columns: 0..columns,
+        out: &mut out,
+        out_stride: columns,
+    }
+    .run(kernel, &left);
+    out
+}
+
+fn check_int16(left: &[f32], right: &[f32], depth: usize) {
+    let lockstep = int16_product(Kernel::best().lockstep(), left, right, depth);
+    for kernel in Kernel::available() {
+        let out = int16_product(kernel, left, right, depth);
+        let expected = left.chunks(depth).flat_map(|row| exact_products(row, right));
+        for (&found, (sum, bound)) in out.iter().zip(expected) {
+            // Rounding moves each side by at most half a unit in every value.
+            let allowed = bound * (depth as f64).sqrt() / 32_000.0 + 1e-37;
+            assert!((f64::from(found) - sum).abs() <= allowed, "{kernel:?}: {found}, not {sum}");
+        }
+        let last = int16_product(kernel, &left[left.len() - depth..], right, depth);
+        assert!(bits(&out).ends_with(&bits(&last)));
+        assert_eq!(bits(&int16_product(kernel.lockstep(), left, right, depth)), bits(&lockstep));
+    }
+}
+
+#[test]
+fn int16_products_are_within_rounding_around_every_edge() {
+    for rows in (1..=8).chain([13]) {
+        for (depth, columns) in
+            [(32, 32), (33, 33), (39, 40), (40, 41), (41, 48), (47, 64), (48, 65), (300, 113)]
+        {
+            check_int16(&noise(1, rows * depth), &noise(2, depth * columns), depth);
+        }
+    }
+}
+
+#[test]
+fn int16_takes_zero_tiny_huge_and_parallel_rows() {
+    let (depth, columns) = (100, 32);
+    let sizes = [0.0, 1e-44, 1e-39, 1e-30, 1e-13, 1e-12, 1.0, 1e14, 1e15, 1e25, 1e36];
+    let scaled = Vec::from_iter(
+        sizes.iter().flat_map(|size| noise(1, depth).into_iter().map(move |x| x * size)),
+    );
+    check_int16(&scaled, &noise(2, depth * columns), depth);
+    check_int16(&noise(1, depth), &vec![0.0; depth * columns], depth);
+    // These give the largest sums, and the largest single values.
+    check_int16(&vec![-3.0; depth], &vec![-0.5; depth * columns], depth);
+    let spike = |len| Vec::from_iter((0..len).map(|at| if at < len / depth { -7.0 } else { 0.0 }));
+    check_int16(&spike(depth), &spike(depth * columns), depth);
+}
+
+#[test]
+fn int16_keeps_a_nan_or_an_infinity_to_its_row() {
+    for (kernel, poison) in Kernel::available()
+        .into_iter()
+        .flat_map(|kernel| [(kernel, f32::NAN), (kernel, f32::INFINITY)])
+    {
+        let mut left = noise(1, 3 * 40);
+        left[77] = poison;
+        let out = int16_product(kernel, &left, &noise(2, 40 * 32), 40);
+        assert!(out.iter().enumerate().all(|(at, value)| value.is_nan() == (at / 32 == 1)));
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         outputs.push(value);
     }
 
-    let program = Program::compile(importer.graph, &outputs)?;
+    let program = Program::compile(importer.graph, &outputs, source.precision)?;
     let handing_back = OUTPUT_COST * outputs.iter().map(|output| output.len() as u64).sum::<u64>();
     Ok(Compiled {
         name: source.name.clone(),

@@ -3,7 +3,7 @@
 use super::manifest::{Extra, Manifest, Observation};
 use super::{Model, Probe, compile};
 use crate::error::{LoadError, LoadErrorKind, Result, ensure, error};
-use crate::graph::Graph;
+use crate::graph::{Graph, Precision};
 use crate::import::Importer;
 use crate::onnx::{Document, ExternalFiles, Input, explain_other_format};
 use crate::{Kernel, limits, text};
@@ -32,6 +32,7 @@ pub struct ModelSource {
     /// Those asked for in code, which come after the manifest's.
     pub(super) extras: Vec<Extra>,
     pub(super) kernel: Kernel,
+    pub(super) precision: Precision,
     file: Bytes,
     external: ExternalFiles,
     optimize: bool,
@@ -93,6 +94,7 @@ impl ModelSource {
             manifest: Manifest::default(),
             extras: Vec::new(),
             kernel: Kernel::best(),
+            precision: Precision::F32,
             file,
             external: ExternalFiles::default(),
             optimize: true,
@@ -145,6 +147,12 @@ impl ModelSource {
     #[must_use]
     pub fn kernel(self, kernel: Kernel) -> Self {
         Self { kernel, ..self }
+    }
+
+    /// Sets the arithmetic of the large dense layers. The default is [`Precision::F32`].
+    #[must_use]
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// Turns fusion and simplification on or off. Off is only for finding a fault in them.
@@ -227,6 +235,9 @@ impl ModelSource {
             .chain(self.external.0.values())
             .for_each(|bytes| hasher.update(bytes));
         manifest.hash(&mut hasher);
+        if self.precision != Precision::F32 {
+            hasher.update(self.precision.name().as_bytes());
+        }
         hasher.digest()
     }
 }

@@ -7,14 +7,16 @@ mod conv;
 mod copy;
 mod dense;
 mod map;
+mod matmul;
 mod reduce;
 mod rows;
 mod sample;
 
 pub(crate) use conv::{Conv, Pool, Windows};
 pub(crate) use copy::{Concat, Gather, Scatter, Take};
-pub(crate) use dense::{Dense, MatMul};
+pub(crate) use dense::Dense;
 pub(crate) use map::{Lines, Map, Stage};
+pub(crate) use matmul::MatMul;
 pub(crate) use reduce::{ArgMax, Axis, Reduce, TopK};
 pub(crate) use rows::{Rows, RowsMut};
 pub(crate) use sample::{Choose, Uniform};

@@ -3,7 +3,7 @@
 use super::arena::{self, Lifetime};
 use super::{Instruction, Place, Program, Region};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Node, NodeId, Op, Value};
+use crate::graph::{Graph, Node, NodeId, Op, Precision, Value};
 use crate::limits;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -17,11 +17,16 @@ const TILE_FLOATS: usize = 96 * 1024;
 const OPERAND_RUN: usize = 128;
 
 impl Program {
-    pub(crate) fn compile(mut graph: Graph, outputs: &[Value]) -> Result<Self> {
+    pub(crate) fn compile(
+        mut graph: Graph,
+        outputs: &[Value],
+        precision: Precision,
+    ) -> Result<Self> {
         if graph.optimize {
             graph.fuse(outputs)?;
         }
         let readers = graph.readers(outputs);
+        graph.choose_weight_forms(&readers, precision);
         let homes = choose_homes(&mut graph, &readers);
         let computed: Vec<NodeId> = (0..graph.nodes.len())
             .filter(|&id| readers[id] > 0 && graph.nodes[id].op.compute().is_some())

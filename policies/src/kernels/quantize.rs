@@ -1,0 +1,150 @@
+//! Rows as 16-bit integers, for [`Precision::Int16`](crate::Precision::Int16).
+//!
+//! Each row of inputs and each column of weights is scaled to a length of [`NORM`] and rounded. A
+//! dot product is at most the product of the lengths, so its sum cannot overflow 32 bits. Two
+//! integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
+
+use super::lanes::{LANES, Lanes};
+use super::math::ROUNDER;
+use super::packed::{PANEL, Packed};
+use super::{Job, Kernel};
+
+/// Under `i16::MAX`, and its square leaves room in an `i32` for what rounding adds.
+const NORM: f32 = 32_000.0;
+/// Sums of squares outside this have lost bits, or may have.
+const SAFE_SQUARES: std::ops::Range<f32> = 1e-24..1e30;
+/// Rescales such a row exactly: 2 to the power of 80.
+const RESCUE: f32 = f32::from_bits((127 + 80) << 23);
+
+/// The pairs that hold a row of `depth` values.
+pub(crate) fn pair_count(depth: usize) -> usize {
+    depth / (2 * LANES) * LANES + (depth % (2 * LANES)).min(LANES)
+}
+
+/// A matrix of weights, as pairs.
+pub(crate) struct Quantized {
+    pub(crate) pairs: Packed,
+    /// What one unit is worth in each column, padded to whole panels.
+    pub(crate) scales: Vec<f32>,
+    /// The depth before pairing.
+    pub(crate) depth: usize,
+}
+
+impl Quantized {
+    /// `None` if converting the inputs would cost more than the product saves.
+    pub(crate) fn new(weights: &Packed) -> Option<Self> {
+        let (depth, columns) = (weights.depth(), weights.columns());
+        // Past the upper bound, rounding could lengthen a row too much.
+        if !(32..=1 << 24).contains(&depth) || columns < 32 {
+            return None;
+        }
+        let mut scales = vec![0.0; columns.next_multiple_of(PANEL)];
+        let pairs = scales[..columns].chunks_mut(1).enumerate().flat_map(|(column, scale)| {
+            let (values, mut pairs) =
+                (Vec::from_iter(weights.column(column)), vec![0.0; pair_count(depth)]);
+            // The weights must not depend on the CPU, since lockstep is chosen later.
+            quantize(Kernel::best().lockstep(), &values, depth, depth, &mut pairs, scale);
+            pairs
+        });
+        Some(Self { pairs: Packed::new(pair_count(depth), columns, true, pairs), scales, depth })
+    }
+}
+
+/// Converts one row for each of `scales`, into gapless rows of `pairs`. A row that holds NaN or an
+/// infinity gets a scale of NaN, and so gives NaN in every column.
+pub(crate) fn quantize(
+    kernel: Kernel,
+    values: &[f32],
+    stride: usize,
+    depth: usize,
+    pairs: &mut [f32],
+    scales: &mut [f32],
+) {
+    kernel.run(Quantize { values, stride, depth, pairs, scales });
+}
+
+struct Quantize<'a> {
+    values: &'a [f32],
+    stride: usize,
+    depth: usize,
+    pairs: &'a mut [f32],
+    scales: &'a mut [f32],
+}
+
+/// Visits each sixteen values as two vectors, padded with zeros, times `factor` if one is given.
+#[inline(always)]
+fn for_each_two<V: Lanes>(row: &[f32], factor: Option<f32>, mut visit: impl FnMut(usize, V, V)) {
+    #[inline(always)]
+    fn scaled<V: Lanes>(x: V, factor: Option<f32>) -> V {
+        if let Some(factor) = factor { x * V::splat(factor) } else { x }
+    }
+    let (vectors, _) = row.as_chunks::<LANES>();
+    let (whole, _) = vectors.as_chunks::<2>();
+    for (index, [low, high]) in whole.iter().enumerate() {
+        visit(index, scaled(V::load(low), factor), scaled(V::load(high), factor));
+    }
+    let tail = &row[whole.len() * 2 * LANES..];
+    if !tail.is_empty() {
+        let (low, high) = tail.split_at(tail.len().min(LANES));
+        let (low, high) = (V::load_part(low, 0.0), V::load_part(high, 0.0));
+        visit(whole.len(), scaled(low, factor), scaled(high, factor));
+    }
+}
+
+#[inline(always)]
+fn sum_of_squares<V: Lanes>(row: &[f32], factor: Option<f32>) -> f32 {
+    let (mut lows, mut highs) = (V::splat(0.0), V::splat(0.0));
+    for_each_two(
+        row,
+        factor,
+        #[inline(always)]
+        |_, low: V, high: V| {
+            (lows, highs) = (low.mul_add(low, lows), high.mul_add(high, highs));
+        },
+    );
+    (lows + highs).sum()
+}
+
+/// Writes the pairs of a row whose squares, after `factor`, sum to `squares`. Returns its scale.
+#[inline(always)]
+fn convert<V: Lanes>(row: &[f32], factor: Option<f32>, squares: f32, pairs: &mut [f32]) -> f32 {
+    let length = squares.sqrt();
+    let (gain, rounder) =
+        (V::splat(if length > 0.0 { NORM / length } else { 0.0 }), V::splat(ROUNDER));
+    let (whole, tail) = pairs.as_chunks_mut::<LANES>();
+    for_each_two(
+        row,
+        factor,
+        #[inline(always)]
+        |index, low: V, high: V| {
+            let pair = low.mul_add(gain, rounder).pair_with(high.mul_add(gain, rounder));
+            match whole.get_mut(index) {
+                Some(slot) => *slot = pair.to_array(),
+                None => pair.store_part(tail),
+            }
+        },
+    );
+    length * (1.0 / NORM)
+}
+
+impl Job for Quantize<'_> {
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let row = |index: usize| &self.values[index * self.stride..][..self.depth];
+        // Two passes, so that one row's square root does not hold up the next row's sum.
+        for (index, squares) in self.scales.iter_mut().enumerate() {
+            *squares = sum_of_squares::<V>(row(index), None);
+        }
+        let rows = self.scales.iter_mut().zip(self.pairs.chunks_exact_mut(pair_count(self.depth)));
+        for (index, (scale, pairs)) in rows.enumerate() {
+            *scale = if SAFE_SQUARES.contains(scale) {
+                convert::<V>(row(index), None, *scale, pairs)
+            } else {
+                let factor = if *scale < 1.0 { RESCUE } else { 1.0 / RESCUE };
+                let squares = sum_of_squares::<V>(row(index), Some(factor));
+                let scale = convert::<V>(row(index), Some(factor), squares, pairs) / factor;
+                if squares.is_finite() { scale } else { f32::NAN }
+            };
+        }
+    }
+}

@@ -4,6 +4,7 @@ use crate::Error;
 use crate::catalog::is_bare_word;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use throng::policies::Precision;
 use throng::policies::text;
 use throng::{Latency, Pool, Timing};
 
@@ -67,6 +68,8 @@ pub struct Options {
     pub latency: Latency,
     /// Whether the sampling noise is off.
     pub greedy: bool,
+    /// The arithmetic of the models' dense layers.
+    pub precision: Precision,
     /// Whether all agents decide on the same ticks.
     pub aligned: bool,
     /// The most decisions on one tick.
@@ -91,6 +94,7 @@ impl Default for Options {
             period: None,
             latency: Latency::Ticks(0),
             greedy: false,
+            precision: Precision::F32,
             aligned: false,
             max_decisions: None,
             budget_us: None,
@@ -112,6 +116,7 @@ pub(crate) struct Changes {
     pub(crate) period: Option<u64>,
     pub(crate) latency: Option<Latency>,
     pub(crate) greedy: Option<bool>,
+    pub(crate) precision: Option<Precision>,
     pub(crate) aligned: Option<bool>,
     pub(crate) max_decisions: Option<u64>,
     pub(crate) budget_us: Option<u64>,
@@ -132,6 +137,7 @@ impl Options {
             period: changes.period.map(|period| period as u32).or(self.period),
             latency: changes.latency.unwrap_or(self.latency),
             greedy: changes.greedy.unwrap_or(self.greedy),
+            precision: changes.precision.unwrap_or(self.precision),
             aligned: changes.aligned.unwrap_or(self.aligned),
             max_decisions: changes.max_decisions.map(|cap| cap as usize).or(self.max_decisions),
             budget_us: changes.budget_us.or(self.budget_us),
@@ -174,6 +180,13 @@ pub(crate) fn parse_count(text: &str, range: RangeInclusive<u64>) -> Result<u64,
     };
     let value = digits.parse().ok().or_else(|| as_float().map(|value| value as u64));
     within(value.ok_or_else(|| format!("`{}` is not {}", text.trim(), describe(&range)))?, range)
+}
+
+pub(crate) fn parse_precision(name: &str) -> Result<Precision, String> {
+    let known = || Precision::ALL.iter().copied();
+    let unknown =
+        || throng::policies::text::unknown("precision", name, known().map(Precision::name));
+    known().find(|known| known.name().eq_ignore_ascii_case(name.trim())).ok_or_else(unknown)
 }
 
 /// Reads a number of ticks, or `ready`.

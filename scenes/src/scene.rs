@@ -6,9 +6,9 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
-use throng::policies::Draws;
+use throng::policies::{Draws, ModelSource, Precision};
 use throng::{
-    AgentSetup, Behavior, BehaviorId, Episode, EpisodeStart, Model, Outcome, Policy, RandomPolicy,
+    AgentSetup, Behavior, BehaviorId, Episode, EpisodeStart, Outcome, Policy, RandomPolicy,
     ThrongWorldExt,
 };
 
@@ -35,12 +35,12 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     /// A hand-written controller.
     fn scripted_policy(&self) -> Arc<dyn Policy>;
 
-    /// The policy that is used unless another is asked for.
+    /// The model that is used unless another policy is asked for. With none, that is the script.
     ///
     /// # Errors
-    /// If its model cannot be loaded.
-    fn default_policy(&self) -> Result<Arc<dyn Policy>, Error> {
-        Ok(self.scripted_policy())
+    /// If it cannot be read.
+    fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(None)
     }
 
     /// Adds the behaviour, the systems and the agents. Throng ticks in `FixedUpdate`.
@@ -70,18 +70,27 @@ pub fn start_draws(seed: u64, start: &EpisodeStart) -> Draws {
 
 /// A [`Scene`] of any type.
 pub(crate) trait AnyScene: Send + Sync {
-    fn policy(&self, choice: &PolicyChoice) -> Result<Arc<dyn Policy>, Error>;
+    fn policy(&self, choice: &PolicyChoice, precision: Precision)
+    -> Result<Arc<dyn Policy>, Error>;
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
 }
 
 impl<S: Scene> AnyScene for S {
-    fn policy(&self, choice: &PolicyChoice) -> Result<Arc<dyn Policy>, Error> {
-        Ok(match choice {
-            PolicyChoice::Default => self.default_policy()?,
-            PolicyChoice::Scripted => self.scripted_policy(),
-            PolicyChoice::Random => Arc::new(RandomPolicy),
-            PolicyChoice::File(path) => Arc::new(Model::load(path)?),
+    fn policy(
+        &self,
+        choice: &PolicyChoice,
+        precision: Precision,
+    ) -> Result<Arc<dyn Policy>, Error> {
+        let source = match choice {
+            PolicyChoice::Default => self.default_model()?,
+            PolicyChoice::Scripted => None,
+            PolicyChoice::Random => return Ok(Arc::new(RandomPolicy)),
+            PolicyChoice::File(path) => Some(ModelSource::open(path)?),
+        };
+        Ok(match source {
+            Some(source) => Arc::new(source.precision(precision).compile()?),
+            None => self.scripted_policy(),
         })
     }
 

@@ -37,8 +37,11 @@ impl Simulation {
         let opponent = options.opponent.as_ref().unwrap_or(&PolicyChoice::Scripted);
         let launch = Launch {
             options,
-            policy: scene.scene.policy(&options.policy)?,
-            opponent: entry.has_opponent.then(|| scene.scene.policy(opponent)).transpose()?,
+            policy: scene.scene.policy(&options.policy, options.precision)?,
+            opponent: entry
+                .has_opponent
+                .then(|| scene.scene.policy(opponent, options.precision))
+                .transpose()?,
         };
         let tick_length = Duration::from_secs(1) / entry.ticks_per_second;
         let mut app = App::new();

@@ -11,7 +11,7 @@ use bevy_ecs::prelude::*;
 use physics::Table;
 use serde::Deserialize;
 use std::sync::Arc;
-use throng::policies::Decision;
+use throng::policies::{Decision, ModelSource};
 use throng::prelude::*;
 use throng::{Episode, Outcome, Policy};
 
@@ -34,8 +34,8 @@ impl Scene for Balance {
         Arc::new(Scripted::new("balance controller", control))
     }
 
-    fn default_policy(&self) -> Result<Arc<dyn Policy>, Error> {
-        Ok(Arc::new(Model::from_bytes("balance.onnx", include_bytes!("balance.onnx"))?))
+    fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(Some(ModelSource::from_bytes("balance.onnx", include_bytes!("balance.onnx"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

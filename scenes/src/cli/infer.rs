@@ -6,6 +6,7 @@ use crate::Error;
 use serde::ser::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use throng::policies::{ModelSource, Precision};
 
 /// A value matches within `TOLERANCE * (1 + |reference|)`.
 const TOLERANCE: f32 = 1e-4;
@@ -25,11 +26,10 @@ pub(super) struct CheckArguments {
     model: ModelArguments,
     /// A JSON file of `inputs` and reference `outputs`
     #[arg(long, value_name = "FILE.json")]
-    cases: PathBuf,
+    cases: Option<PathBuf>,
 }
 
-fn evaluate(model: &ModelArguments, cases: &Cases) -> Result<Tensors, Error> {
-    let source = model.open()?;
+fn evaluate(source: &ModelSource, cases: &Cases) -> Result<Tensors, Error> {
     let named: Vec<String> = cases.outputs.iter().map(|(name, _)| name.clone()).collect();
     let mut probe = source.probe(if named.is_empty() { source.output_names() } else { &named })?;
     let (inputs, rows, width) =
@@ -59,7 +59,7 @@ impl Serialize for Number {
 }
 
 pub(super) fn infer(arguments: &InferArguments) -> Result<String, Error> {
-    let tensors = evaluate(&arguments.model, &Cases::read(&arguments.inputs)?)?;
+    let tensors = evaluate(&arguments.model.open()?, &Cases::read(&arguments.inputs)?)?;
     let numbers = |rows: Vec<Vec<f32>>| {
         Vec::from_iter(rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(Number))))
     };
@@ -69,14 +69,28 @@ pub(super) fn infer(arguments: &InferArguments) -> Result<String, Error> {
 }
 
 pub(super) fn check(arguments: &CheckArguments) -> Result<String, Error> {
-    let cases = Cases::read(&arguments.cases)?;
+    let source = arguments.model.open()?;
+    if arguments.cases.is_none() && arguments.model.precision == Precision::F32 {
+        return Err(Error::Input(
+            "there is nothing to compare with; give --cases FILE.json, or --precision int16".into(),
+        ));
+    }
+    let mut report = String::new();
+    if let Some(path) = &arguments.cases {
+        report += &compare(&source.clone().precision(Precision::F32), &Cases::read(path)?)?;
+    }
+    if arguments.model.precision != Precision::F32 {
+        report += &super::precision::compare(source, arguments.model.precision)?;
+    }
+    Ok(report)
+}
+
+fn compare(source: &ModelSource, cases: &Cases) -> Result<String, Error> {
     if cases.outputs.is_empty() || cases.rows() == 0 {
         return Err(cases.error("it has no `outputs` to compare with"));
     }
     let (mut compared, mut worst) = (0, 0.0_f32);
-    for ((name, expected), (_, found)) in
-        cases.outputs.iter().zip(evaluate(&arguments.model, &cases)?)
-    {
+    for ((name, expected), (_, found)) in cases.outputs.iter().zip(evaluate(source, cases)?) {
         if expected.len() != found.len() {
             return Err(cases.error(format_args!(
                 "`{name}` has {} rows, but the inputs have {}",

@@ -5,6 +5,7 @@ mod episode_log;
 mod eval;
 mod infer;
 mod inspect;
+mod precision;
 mod profile;
 mod rows;
 mod run;
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use throng::policies::{Kernel, ModelSource, text};
+use throng::policies::{Kernel, ModelSource, Precision, text};
 
 /// Runs neural policies for crowds of Bevy agents.
 #[derive(Parser)]
@@ -40,13 +41,13 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Print a model's tensors for given inputs, with the noise off
     Infer(infer::InferArguments),
-    /// Compare a model's tensors with reference outputs
+    /// Compare a model's tensors with reference outputs, or int16 with f32
     Check(infer::CheckArguments),
     /// Time a model on one thread, from observations to actions
     Profile(profile::Arguments),
 }
 
-/// A model, and the kernel to run it on.
+/// A model, and how to run it.
 #[derive(clap::Args)]
 struct ModelArguments {
     /// An ONNX file
@@ -54,6 +55,9 @@ struct ModelArguments {
     /// Run on this kernel and not the fastest: avx2, portable or exact
     #[arg(long, value_parser = parse_kernel, value_name = "NAME")]
     kernel: Option<Kernel>,
+    /// The arithmetic of the dense layers: f32 or int16
+    #[arg(long, value_parser = crate::options::parse_precision, value_name = "NAME", default_value = "f32")]
+    precision: Precision,
 }
 
 fn parse_kernel(name: &str) -> Result<Kernel, String> {
@@ -65,7 +69,9 @@ fn parse_kernel(name: &str) -> Result<Kernel, String> {
 
 impl ModelArguments {
     fn open(&self) -> Result<ModelSource, Error> {
-        Ok(ModelSource::open(&self.model)?.kernel(self.kernel.unwrap_or_else(Kernel::best)))
+        Ok(ModelSource::open(&self.model)?
+            .precision(self.precision)
+            .kernel(self.kernel.unwrap_or_else(Kernel::best)))
     }
 }
 

@@ -6,6 +6,7 @@ use clap::Arg;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use throng::Latency;
+use throng::policies::Precision;
 
 pub(super) fn count(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<u64, String> + Clone {
     move |text| parse_count(text, range.clone())
@@ -54,6 +55,9 @@ pub(super) struct SceneArguments {
     /// Turn the sampling noise off
     #[arg(long, switch = true)]
     greedy: Option<bool>,
+    /// The arithmetic of a model's dense layers: f32 or int16
+    #[arg(long, value_name = "NAME", value_parser = options::parse_precision)]
+    precision: Option<Precision>,
     /// Let all agents decide on the same ticks, and not staggered
     #[arg(long, switch = true)]
     aligned: Option<bool>,
@@ -78,6 +82,7 @@ impl SceneArguments {
             period,
             latency,
             greedy,
+            precision: self.precision,
             aligned,
             max_decisions,
             lockstep,

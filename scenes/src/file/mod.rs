@@ -30,6 +30,7 @@ struct Contents {
     period: Option<Count<{ *options::PERIOD.start() }, { *options::PERIOD.end() }>>,
     latency: Option<LatencyText>,
     greedy: Option<bool>,
+    precision: Option<String>,
     aligned: Option<bool>,
     max_decisions: Option<Count<{ *options::AGENTS.start() }, { *options::AGENTS.end() }>>,
     budget_us: Option<Count<{ *options::BUDGET_US.start() }, { *options::BUDGET_US.end() }>>,
@@ -92,6 +93,7 @@ impl SceneFile {
             choice.transpose().map_err(|cause| self.error_at(key, cause))
         };
         let file = &self.contents;
+        let precision = file.precision.as_deref().map(options::parse_precision).transpose();
         Ok(Changes {
             agents: file.agents.map(|count| count.0),
             ticks: file.ticks.map(|count| count.0),
@@ -102,6 +104,7 @@ impl SceneFile {
             period: file.period.map(|count| count.0),
             latency: file.latency.as_ref().map(|latency| latency.0),
             greedy: file.greedy,
+            precision: precision.map_err(|cause| self.error_at("precision", cause))?,
             aligned: file.aligned,
             max_decisions: file.max_decisions.map(|count| count.0),
             budget_us: file.budget_us.map(|count| count.0),

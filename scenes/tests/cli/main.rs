@@ -8,6 +8,7 @@ mod eval;
 mod files;
 mod library;
 mod models;
+mod precision;
 mod run;
 mod scheduling;
 mod skirmish;

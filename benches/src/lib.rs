@@ -3,6 +3,8 @@
 pub mod allocator;
 pub mod bare;
 pub mod herd;
+#[cfg(feature = "peers")]
+pub mod onnxruntime;
 pub mod synthetic;
 
 /// Any failure, as a message for the person who ran the benchmark.

@@ -55,9 +55,12 @@ impl From<usize> for Cell {
     }
 }
 
-/// Three significant digits, and never an exponent.
+/// Three significant digits, and never an exponent. NaN is an empty cell.
 impl From<f64> for Cell {
     fn from(value: f64) -> Self {
+        if value.is_nan() {
+            return Self::Number(String::new());
+        }
         let decimals = [100.0, 10.0, 1.0].iter().filter(|&&bound| value.abs() < bound).count();
         Self::Number(format!("{value:.decimals$}"))
     }

@@ -268,6 +268,7 @@ def shapes() -> Iterator[Case]:
     yield from (Case("Trilu", cube), Case("Trilu", cube, known(-1), upper=0))
     yield from (Case("Shape", cube), Case("Shape", cube, start=1, end=-1), Case("Size", cube))
     yield from (Case("EyeLike", x(2, 3), k=1), Case("ConstantOfShape", known([2, 1])))
+    yield Case("NonZero", known([[0, 2, 0], [1, 0, -1]]), opset=9)
     yield Case("Range", known(5), known(-2), known(-3))
     yield Case("Range", *(floats(number, stored=True) for number in (0, 1, 0.3)))
     yield from (Case("Constant", value_float=1.5), Case("Constant", value_floats=[1.5, 2.0]))

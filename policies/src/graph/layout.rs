@@ -59,7 +59,7 @@ impl Graph {
         fill: f32,
         offset: impl Fn(usize, usize) -> Option<usize>,
     ) -> Result<Value> {
-        if limits::element_count(&shape, limits::WEIGHT_VALUES)? == 0 {
+        if limits::element_count(&shape, self.value_limit(&[source]))? == 0 {
             return self.filled(shape, 0.0, source.kind);
         }
         self.charge(shape.iter().sum())?;

@@ -221,6 +221,13 @@ impl Graph {
         self.as_constant(value.node).filter(|constant| constant.len() == 1)?.values().next()
     }
 
+    /// The most values that a result may have. One that is computed once may be larger.
+    fn value_limit(&self, inputs: &[&Value]) -> usize {
+        let is_known = |input: &&Value| self.as_constant(input.node).is_some();
+        let is_folded = !inputs.is_empty() && inputs.iter().all(is_known);
+        if is_folded { limits::WEIGHT_VALUES } else { limits::ACTIVATION_VALUES }
+    }
+
     /// Adds an operation, or its result if that is already known.
     pub(crate) fn add(
         &mut self,
@@ -232,9 +239,7 @@ impl Graph {
         let constants: Option<Vec<Constant>> =
             inputs.iter().map(|input| self.as_constant(input.node).cloned()).collect();
         let constants = constants.filter(|constants| !constants.is_empty());
-        let limit =
-            if constants.is_some() { limits::WEIGHT_VALUES } else { limits::ACTIVATION_VALUES };
-        let len = limits::element_count(&shape, limit)?;
+        let len = limits::element_count(&shape, self.value_limit(inputs))?;
         if len == 0 {
             return self.filled(shape, 0.0, kind);
         }

@@ -3,8 +3,9 @@
 use super::call::{Call, size, sizes};
 use super::load_tensor;
 use crate::error::{Result, ensure, error};
-use crate::graph::{Kind, Value};
+use crate::graph::{Kind, Value, strides};
 use crate::kernels::binary::Binary;
+use crate::limits;
 
 fn vector(call: &mut Call, values: Vec<f32>, kind: Kind) -> Result<Value> {
     let shape = vec![values.len()];
@@ -47,6 +48,19 @@ pub(super) fn eye_like(call: &mut Call) -> Result<Value> {
     let diagonals = call.graph.diagonals(like.shape[0], like.shape[1])?;
     let ones = call.graph.binary_scalar(&diagonals, Binary::Equal, diagonal as f32)?;
     Ok(ones.with_kind(call.dtype(like.kind)?))
+}
+
+/// Before opset 11, PyTorch writes `arange` as the places of a tensor of ones.
+pub(super) fn non_zero(call: &mut Call) -> Result<Value> {
+    let (shape, values) = (call.input(0)?.shape, call.known(0)?.unwrap_or_default());
+    let places = (0..values.len()).filter(|&place| values[place] != 0.0);
+    let result_shape = vec![shape.len(), places.clone().count()];
+    call.graph.charge(limits::element_count(&result_shape, limits::WEIGHT_VALUES)?)?;
+    let along = |(stride, size): (usize, usize)| {
+        places.clone().map(move |place| (place / stride % size) as f32)
+    };
+    let indices = Vec::from_iter(strides(&shape).into_iter().zip(shape).flat_map(along));
+    call.graph.constant(indices.into(), result_shape, Kind::Integer)
 }
 
 pub(super) fn range(call: &mut Call) -> Result<Value> {

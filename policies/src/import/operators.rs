@@ -159,6 +159,7 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Constant" => constants::constant,
         "ConstantOfShape" => constants::constant_of_shape,
         "EyeLike" => constants::eye_like,
+        "NonZero" => constants::non_zero,
         "Range" => constants::range,
         "Shape" => constants::shape,
         "Size" => constants::element_count,

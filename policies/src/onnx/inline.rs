@@ -72,7 +72,6 @@ impl Inliner<'_> {
     }
 
     fn add(&mut self, body: &Body, scope: &Scope) -> Result<()> {
-        ensure_room("nested functions and branches", scope.depth, limits::NESTING)?;
         for tensor in &body.weights {
             ensure_room("weight tensors", self.document.weights.len(), limits::GRAPH_ITEMS)?;
             let name = self.copy(scope.resolve(&tensor.name))?;
@@ -114,6 +113,7 @@ impl Inliner<'_> {
 
     /// Adds a body under names of its own, and returns those of its outputs.
     fn add_nested<'a>(&mut self, body: &'a Body, mut scope: Scope<'a>) -> Result<Vec<String>> {
+        ensure_room("nested functions and branches", scope.depth - 1, limits::NESTING)?;
         let produced = body.nodes.iter().flat_map(|node| &node.outputs);
         for name in produced.chain(body.weights.iter().map(|tensor| &tensor.name)) {
             self.charge(name.len())?;

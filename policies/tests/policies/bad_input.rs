@@ -10,12 +10,12 @@ use throng_policies::Model;
 #[test]
 fn every_unsupported_operator_is_named_in_one_message() {
     let graph = Graph::over(2).node(
-        "a = NonZero(x)
+        "a = Unique(x)
          b = com.microsoft.FusedGemm(a)
          y = Relu(b)
          unused = Det(x)",
     );
-    let names = "test.onnx: unsupported operators: Det, NonZero, com.microsoft.FusedGemm.";
+    let names = "test.onnx: unsupported operators: Det, Unique, com.microsoft.FusedGemm.";
     assert_refused(graph.outputs("y").load(), Unsupported, &[names]);
 }
 

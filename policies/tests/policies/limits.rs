@@ -31,6 +31,12 @@ fn absurd_tensors_are_refused() {
 }
 
 #[test]
+fn a_long_axis_is_refused_before_its_table_of_places_is_built() {
+    let graph = Graph::over(1).weights("pads", list(&[0, 0, 0, 1 << 26])).node("y = Pad(x, pads)");
+    assert_refused(graph.outputs("y").load(), TooLarge, &["[1, 67108865]", "16777216 values"]);
+}
+
+#[test]
 fn absurd_declarations_are_refused() {
     assert_refused(Graph::identity(i64::MAX).load(), TooLarge, &["limit"]);
     assert_refused(Graph::identity(1 << 21).load(), TooLarge, &["action values"]);

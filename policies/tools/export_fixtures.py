@@ -8,12 +8,13 @@ The weights are random. The manifests beside the models are written by hand.
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import torch
 from torch import Tensor, nn
 
@@ -102,13 +103,25 @@ class Plain(nn.Module):
         return actions
 
 
+class Modular(nn.Module):
+    """Layers that export as functions, and a squeeze that exports as an If."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(4, 4), nn.LeakyReLU(0.1), nn.LeakyReLU(0.7))
+
+    def forward(self, obs: Tensor) -> Tensor:
+        actions: Tensor = self.layers(obs.squeeze(1)).tanh()
+        return actions
+
+
 @dataclass
 class Fixture:
     network: Callable[[], nn.Module]
     inputs: dict[str, tuple[int, ...]]
     outputs: list[str]
     dynamo: bool
-    external_data: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 STATE = (1, 1, 16)
@@ -129,12 +142,22 @@ ALL = {
     "history": Fixture(
         History, {"obs": (1, 4), "window_in": (1, 3, 4)}, ["actions", "window_out"], dynamo=False
     ),
-    "external": Fixture(Plain, {"obs": (1, 6)}, ["actions"], dynamo=True, external_data=True),
+    "external": Fixture(
+        Plain, {"obs": (1, 6)}, ["actions"], dynamo=True, options={"external_data": True}
+    ),
+    "modular": Fixture(
+        Modular,
+        {"obs": (1, 1, 4)},
+        ["actions"],
+        dynamo=False,
+        options={"export_modules_as_functions": {nn.LeakyReLU}, "dynamic_axes": {"obs": [0, 1]}},
+    ),
 }
 
 
 def export(fixture: Fixture, path: Path) -> None:
     torch.manual_seed(0)
+    options: dict[str, Any] = {"external_data": False, **fixture.options}
     torch.onnx.export(
         fixture.network().eval(),
         tuple(torch.randn(shape) for shape in fixture.inputs.values()),
@@ -142,8 +165,8 @@ def export(fixture: Fixture, path: Path) -> None:
         input_names=list(fixture.inputs),
         output_names=fixture.outputs,
         dynamo=fixture.dynamo,
-        external_data=fixture.external_data,
         verbose=False,
+        **options,
     )
     # The exporter records stack traces, which are large and name local paths.
     model = onnx.load(path, load_external_data=False)

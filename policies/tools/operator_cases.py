@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -210,7 +210,18 @@ def recurrent() -> Iterator[Case]:
 
 
 def reductions() -> Iterator[Case]:
-    for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split():
+    for name in [
+        "L1",
+        "L2",
+        "LogSum",
+        "LogSumExp",
+        "Max",
+        "Mean",
+        "Min",
+        "Prod",
+        "Sum",
+        "SumSquare",
+    ]:
         data = positive(2, 3, 2) if name == "LogSum" else x(2, 3, 2)
         yield Case(f"Reduce{name}", data, opset=9, axes=[1])
         yield Case(f"Reduce{name}", data, known([0, -1]), keepdims=0)

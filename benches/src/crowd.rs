@@ -88,16 +88,17 @@ fn herd(model: &Model, replaced: usize) -> Result<Herd> {
 /// What the allocator gets back when the behaviour is removed.
 fn memory(output: &Output) -> Result {
     let mut table =
-        output.table("memory", &["agents ", "bytes an agent", "of which rows", "the rest"])?;
+        output.table("memory", &["agents ", "bytes an agent", "in batches", "in the model", "the rest"])?;
     let model = synthetic::model(synthetic::SMALL, 0)?;
     for agents in [10_000, 100_000, 1_000_000] {
         let mut herd = Herd::new(Settings::default().workers(0), &model, agents, |behavior| {
             behavior.every(PERIOD as u32).latency(1)
         })?;
         herd.ticks(7);
-        let rows = herd.engine().memory().batches as f64 / agents as f64;
-        let all = engine_bytes(herd)? as f64 / agents as f64;
-        table.row(cells![agents, all, rows, all - rows])?;
+        let reported = herd.engine().memory();
+        let bytes = [engine_bytes(herd)?, reported.batches, reported.weights + reported.scratch];
+        let [all, rows, model] = bytes.map(|bytes| bytes as f64 / agents as f64);
+        table.row(cells![agents, all, rows, model, all - rows - model])?;
     }
     Ok(())
 }

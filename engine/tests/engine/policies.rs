@@ -111,7 +111,7 @@ fn the_game_reads_extra_outputs_and_can_turn_the_noise_off() {
 
 fn row_of(id: u64, decision: u64, width: usize) -> Vec<f32> {
     let mut draws = Draws::new(id).fork(decision);
-    (0..width).map(|_| draws.uniform()).collect()
+    (0..width).map(|_| draws.range(-20.0..20.0)).collect()
 }
 
 /// An agent's first actions, from the model run alone.

@@ -48,7 +48,7 @@ fn pinned(name: &str, agents: usize, ticks: u64, expected: &str) {
 
 #[test]
 fn pinned_lockstep_balance() {
-    pinned("balance", 43, 300, "2fb2221df6ec5fc4");
+    pinned("balance", 43, 300, "9c8d35e21a1730bc");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::file::numbers::{Real, Ticks};
 use crate::{Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
-use physics::Table;
+use physics::{Dropped, LANES, Table};
 use serde::Deserialize;
 use std::sync::Arc;
 use throng::policies::{Decision, ModelSource};
@@ -17,6 +17,8 @@ use throng::{Episode, Outcome, Policy};
 
 const REWARD_PER_TICK: f32 = 0.02;
 const REWARD_FOR_A_DROP: f32 = -1.0;
+/// A multiple of the lanes. It takes some 50 µs, which is longer than waking a worker.
+const TABLES_IN_A_CHUNK: usize = 8192;
 
 #[derive(Resource, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +52,8 @@ impl Scene for Balance {
             ),
         );
         app.world_mut().spawn_batch(
-            (0..launch.options().agents).map(|_| (Agent::<Table>::default(), Table::default())),
+            (0..launch.options().agents)
+                .map(|_| (Agent::<Table>::default(), Table::default(), Dropped(false))),
         );
         Ok(())
     }
@@ -74,19 +77,48 @@ fn observe(mut rows: Observations<Table>, tables: Query<&Table>) {
     rows.par_fill("state", &tables, Table::observation);
 }
 
-fn step(actions: Actions, scene: Res<Balance>, mut tables: Query<(&Agent<Table>, &mut Table)>) {
-    tables.iter_mut().for_each(|(agent, mut table)| {
-        let table = table.bypass_change_detection();
-        if let Some(&[about_z, about_x]) = actions.get(agent).map(|action| action.continuous()) {
-            table.turn(about_z, about_x);
-        }
-        table.roll(scene.gravity.0);
-    });
+fn step(
+    actions: Actions,
+    engine: Res<Engine>,
+    scene: Res<Balance>,
+    mut tables: Query<(&Agent<Table>, &mut Table, &mut Dropped)>,
+) -> Result {
+    for (agents, mut tables, mut dropped) in tables.contiguous_iter_mut()? {
+        let chunks = agents
+            .chunks(TABLES_IN_A_CHUNK)
+            .zip(tables.bypass_change_detection().chunks_mut(TABLES_IN_A_CHUNK))
+            .zip(dropped.bypass_change_detection().chunks_mut(TABLES_IN_A_CHUNK));
+        engine.pool().for_each(chunks, |((agents, tables), dropped)| {
+            step_chunk(&actions, scene.gravity.0, agents, tables, dropped);
+        });
+    }
+    Ok(())
 }
 
-fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Table)>) {
-    tables.iter().for_each(|(agent, table)| {
-        if table.has_dropped() {
+fn step_chunk(
+    actions: &Actions,
+    gravity: f32,
+    agents: &[Agent<Table>],
+    tables: &mut [Table],
+    dropped: &mut [Dropped],
+) {
+    let action = |agent| actions.get(agent)?.continuous().try_into().ok();
+    let (agents, last_agents) = agents.as_chunks::<LANES>();
+    let (tables, last_tables) = tables.as_chunks_mut();
+    let (dropped, last_dropped) = dropped.as_chunks_mut();
+    for ((agents, tables), dropped) in agents.iter().zip(tables).zip(dropped) {
+        *dropped = physics::step(tables, agents.each_ref().map(action), gravity);
+    }
+    for ((agent, table), dropped) in last_agents.iter().zip(last_tables).zip(last_dropped) {
+        let mut copies = [*table; LANES];
+        *dropped = physics::step(&mut copies, [action(agent); LANES], gravity)[0];
+        *table = copies[0];
+    }
+}
+
+fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Dropped)>) {
+    tables.iter().for_each(|(agent, dropped)| {
+        if dropped.0 {
             agents.reward(agent, REWARD_FOR_A_DROP);
             agents.end_episode(agent);
         } else {

@@ -1,10 +1,12 @@
 //! A ball rolling on the top face of a cube that turns about its centre.
 //!
-//! It is plain scalar arithmetic, with no library trigonometry, so every CPU gives the same bits.
+//! Several tables are stepped at once, one in each SIMD lane, with no branches. There is no library
+//! trigonometry, no fused multiply-add and no sum across lanes, so every CPU gives the same bits.
 
 use bevy_ecs::prelude::*;
 use throng::Floats;
 use throng::policies::Draws;
+use wide::f32x4;
 
 const SECONDS_PER_TICK: f32 = 0.02;
 /// Half the cube's side.
@@ -17,99 +19,152 @@ const DEGREES_PER_TICK: f32 = 2.0;
 /// The platform turns no further once a component of its quaternion is past this.
 const TILT_LIMIT: f32 = 0.25;
 
-type Vector = [f32; 3];
+pub(super) const LANES: usize = 4;
 
-fn dot(a: Vector, b: Vector) -> f32 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
+type Lanes = f32x4;
+type Vector = [Lanes; 3];
+type Quaternion = [Lanes; 4];
 
-fn add_scaled(a: Vector, b: Vector, scale: f32) -> Vector {
-    [a[0] + b[0] * scale, a[1] + b[1] * scale, a[2] + b[2] * scale]
-}
-
-/// The sine and cosine of half an angle of up to ten degrees.
-fn half_turn(degrees: f32) -> (f32, f32) {
-    let half = degrees * (std::f32::consts::PI / 360.0);
-    (half - half * half * half * (1.0 / 6.0), 1.0 - half * half * 0.5)
-}
-
-#[derive(Component)]
+#[derive(Component, Clone, Copy)]
 pub(super) struct Table {
     /// The platform's quaternion: x, y, z, w.
     rotation: [f32; 4],
-    /// The ball, from the platform's centre.
-    offset: Vector,
-    velocity: Vector,
+    /// The ball's offset from the platform's centre, and then its velocity.
+    ball: [f32; 6],
 }
+
+/// Whether the ball is off. It is kept apart, so that giving rewards reads little memory.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct Dropped(pub(super) bool);
 
 impl Default for Table {
     fn default() -> Self {
-        Self { rotation: [0.0, 0.0, 0.0, 1.0], offset: [0.0, 4.0, 0.0], velocity: [0.0; 3] }
+        Self { rotation: [0.0, 0.0, 0.0, 1.0], ball: [0.0, 4.0, 0.0, 0.0, 0.0, 0.0] }
     }
 }
 
 impl Table {
     pub(super) fn random(mut draws: Draws) -> Self {
         let mut table = Self::default();
-        table.turn_about_x(draws.range(-10.0..10.0));
-        table.turn_about_z(draws.range(-10.0..10.0));
-        (table.offset[0], table.offset[2]) = (draws.range(-1.5..1.5), draws.range(-1.5..1.5));
+        let mut degrees = || Lanes::splat(draws.range(-10.0..10.0));
+        let tilted = turn_about_x(table.rotation.map(Lanes::splat), degrees());
+        table.rotation = turn_about_z(tilted, degrees()).map(|part| part.to_array()[0]);
+        (table.ball[0], table.ball[2]) = (draws.range(-1.5..1.5), draws.range(-1.5..1.5));
         table
     }
 
     pub(super) fn observation(&self) -> impl Floats + use<> {
-        (self.rotation[2], self.rotation[0], self.offset, self.velocity)
+        (self.rotation[2], self.rotation[0], self.ball)
     }
+}
 
-    fn turn_about_z(&mut self, degrees: f32) {
-        let ([x, y, z, w], (sin, cos)) = (self.rotation, half_turn(degrees));
-        self.rotation =
-            [x * cos + y * sin, y * cos - x * sin, z * cos + w * sin, w * cos - z * sin];
-    }
+/// Turns each platform by its action, if it has one, and moves its ball on by one tick.
+#[inline(always)]
+pub(super) fn step(
+    tables: &mut [Table; LANES],
+    actions: [Option<[f32; 2]>; LANES],
+    gravity: f32,
+) -> [Dropped; LANES] {
+    let across = |part: fn(&Table) -> [f32; 4]| {
+        Lanes::transpose([0, 1, 2, 3].map(|lane| Lanes::from_array(part(&tables[lane]))))
+    };
+    let rotation = across(|table| table.rotation);
+    let [x, y, z, _] = across(|&Table { ball: [head @ .., _, _], .. }| head);
+    let [_, speed_x, speed_y, speed_z] = across(|&Table { ball: [_, _, tail @ ..], .. }| tail);
+    let actions =
+        actions.map(|action| action.map_or(Lanes::ZERO, |[z, x]| [z, x, 1.0, 0.0].into()));
+    let [about_z, about_x, has_action, _] = Lanes::transpose(actions);
 
-    fn turn_about_x(&mut self, degrees: f32) {
-        let ([x, y, z, w], (sin, cos)) = (self.rotation, half_turn(degrees));
-        self.rotation =
-            [x * cos + w * sin, y * cos + z * sin, z * cos - y * sin, w * cos - x * sin];
-    }
+    let rotation = choose(has_action.simd_gt(0.0), turn(rotation, about_z, about_x), rotation);
+    let ([x, y, z], [speed_x, speed_y, speed_z]) =
+        roll(rotation, [x, y, z], [speed_x, speed_y, speed_z], gravity);
 
-    pub(super) fn turn(&mut self, about_z: f32, about_x: f32) {
-        let allowed = |action: f32, tilt: f32| {
-            let (low, high) = (
-                if tilt > -TILT_LIMIT { -1.0 } else { 0.0 },
-                if tilt < TILT_LIMIT { 1.0 } else { 0.0 },
-            );
-            DEGREES_PER_TICK * action.max(low).min(high)
-        };
-        self.turn_about_z(allowed(about_z, self.rotation[2]));
-        self.turn_about_x(allowed(about_x, self.rotation[0]));
-        // One Newton step towards unit length undoes the rounding.
-        let correction = 1.5 - 0.5 * self.rotation.iter().map(|part| part * part).sum::<f32>();
-        self.rotation = self.rotation.map(|part| part * correction);
+    let rotations = Lanes::transpose(rotation);
+    let heads = Lanes::transpose([x, y, z, speed_x]);
+    let tails = Lanes::transpose([z, speed_x, speed_y, speed_z]);
+    for (lane, table) in tables.iter_mut().enumerate() {
+        table.rotation = rotations[lane].to_array();
+        table.ball[..4].copy_from_slice(heads[lane].as_array());
+        table.ball[2..].copy_from_slice(tails[lane].as_array());
     }
+    let dropped = (y.simd_lt(-2.0) | x.abs().simd_gt(3.0) | z.abs().simd_gt(3.0)).to_bitmask();
+    [0, 1, 2, 3].map(|lane| Dropped(dropped >> lane & 1 == 1))
+}
 
-    /// Moves the ball on by one tick. The platform pushes it out but gives it no speed of its own.
-    pub(super) fn roll(&mut self, gravity: f32) {
-        let [x, y, z, w] = self.rotation;
-        let right = [1.0 - 2.0 * (y * y + z * z), 2.0 * (x * y + z * w), 2.0 * (x * z - y * w)];
-        let up = [2.0 * (x * y - z * w), 1.0 - 2.0 * (x * x + z * z), 2.0 * (y * z + x * w)];
-        let forward = [2.0 * (x * z + y * w), 2.0 * (y * z - x * w), 1.0 - 2.0 * (x * x + y * y)];
-        let (fall, before) = (gravity * SECONDS_PER_TICK, self.offset);
-        let falling = add_scaled(self.velocity, [0.0, -1.0, 0.0], fall);
-        let height = dot(add_scaled(before, falling, SECONDS_PER_TICK), up) - RESTING_HEIGHT;
-        let is_over_face = dot(before, right).abs().max(dot(before, forward).abs()) <= HALF_SIDE;
-        if height < 0.0 && is_over_face {
-            let rolling = add_scaled(self.velocity, [0.0, -1.0, 0.0], fall * ROLLING);
-            self.velocity = add_scaled(rolling, up, -dot(rolling, up).min(0.0));
-            let moved = add_scaled(before, self.velocity, SECONDS_PER_TICK);
-            self.offset = add_scaled(moved, up, RESTING_HEIGHT - dot(moved, up));
-        } else {
-            (self.velocity, self.offset) = (falling, add_scaled(before, falling, SECONDS_PER_TICK));
-        }
-    }
+#[inline(always)]
+fn dot(a: Vector, b: Vector) -> Lanes {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
 
-    pub(super) fn has_dropped(&self) -> bool {
-        let [x, y, z] = self.offset;
-        y < -2.0 || x.abs() > 3.0 || z.abs() > 3.0
-    }
+#[inline(always)]
+fn add_scaled(a: Vector, b: Vector, scale: impl Into<Lanes>) -> Vector {
+    let scale = scale.into();
+    [a[0] + b[0] * scale, a[1] + b[1] * scale, a[2] + b[2] * scale]
+}
+
+/// The sine and cosine of half an angle of up to ten degrees.
+#[inline(always)]
+fn half_turn(degrees: Lanes) -> (Lanes, Lanes) {
+    let half = degrees * (std::f32::consts::PI / 360.0);
+    (half - half * half * half * (1.0 / 6.0), 1.0 - half * half * 0.5)
+}
+
+#[inline(always)]
+fn turn_about_z([x, y, z, w]: Quaternion, degrees: Lanes) -> Quaternion {
+    let (sin, cos) = half_turn(degrees);
+    [x * cos + y * sin, y * cos - x * sin, z * cos + w * sin, w * cos - z * sin]
+}
+
+#[inline(always)]
+fn turn_about_x([x, y, z, w]: Quaternion, degrees: Lanes) -> Quaternion {
+    let (sin, cos) = half_turn(degrees);
+    [x * cos + w * sin, y * cos + z * sin, z * cos - y * sin, w * cos - x * sin]
+}
+
+/// The degrees that an action turns by, given the tilt about its axis.
+#[inline(always)]
+fn allowed(action: Lanes, tilt: Lanes) -> Lanes {
+    // Clamping at zero could give either sign of zero, by CPU. A mask gives the same on all.
+    let is_free = action.simd_gt(0.0).select(tilt.simd_lt(TILT_LIMIT), tilt.simd_gt(-TILT_LIMIT));
+    is_free & (DEGREES_PER_TICK * action.fast_max(-Lanes::ONE).fast_min(Lanes::ONE))
+}
+
+#[inline(always)]
+fn turn(rotation: Quaternion, about_z: Lanes, about_x: Lanes) -> Quaternion {
+    let rotation = turn_about_z(rotation, allowed(about_z, rotation[2]));
+    let [x, y, z, w] = turn_about_x(rotation, allowed(about_x, rotation[0]));
+    // One Newton step towards unit length undoes the rounding.
+    let correction = 1.5 - 0.5 * (x * x + y * y + z * z + w * w);
+    [x * correction, y * correction, z * correction, w * correction]
+}
+
+/// A ball's next offset and velocity. The platform pushes it out but gives it no speed of its own.
+#[inline(always)]
+fn roll(
+    [x, y, z, w]: Quaternion,
+    offset: Vector,
+    velocity: Vector,
+    gravity: f32,
+) -> (Vector, Vector) {
+    let right = [1.0 - 2.0 * (y * y + z * z), 2.0 * (x * y + z * w), 2.0 * (x * z - y * w)];
+    let up = [2.0 * (x * y - z * w), 1.0 - 2.0 * (x * x + z * z), 2.0 * (y * z + x * w)];
+    let forward = [2.0 * (x * z + y * w), 2.0 * (y * z - x * w), 1.0 - 2.0 * (x * x + y * y)];
+    let pulled = |fall: f32| [velocity[0], velocity[1] - fall, velocity[2]];
+
+    let falling = pulled(gravity * SECONDS_PER_TICK);
+    let fallen = add_scaled(offset, falling, SECONDS_PER_TICK);
+    let from_middle = dot(offset, right).abs().fast_max(dot(offset, forward).abs());
+    let is_held = dot(fallen, up).simd_lt(RESTING_HEIGHT) & from_middle.simd_le(HALF_SIDE);
+
+    let rolling = pulled(gravity * SECONDS_PER_TICK * ROLLING);
+    let outwards = dot(rolling, up);
+    let rolling = add_scaled(rolling, up, outwards.simd_lt(0.0) & -outwards);
+    let moved = add_scaled(offset, rolling, SECONDS_PER_TICK);
+    let rolled = add_scaled(moved, up, RESTING_HEIGHT - dot(moved, up));
+    (choose(is_held, rolled, fallen), choose(is_held, rolling, falling))
+}
+
+#[inline(always)]
+fn choose<const N: usize>(mask: Lanes, if_true: [Lanes; N], if_false: [Lanes; N]) -> [Lanes; N] {
+    std::array::from_fn(|part| mask.select(if_true[part], if_false[part]))
 }

@@ -87,8 +87,10 @@ fn herd(model: &Model, replaced: usize) -> Result<Herd> {
 
 /// What the allocator gets back when the behaviour is removed.
 fn memory(output: &Output) -> Result {
-    let mut table =
-        output.table("memory", &["agents ", "bytes an agent", "in batches", "in the model", "the rest"])?;
+    let mut table = output.table(
+        "memory",
+        &["agents ", "bytes an agent", "in batches", "in the model", "the rest"],
+    )?;
     let model = synthetic::model(synthetic::SMALL, 0)?;
     for agents in [10_000, 100_000, 1_000_000] {
         let mut herd = Herd::new(Settings::default().workers(0), &model, agents, |behavior| {

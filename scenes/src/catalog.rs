@@ -3,6 +3,8 @@
 use crate::balance::Balance;
 use crate::corridor::Corridor;
 use crate::file::{SceneFile, Tree};
+use crate::forage::Forage;
+use crate::recall::Recall;
 use crate::scene::AnyScene;
 use crate::skirmish::Skirmish;
 use crate::{Error, Options, Scene};
@@ -17,7 +19,7 @@ pub struct LoadedScene {
     pub options: Options,
     pub(crate) entry: Entry,
     pub(crate) scene: Arc<dyn AnyScene>,
-    parameters: Tree,
+    pub(crate) parameters: Tree,
 }
 
 impl LoadedScene {
@@ -84,7 +86,12 @@ pub struct Catalog {
 impl Catalog {
     /// Throng's own scenes.
     pub fn builtin() -> Self {
-        Self::default().with::<Balance>().with::<Corridor>().with::<Skirmish>()
+        Self::default()
+            .with::<Balance>()
+            .with::<Corridor>()
+            .with::<Forage>()
+            .with::<Skirmish>()
+            .with::<Recall>()
     }
 
     /// Adds a scene, in place of any other of its name.

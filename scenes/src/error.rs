@@ -10,6 +10,9 @@ pub enum Error {
     /// A model could not be loaded.
     #[error(transparent)]
     Model(#[from] throng::policies::LoadError),
+    /// A sensor's settings or a shape are past a limit.
+    #[error(transparent)]
+    Sensor(#[from] throng_sensors::SensorError),
     /// The engine refused the behaviour or its settings.
     #[error(transparent)]
     Engine(#[from] throng::Error),

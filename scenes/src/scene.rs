@@ -1,5 +1,6 @@
 //! What a scene gives the runner, and what the runner gives it.
 
+use crate::file::Tree;
 use crate::options::AGENTS;
 use crate::{Error, Options, PolicyChoice};
 use bevy_app::App;
@@ -124,6 +125,7 @@ pub struct ScoredEpisode {
 /// The choices of one run.
 pub struct Launch<'a> {
     pub(crate) options: &'a Options,
+    pub(crate) parameters: &'a Tree,
     pub(crate) policy: Arc<dyn Policy>,
     pub(crate) opponent: Option<Arc<dyn Policy>>,
 }
@@ -132,6 +134,13 @@ impl Launch<'_> {
     /// The run's options.
     pub fn options(&self) -> &Options {
         self.options
+    }
+
+    /// An error that points at where a parameter, such as `rays.length`, was given. It is for a
+    /// value that only turns out to be wrong beside others.
+    pub fn mistake(&self, key: &str, cause: impl std::fmt::Display) -> Error {
+        let value = key.split('.').fold(self.parameters, |tree, key| tree.get(key).unwrap_or(tree));
+        value.error(format_args!("in `{key}`: {cause}"))
     }
 
     /// Adds a behaviour with the run's policies and timing, and reserves room for its agents.

@@ -37,6 +37,7 @@ impl Simulation {
         let opponent = options.opponent.as_ref().unwrap_or(&PolicyChoice::Scripted);
         let launch = Launch {
             options,
+            parameters: &scene.parameters,
             policy: scene.scene.policy(&options.policy, options.precision)?,
             opponent: entry
                 .has_opponent

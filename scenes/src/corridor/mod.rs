@@ -62,9 +62,10 @@ impl Scene for Corridor {
         let [start, small, large] =
             [self.start, self.small_goal, self.large_goal].map(|cell| cell.0);
         if start == small || start == large || small == large {
-            return Err(Error::Input(format!(
+            let cause = format!(
                 "`start`, `small_goal` and `large_goal` are {start}, {small} and {large}; they must differ"
-            )));
+            );
+            return Err(launch.mistake(if small == large { "small_goal" } else { "start" }, cause));
         }
         let behavior = Behavior::new("Corridor").field("position", CELLS as usize);
         let behavior = behavior.discrete_actions([3]).episode_limit(self.episode_ticks.get());

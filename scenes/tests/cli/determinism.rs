@@ -3,7 +3,7 @@
 use crate::support::*;
 use throng_scenes::Simulation;
 
-pub(crate) const SCENES: [&str; 3] = ["balance", "corridor", "skirmish"];
+pub(crate) const SCENES: [&str; 5] = ["balance", "corridor", "forage", "skirmish", "recall"];
 
 fn depends_on_the_seed_and_not_on_workers(arguments: &str) {
     let of = |threads, seed| checksum(&format!("{arguments} --threads {threads} --seed {seed}"));
@@ -49,6 +49,16 @@ fn pinned(name: &str, agents: usize, ticks: u64, expected: &str) {
 #[test]
 fn pinned_lockstep_balance() {
     pinned("balance", 43, 300, "9c8d35e21a1730bc");
+}
+
+#[test]
+fn pinned_lockstep_forage() {
+    pinned("forage", 60, 400, "ca7bc6676c12179b");
+}
+
+#[test]
+fn pinned_lockstep_recall() {
+    pinned("recall", 20, 200, "ff57956b97834248");
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! A map of the tags around an agent, laid out as ML-Agents' grid sensor.
 
 use crate::error::{LONGEST, SHORTEST, each_within, fits_in_a_row, within};
+use crate::index::is_near_box;
 use crate::labels::{TagList, tag_names};
-use crate::pose::{combine, project};
+use crate::pose::{combine, project, unsigned};
 use crate::readings::{Recorder, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
 use crate::{Body, Bounds, Pose, Region, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
-use bevy_math::{Quat, Vec3};
+use bevy_math::{Quat, Vec2, Vec3};
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -62,11 +63,11 @@ impl GridSettings {
     /// How far the middle of a cell is to the right of the agent, and how far ahead of it.
     #[inline]
     pub fn cell_offset(&self, row: usize, column: usize) -> [f32; 2] {
-        let middle = self.cells.map(|cells| 0.5 * (cells as f32 - 1.0));
-        [
-            (middle[0] - row as f32) * self.cell_size[0],
-            (column as f32 - middle[1]) * self.cell_size[1],
-        ]
+        let from_middle = |index: usize, axis: usize| {
+            (index as i32 as f32 - 0.5 * (self.cells[axis] as i32 - 1) as f32)
+                * self.cell_size[axis]
+        };
+        [0.0 - from_middle(row, 0), from_middle(column, 1)]
     }
 }
 
@@ -131,40 +132,49 @@ impl<S: SpaceParam> GridSensor<S> {
         }
     }
 
-    /// The rows and the columns that bounds may touch.
-    #[inline]
-    fn cells_under(&self, grid: &Placed, bounds: Bounds) -> [Range<usize>; 2] {
-        let (GridSettings { cells, cell_size, .. }, bounds) = (&self.settings, bounds.padded(0.0));
-        let middle =
-            project(&grid.axes, 0.5 * (bounds.min + bounds.max) - grid.whole.pose.position);
-        let reach = project(&grid.axes.map(Vec3::abs), 0.5 * (bounds.max - bounds.min));
-        [(0, -middle.x), (1, middle.y)].map(|(axis, middle)| {
-            let cell = |along: f32| along / cell_size[axis] + 0.5 * cells[axis] as f32;
-            let (first, end) =
-                (cell(middle - reach[axis]) - 0.01, cell(middle + reach[axis]) + 1.01);
-            first as u32 as usize..(end as u32 as usize).min(cells[axis])
-        })
+    /// The cells along an axis that may be within `reach` of a point, measured from the grid's middle.
+    #[inline(always)]
+    fn cells_near(&self, axis: usize, middle: f32, reach: f32) -> Range<usize> {
+        let (cells, size) = (self.settings.cells[axis] as i32, self.settings.cell_size[axis]);
+        let cell = |along: f32| along / size + 0.5 * cells as f32;
+        let (first, end) = (cell(middle - reach) - 0.01, cell(middle + reach) + 1.01);
+        (first as i32).max(0) as usize..(end as i32).clamp(0, cells) as usize
     }
 
     /// Enters a body in the cells that it touches.
     #[inline]
     fn mark<Of: Space>(&self, space: &Of, grid: &Placed, body: &Body<Of::Handle>, out: &mut [f32]) {
         let Some(channel) = self.tags.slot(body.tag) else { return };
-        let (GridSettings { cells: [height, width], encoding, .. }, pose) =
-            (&self.settings, grid.whole.pose);
-        let bounds = space.bounds(body);
-        let [rows, columns] = self.cells_under(grid, bounds);
-        for row in rows {
+        let GridSettings { cells: [height, width], cell_size, half_height, encoding, .. } =
+            self.settings;
+        let (pose, bounds, radius) = (grid.whole.pose, space.bounds(body), space.radius(body));
+        // To the right, ahead and up.
+        let (middle, reach) = match radius {
+            Some(radius) => {
+                (project(&grid.axes, body.pose.position - pose.position), Vec3::splat(radius))
+            }
+            None => {
+                let Bounds { min, max } = bounds.padded(0.0);
+                let middle = project(&grid.axes, 0.5 * (min + max) - pose.position);
+                (middle, project(&unsigned(&grid.axes), 0.5 * (max - min)))
+            }
+        };
+        let half_size = Vec3::new(0.5 * cell_size[0], 0.5 * cell_size[1], half_height);
+        let columns = self.cells_near(1, middle.y, reach.y);
+        for row in self.cells_near(0, -middle.x, reach.x) {
             for column in columns.clone() {
-                let [right, ahead] = self.settings.cell_offset(row, column);
-                let position = pose.position + combine(&grid.axes, Vec3::new(right, ahead, 0.0));
-                let region =
-                    Region { pose: Pose { position, ..pose }, half_size: grid.cell_half_size };
-                if !space.touches(body, &region) {
-                    continue;
-                }
+                let offset = Vec2::from(self.settings.cell_offset(row, column)).extend(0.0);
+                let position = pose.position + combine(&grid.axes, offset);
+                let touches = match radius {
+                    Some(radius) => is_near_box(middle - offset, half_size, radius),
+                    None => space.touches(
+                        body,
+                        &Region { pose: Pose { position, ..pose }, half_size: grid.cell_half_size },
+                    ),
+                };
                 let (cell, plane) = (row * width + column, height * width);
                 match encoding {
+                    _ if !touches => {}
                     GridEncoding::Counting => out[channel * plane + cell] += 1.0,
                     GridEncoding::OneHot => {
                         let nearest = position.max(bounds.min).min(bounds.max);
@@ -187,13 +197,15 @@ impl<S: SpaceParam> GridSensor<S> {
 /// bit set. So the field is its own scratch space.
 #[inline]
 fn claim(cell: &mut [f32], plane: usize, channel: usize, distance: f32) {
-    for (holder, value) in cell.iter_mut().step_by(plane).enumerate() {
+    let (mut holder, mut rest) = (0, &mut *cell);
+    while let Some(value) = rest.first_mut() {
         if value.is_sign_negative() {
             if (-*value, holder) <= (distance, channel) {
                 return;
             }
             *value = 0.0;
         }
+        (holder, rest) = (holder + 1, rest.get_mut(plane..).unwrap_or_default());
     }
     cell[channel * plane] = -distance;
 }

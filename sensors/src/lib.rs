@@ -30,31 +30,57 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+mod avian;
+mod board;
 mod detectable;
 mod entities;
 mod error;
+mod goal;
 mod grid;
+mod image;
 mod index;
 mod labels;
+mod limbs;
 mod motion;
 mod pose;
 mod rays;
 mod readings;
 mod settings;
+mod source;
 mod space;
+pub mod unity;
 
+#[cfg(feature = "avian2d")]
+pub use avian::planar::{
+    AvianEntityListSensor2d, AvianGridSensor2d, AvianRaySensor2d, AvianSpace2d, AvianVelocity2d,
+};
+#[cfg(feature = "avian3d")]
+pub use avian::spatial::{
+    AvianEntityListSensor3d, AvianGridSensor3d, AvianRaySensor3d, AvianSpace3d, AvianVelocity3d,
+};
+pub use board::{Board, BoardLayout, BoardSensor, BoardSettings, BoardSource};
 pub use detectable::{Detectable, Geometry, Stationary};
 pub use entities::{
     CustomFeatures, EntityFeature, EntityListSensor, EntityListSensor2d, EntityListSensor3d,
     EntityListSettings, Neighbor,
 };
 pub use error::SensorError;
+pub use goal::{Goal, GoalSensor, GoalSettings, Target};
 pub use grid::{GridEncoding, GridSensor, GridSensor2d, GridSensor3d, GridSettings};
+pub use image::{ImageSensor, ImageSettings, ImageSource, Pixels};
 pub use index::{IndexedSpace, Solid, Space2d, Space3d};
 pub use labels::{Arena, Layers, Tag, TieBreak};
-pub use motion::{Frame, MotionSensor, Velocity, VelocitySource};
+pub use limbs::{JointState, LimbOf, Limbs, PoseSensor, PoseSettings};
+pub use motion::{Frame, MotionSensor, Velocity, VelocityReader, VelocitySource};
 pub use pose::{Hierarchy, Pose};
 pub use rays::{RaySensor, RaySensor2d, RaySensor3d, RaySettings};
 pub use readings::{CastRay, Readings};
 pub use settings::Setting;
+pub use source::LooksAt;
 pub use space::{Body, Bounds, Fan, Ray, RayHit, Region, Space, SpaceParam, Viewer};
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sensors.md")]
+struct Manual;

@@ -2,13 +2,15 @@
 
 use crate::{Hierarchy, Pose};
 use bevy_ecs::prelude::*;
+use bevy_ecs::query::ReadOnlyQueryData;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
+use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use throng::{FieldRows, Sensor, Shape};
 
 /// The axes that a [`MotionSensor`] measures in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Frame {
     /// Everything is in world space.
@@ -46,6 +48,25 @@ impl VelocitySource for Velocity {
     }
 }
 
+/// Finds velocities. Each [`VelocitySource`] is one; implement it where they span several components.
+pub trait VelocityReader: 'static {
+    /// What it reads.
+    type Data: ReadOnlyQueryData + 'static;
+
+    /// An entity's velocity, if it has one.
+    fn read(query: &Query<Self::Data>, entity: Entity) -> Option<Velocity>;
+}
+
+impl<Source: VelocitySource> VelocityReader for Source {
+    type Data = &'static Source;
+
+    #[inline]
+    fn read(query: &Query<Self::Data>, entity: Entity) -> Option<Velocity> {
+        let source = query.get(entity).ok()?;
+        Some(Velocity { linear: source.linear(), angular: source.angular() })
+    }
+}
+
 /// Writes the chosen parts of an agent's motion, always in this order: position (3), rotation
 /// (4, as x, y, z, w), linear velocity (3) and angular velocity (3).
 ///
@@ -59,26 +80,45 @@ impl VelocitySource for Velocity {
 /// let motion = MotionSensor::new(Frame::Local).position().linear_velocity();
 /// let behavior = Behavior::new("Drone").sensor("motion", motion);
 /// ```
-#[derive(Debug)]
+///
+/// In RON it is `(frame: Local, position: true, linear_velocity: true)`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
 #[must_use]
 pub struct MotionSensor<V = Velocity> {
-    frame: Frame,
     parts: Parts,
+    #[serde(skip)]
     source: PhantomData<fn() -> V>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename = "MotionSensor", default, deny_unknown_fields)]
 struct Parts {
+    frame: Frame,
     position: bool,
     rotation: bool,
+    #[serde(rename = "linear_velocity")]
     linear: bool,
+    #[serde(rename = "angular_velocity")]
     angular: bool,
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self {
+            frame: Frame::World,
+            position: false,
+            rotation: false,
+            linear: false,
+            angular: false,
+        }
+    }
 }
 
 impl MotionSensor {
     /// A sensor with no parts yet.
     pub fn new(frame: Frame) -> Self {
-        Self { frame, parts: Parts::default(), source: PhantomData }
+        Self { parts: Parts { frame, ..Parts::default() }, source: PhantomData }
     }
 }
 
@@ -103,17 +143,17 @@ impl<V> MotionSensor<V> {
         Self { parts: Parts { angular: true, ..self.parts }, ..self }
     }
 
-    /// Reads velocities from the game's own component.
-    pub fn velocity_from<Source: VelocitySource>(self) -> MotionSensor<Source> {
-        MotionSensor { frame: self.frame, parts: self.parts, source: PhantomData }
+    /// Reads velocities from the game's own component, or from avian's.
+    pub fn velocity_from<Source: VelocityReader>(self) -> MotionSensor<Source> {
+        MotionSensor { parts: self.parts, source: PhantomData }
     }
 }
 
-impl<V: VelocitySource> Sensor for MotionSensor<V> {
-    type Param = (Hierarchy<'static, 'static>, Query<'static, 'static, &'static V>);
+impl<V: VelocityReader> Sensor for MotionSensor<V> {
+    type Param = (Hierarchy<'static, 'static>, Query<'static, 'static, V::Data>);
 
     fn shape(&self) -> Shape {
-        let Parts { position, rotation, linear, angular } = self.parts;
+        let Parts { position, rotation, linear, angular, .. } = self.parts;
         (3 * usize::from(position)
             + 4 * usize::from(rotation)
             + 3 * usize::from(linear)
@@ -126,14 +166,15 @@ impl<V: VelocitySource> Sensor for MotionSensor<V> {
         (hierarchy, velocities): SystemParamItem<Self::Param>,
         mut rows: FieldRows,
     ) {
-        let (parts, is_local) = (self.parts, self.frame == Frame::Local);
+        let (parts, is_local) = (self.parts, self.parts.frame == Frame::Local);
         rows.par_for_each(|entity, cursor| {
             let Some(world) = hierarchy.world_transform(entity) else { return };
-            let velocity = match (parts.linear || parts.angular).then(|| velocities.get(entity)) {
-                Some(Ok(source)) => Velocity { linear: source.linear(), angular: source.angular() },
-                Some(Err(_)) => return,
-                None => Velocity::default(),
-            };
+            let velocity =
+                match (parts.linear || parts.angular).then(|| V::read(&velocities, entity)) {
+                    Some(Some(velocity)) => velocity,
+                    Some(None) => return,
+                    None => Velocity::default(),
+                };
             let pose =
                 is_local.then(|| hierarchy.local_transform(entity)).flatten().unwrap_or(world);
             let in_frame =

@@ -117,6 +117,12 @@ pub(crate) fn combine(axes: &[Vec3; 3], by: Vec3) -> Vec3 {
     axes[0] * by.x + axes[1] * by.y + axes[2] * by.z
 }
 
+/// Axes with no negative part, which turn a box's half size into its bounds' half size.
+#[inline]
+pub(crate) fn unsigned(axes: &[Vec3; 3]) -> [Vec3; 3] {
+    [axes[0].abs(), axes[1].abs(), axes[2].abs()]
+}
+
 /// A vector's coordinates along three axes.
 #[inline]
 pub(crate) fn project(axes: &[Vec3; 3], vector: Vec3) -> Vec3 {
@@ -155,6 +161,11 @@ impl Hierarchy<'_, '_> {
     /// An entity's transform in its parent.
     pub fn local_transform(&self, entity: Entity) -> Option<Transform> {
         self.link(entity)?.0.transform.copied()
+    }
+
+    /// An entity's arena and tag, own or inherited.
+    pub fn labels(&self, entity: Entity) -> Option<(Arena, Tag)> {
+        self.place(&self.link(entity)?.0).map(|placement| (placement.arena, placement.tag))
     }
 
     /// An entity's own link, and whether it has children.

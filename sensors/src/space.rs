@@ -1,6 +1,6 @@
 //! What the spatial sensors ask of a world of shapes, whether it is our index or a physics engine.
 
-use crate::pose::{Hierarchy, combine};
+use crate::pose::{Hierarchy, combine, unsigned};
 use crate::{Arena, Pose, Tag, TieBreak};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
@@ -32,8 +32,8 @@ pub trait Space: Sync {
     /// Sets each of `hits` to the first body that the ray of the same index meets.
     fn cast(&self, viewer: &Viewer, fan: &Fan, hits: &mut [Option<RayHit>]);
 
-    /// Visits, once each and in no fixed order, at least the bodies on `layers` that touch `bounds`
-    /// and whose position or shape is inside them.
+    /// Visits, once each and in no fixed order, the bodies on `layers` whose shape touches `bounds`,
+    /// and perhaps others on those layers that are close to them.
     fn for_each_near(
         &self,
         viewer: &Viewer,
@@ -44,6 +44,12 @@ pub trait Space: Sync {
 
     /// The smallest bounds of a body's shape.
     fn bounds(&self, body: &Body<Self::Handle>) -> Bounds;
+
+    /// A body's radius, if it is known to be a sphere or a circle about its position. It lets a grid
+    /// do without [`Self::touches`].
+    fn radius(&self, _body: &Body<Self::Handle>) -> Option<f32> {
+        None
+    }
 
     /// Whether a body's shape overlaps a box.
     fn touches(&self, body: &Body<Self::Handle>, region: &Region) -> bool;
@@ -171,7 +177,7 @@ impl Region {
     /// The smallest bounds that hold it.
     #[inline]
     pub fn bounds(&self) -> Bounds {
-        let reach = combine(&self.pose.axes().map(Vec3::abs), self.half_size);
+        let reach = combine(&unsigned(&self.pose.axes()), self.half_size);
         Bounds::around(self.pose.position, reach)
     }
 }

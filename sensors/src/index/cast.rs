@@ -4,7 +4,7 @@
 //! fills a cone, so one dot product tells whether a ray can hit it, for four bodies at a time. Only
 //! those few get the exact test. The cones are a little too wide, so they never decide a result.
 
-use super::store::{Group, LANES, Label, Store, set_bits};
+use super::store::{Group, LANES, Label, Store};
 use super::{Solid, sweep};
 use crate::{Body, Bounds, Fan, Ray, RayHit};
 use bevy_ecs::entity::Entity;
@@ -94,7 +94,7 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
         }
         let bounds =
             Bounds { min: origin + min, max: origin + max }.padded(self.widest + to * SLACK);
-        let [origin_x, origin_y, origin_z] = origin.to_array().map(f32x4::splat);
+        let [origin_x, origin_y, origin_z] = splat(origin);
         let (widest, reach) = (f32x4::splat(self.widest), f32x4::splat(to));
         let mut gathered = 0;
         store.for_each_run::<PLANAR>(
@@ -172,7 +172,7 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
     /// One bit for each gathered body whose cone holds the ray.
     #[inline(always)]
     fn lanes_ahead(&self, ray: &Ray, gathered: usize) -> u64 {
-        let direction = ray.direction.to_array().map(f32x4::splat);
+        let direction = splat(ray.direction);
         self.cones[..gathered].iter().rev().fold(0, |lanes, cones| {
             let is_ahead = dot::<PLANAR>(&cones.offset, &direction).simd_ge(cones.threshold);
             lanes << LANES | u64::from(is_ahead.to_bitmask())
@@ -183,6 +183,21 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
     fn wins_tie(&self, ray: usize, body: &Body<Solid>) -> bool {
         self.firsts[ray].is_none_or(|(store, label)| self.fan.prefers(body, store.body(label)))
     }
+}
+
+/// The positions of the ones, lowest first.
+#[inline(always)]
+fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
+}
+
+#[inline(always)]
+fn splat(vector: Vec3) -> [f32x4; 3] {
+    [f32x4::splat(vector.x), f32x4::splat(vector.y), f32x4::splat(vector.z)]
 }
 
 #[inline(always)]

@@ -63,9 +63,10 @@ impl Lattice {
 
     #[inline]
     pub(super) fn cell_of(&self, point: Vec3) -> u32 {
-        let [x, y, z] = [0, 1, 2].map(|axis| {
-            self.unwrapped(point[axis]).abs_diff(self.lowest[axis]) & (self.sides[axis] - 1)
-        });
+        let wrapped = |along, axis: usize| {
+            self.unwrapped(along).abs_diff(self.lowest[axis]) & (self.sides[axis] - 1)
+        };
+        let (x, y, z) = (wrapped(point.x, 0), wrapped(point.y, 1), wrapped(point.z, 2));
         x + self.sides[0] * (y + self.sides[1] * z)
     }
 

@@ -5,11 +5,13 @@
 
 mod cast;
 mod lattice;
+mod search;
 mod solid;
 mod store;
 mod sweep;
 
 pub use solid::Solid;
+pub(crate) use sweep::is_near_box;
 
 use crate::error::within;
 use crate::pose::{DEEPEST_HIERARCHY, Link};
@@ -212,6 +214,11 @@ impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
     fn bounds(&self, body: &Body<Solid>) -> Bounds {
         let reach = body.reach();
         Bounds::around(body.pose.position, if PLANAR { reach.with_z(0.0) } else { reach })
+    }
+
+    #[inline]
+    fn radius(&self, body: &Body<Solid>) -> Option<f32> {
+        body.handle.is_round().then(|| body.handle.bounding_radius())
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! A shape as it stands in the world, and the exact tests on it.
 
 use super::sweep::{self, Meeting};
-use crate::pose::{combine, project};
+use crate::pose::{combine, project, unsigned};
 use crate::{Body, Detectable, Geometry, Pose, Ray, Region};
 use bevy_math::{Vec2, Vec3};
 
@@ -72,7 +72,7 @@ impl Body<Solid> {
     pub(super) fn reach(&self) -> Vec3 {
         match self.handle.0 {
             Form::Round { radius } => Vec3::splat(radius),
-            Form::Box { half_size } => combine(&self.pose.axes().map(Vec3::abs), half_size),
+            Form::Box { half_size } => combine(&unsigned(&self.pose.axes()), half_size),
             Form::Segment { arm, radius } => arm.abs() + radius,
         }
     }

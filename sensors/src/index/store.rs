@@ -26,7 +26,8 @@ pub(super) struct Block {
 impl Block {
     #[inline(always)]
     pub(super) fn load(&self) -> [f32x4; 4] {
-        self.lanes.map(f32x4::from_array)
+        let [x, y, z, radius] = self.lanes;
+        [x.into(), y.into(), z.into(), radius.into()]
     }
 
     #[inline(always)]
@@ -243,79 +244,20 @@ impl Store {
     }
 
     #[inline]
-    pub(super) fn body(&self, label: &Label) -> &Body<Solid> {
-        &self.bodies[label.source as usize / 2]
-    }
-
-    #[inline]
     pub(super) fn groups_of(&self, arena: Arena) -> impl Iterator<Item = &Group> {
         let first = self.groups.partition_point(|group| group.arena < arena);
         self.groups[first..].iter().take_while(move |group| group.arena == arena)
     }
 
-    /// Visits runs of slots that hold every body of the group that can touch `bounds`.
-    #[inline(always)]
-    pub(super) fn for_each_run<const PLANAR: bool>(
-        &self,
-        group: &Group,
-        bounds: Bounds,
-        mut visit: impl FnMut(Range<usize>),
-    ) {
-        let starts = &self.starts[group.first_cell..];
-        let bounds = bounds.padded(group.largest_radius);
-        if bounds.overlaps(&group.middles) {
-            group.lattice.for_each_run::<PLANAR>(
-                &bounds,
-                #[inline(always)]
-                |cells| {
-                    visit(starts[cells.start] as usize..starts[cells.end] as usize);
-                },
-            );
-        }
-    }
-
-    /// Visits the bodies on `layers` whose bounding spheres touch `bounds`.
     #[inline]
-    pub(super) fn for_each_near<const PLANAR: bool>(
-        &self,
-        arena: Arena,
-        layers: u32,
-        bounds: Bounds,
-        mut visit: impl FnMut(&Body<Solid>),
-    ) {
-        for group in self.groups_of(arena) {
-            let padded = bounds.padded(group.largest_radius * 2e-6);
-            let [min, max] =
-                [padded.min, padded.max].map(|corner| corner.to_array().map(f32x4::splat));
-            self.for_each_run::<PLANAR>(group, bounds, |slots| {
-                for block in slots.start / LANES..slots.end.div_ceil(LANES) {
-                    let [x, y, z, radius] = self.blocks[block].load();
-                    let reaches = |along: f32x4, axis: usize| {
-                        (along + radius).simd_ge(min[axis]) & (along - radius).simd_le(max[axis])
-                    };
-                    let mut near = reaches(x, 0) & reaches(y, 1);
-                    if !PLANAR {
-                        near &= reaches(z, 2);
-                    }
-                    for slot in set_bits(near.to_bitmask().into()).map(|lane| block * LANES + lane)
-                    {
-                        let label = &self.labels[slot];
-                        if slots.contains(&slot) && label.layers & layers != 0 {
-                            visit(self.body(label));
-                        }
-                    }
-                }
-            });
-        }
+    pub(super) fn body(&self, label: &Label) -> &Body<Solid> {
+        &self.bodies[label.source as usize / 2]
     }
-}
 
-/// The positions of the ones, lowest first.
-#[inline(always)]
-pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        position
-    })
+    /// The slots of a run of a group's cells.
+    #[inline(always)]
+    pub(super) fn slots(&self, group: &Group, cells: Range<usize>) -> Range<usize> {
+        let start = |cell| self.starts[group.first_cell + cell] as usize;
+        start(cells.start)..start(cells.end)
+    }
 }

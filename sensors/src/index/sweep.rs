@@ -93,7 +93,7 @@ pub(super) fn stadium(offset: Vec3, direction: Vec3, arm: Vec3, radius: f32) -> 
 
 /// Whether a point is within `radius` of a box about the origin.
 #[inline]
-pub(super) fn is_near_box(point: Vec3, half_size: Vec3, radius: f32) -> bool {
+pub(crate) fn is_near_box(point: Vec3, half_size: Vec3, radius: f32) -> bool {
     (point.abs() - half_size).max(Vec3::ZERO).length_squared() <= radius * radius
 }
 

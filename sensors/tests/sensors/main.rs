@@ -1,9 +1,15 @@
 //! The sensors, driven through a real engine.
 
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+mod avian;
 mod brute_force;
+mod fields;
 mod harness;
 mod layouts;
 mod motion;
 mod properties;
+mod repeatable;
 mod settings;
+mod unity;
+mod upkeep;
 mod worlds;

@@ -12,6 +12,7 @@ mod peers;
 mod plot;
 mod realtime;
 mod scaling;
+mod sensors;
 mod snapshot;
 mod table;
 
@@ -51,6 +52,8 @@ enum Benchmark {
     Realtime(realtime::Arguments),
     /// The same decisions, made in the usual slower ways
     Ablation,
+    /// Rays, grids and entity lists as a crowd grows and, with the `avian` feature, against avian
+    Sensors(sensors::Arguments),
     /// Saving, restoring and hashing 20,000 agents
     Snapshot,
     /// Load time and peak memory at 1 and 10 million parameters
@@ -70,6 +73,7 @@ fn run(Arguments { benchmark, out }: Arguments) -> Result {
         Benchmark::Crowd(balance) => crowd::run(&balance, output),
         Benchmark::Realtime(arguments) => realtime::run(&arguments, output),
         Benchmark::Ablation => ablation::run(output),
+        Benchmark::Sensors(arguments) => sensors::run(&arguments, output),
         Benchmark::Snapshot => snapshot::run(output),
         Benchmark::Loading => loading::run(output),
         #[cfg(feature = "peers")]

@@ -30,6 +30,25 @@ fn flatten(value: &Value, row: &mut Vec<f32>) -> Result<(), String> {
     Ok(())
 }
 
+/// Python's `json` writes `NaN` and `-Infinity` bare, as it must for masked logits. This quotes them.
+fn quote_non_finite(json: &str) -> String {
+    let (mut quoted, mut rest) = (String::with_capacity(json.len()), json);
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    while let Some(letter) = rest.chars().next() {
+        let words = ["NaN", "Infinity", "-Infinity"];
+        if !is_in_string && let Some(word) = words.into_iter().find(|word| rest.starts_with(word)) {
+            quoted.extend(["\"", word, "\""]);
+            rest = &rest[word.len()..];
+            continue;
+        }
+        is_in_string ^= letter == '"' && !is_escaped;
+        is_escaped = letter == '\\' && !is_escaped;
+        quoted.push(letter);
+        rest = &rest[letter.len_utf8()..];
+    }
+    quoted
+}
+
 fn tensors(section: Option<&Value>, key: &str) -> Result<Tensors, String> {
     let empty = Map::new();
     let section = section
@@ -54,7 +73,7 @@ impl Cases {
         let read = || {
             let bytes = text::read_limited(path, MAX_BYTES)
                 .map_err(|cause| format!("cannot read it: {cause}"))?;
-            let json: Value = serde_json::from_str(&text::decode(&bytes)?)
+            let json: Value = serde_json::from_str(&quote_non_finite(&text::decode(&bytes)?))
                 .map_err(|cause| format!("it is not valid JSON: {cause}"))?;
             let inputs = json.get("inputs").ok_or("it has no `inputs`")?;
             Ok::<_, String>((

@@ -61,6 +61,9 @@ struct Entry {
 
 impl Tree {
     pub(crate) fn of_file(name: String, text: String) -> Result<Self, Error> {
+        if text.trim().is_empty() {
+            return Err(Error::Input(format!("{name}:1:1: the file is empty")));
+        }
         match text::parse_ron::<IgnoredAny>(&text) {
             Ok(_) => Self::whole(Source { name, text, is_file: true }),
             Err(cause) => Err(Error::Input(format!("{name}:{cause}"))),

@@ -95,7 +95,7 @@ fn a_file_must_name_its_version_and_its_scene() {
         (r#"(versoin: 1, scene: "balance")"#, "1:2:", "did you mean `version`?"),
         (r#"(scene: "balance")"#, "1:1:", "`version`"),
         ("(version: 1)", "1:1:", "`scene`"),
-        ("", "1:1:", "end of RON"),
+        ("", "1:1:", "the file is empty"),
     ] {
         folder.write("bad.ron", file).refuses("run bad.ron", &[&format!("bad.ron:{place}"), cause]);
     }

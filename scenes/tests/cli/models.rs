@@ -46,6 +46,16 @@ fn infer_prints_the_outputs_or_the_tensors_that_the_file_names() {
 }
 
 #[test]
+fn infinities_and_nan_are_read_as_python_writes_them() {
+    let folder = adder();
+    let file = r#"{"note": "a \"NaN\" \\", "inputs": {"a": [[-Infinity, NaN]], "b": [["-inf", 1]]},
+                   "outputs": {"sum": [[-Infinity, NaN]]}}"#;
+    let printed = folder.write("in.json", file).json("infer model.onnx --inputs in.json");
+    assert_eq!(printed, json!({"outputs": {"sum": [["-inf", "NaN"]]}}));
+    assert!(folder.stdout("check model.onnx --cases in.json").starts_with("all 2 values match"));
+}
+
+#[test]
 fn infer_turns_the_noise_off() {
     let folder = Folder::new();
     let row = [0.0, 0.0, 1.0, 3.0, 0.0, 0.0, 0.0, 0.0];

@@ -68,10 +68,16 @@ impl Meadow {
         Space2d::reserve(world, agents + plants as usize, stationary, 1)?;
         spawn_obstacles(world, scene, patches)?;
 
-        let plant = (Detectable::circle(scene.food.radius.0)?, Tag::NONE, Layers(0));
-        let plots = world.spawn_batch(std::iter::repeat_n(plant, plants as usize));
+        let plot_counts = patches * scene.food.plots.0 as u32;
+        let shape = Detectable::circle(scene.food.radius.0)?;
+        // A plant that has not grown is on no layer. It waits in its plot, since a heap of them
+        // in one place would slow the index down.
+        let plots = world.spawn_batch((0..plants as u32).map(|index| {
+            let middle = (cell_of(index, plot_counts.x).as_vec2() + 0.5) * scene.plot_side();
+            (shape, Transform::from_translation(middle.extend(0.0)), Tag::NONE, Layers(0))
+        }));
         let plots = plots.map(|entity| Plot { entity, plant: None, eater: None, changes_at: 0 });
-        Ok(Self { size, plot_counts: patches * scene.food.plots.0 as u32, plots: plots.collect() })
+        Ok(Self { size, plot_counts, plots: plots.collect() })
     }
 
     /// The nearest place to `wanted` at which a forager fits.
@@ -92,6 +98,10 @@ impl Meadow {
         let squared = self.plots[index].plant?.position.distance_squared(position);
         (squared <= scene.reach() * scene.reach()).then_some(index)
     }
+}
+
+fn cell_of(plot: u32, columns: u32) -> UVec2 {
+    UVec2::new(plot % columns, plot / columns)
 }
 
 fn spawn_obstacles(world: &mut World, scene: &Forage, patches: UVec2) -> Result<(), Error> {
@@ -163,8 +173,7 @@ pub(super) fn grow(
             // Or a crowd that shuns it would leave nothing else.
             Some(Plant { is_poison: true, .. }) if is_due => None,
             None if is_due => {
-                let cell = UVec2::new(index % columns, index / columns);
-                sprout(&scene, cell, streams.fork(index.into()).fork(tick))
+                sprout(&scene, cell_of(index, columns), streams.fork(index.into()).fork(tick))
             }
             _ => continue,
         };

@@ -102,17 +102,27 @@ fn step_chunk(
     tables: &mut [Table],
     dropped: &mut [Dropped],
 ) {
-    let action = |agent| actions.get(agent)?.continuous().try_into().ok();
-    let (agents, last_agents) = agents.as_chunks::<LANES>();
-    let (tables, last_tables) = tables.as_chunks_mut();
-    let (dropped, last_dropped) = dropped.as_chunks_mut();
-    for ((agents, tables), dropped) in agents.iter().zip(tables).zip(dropped) {
-        *dropped = physics::step(tables, agents.each_ref().map(action), gravity);
-    }
-    for ((agent, table), dropped) in last_agents.iter().zip(last_tables).zip(last_dropped) {
-        let mut copies = [*table; LANES];
-        *dropped = physics::step(&mut copies, [action(agent); LANES], gravity)[0];
-        *table = copies[0];
+    // Finding the actions branches, so it is kept out of the arithmetic's loop.
+    const BLOCK: usize = 16 * LANES;
+    let mut turns = [physics::turn_of(None); BLOCK];
+    let blocks = agents.chunks(BLOCK).zip(tables.chunks_mut(BLOCK)).zip(dropped.chunks_mut(BLOCK));
+    for ((agents, tables), dropped) in blocks {
+        for (turn, agent) in turns.iter_mut().zip(agents) {
+            *turn = physics::turn_of(actions.get(agent).map(|action| action.continuous()));
+        }
+        let (tables, last_tables) = tables.as_chunks_mut();
+        let (dropped, last_dropped) = dropped.as_chunks_mut();
+        let (turns, rest) = turns.as_chunks().0.split_at(tables.len());
+        for ((tables, turns), dropped) in tables.iter_mut().zip(turns).zip(dropped) {
+            physics::step(tables, turns, gravity, dropped);
+        }
+        if let (Some(turns), count @ 1..) = (rest.first(), last_tables.len()) {
+            let (mut tables, mut dropped) = ([Table::default(); LANES], [Dropped(false); LANES]);
+            tables[..count].copy_from_slice(last_tables);
+            physics::step(&mut tables, turns, gravity, &mut dropped);
+            last_tables.copy_from_slice(&tables[..count]);
+            last_dropped.copy_from_slice(&dropped[..count]);
+        }
     }
 }
 

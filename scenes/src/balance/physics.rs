@@ -6,7 +6,7 @@
 use bevy_ecs::prelude::*;
 use throng::Floats;
 use throng::policies::Draws;
-use wide::f32x4;
+use wide::{f32x4, f32x8};
 
 const SECONDS_PER_TICK: f32 = 0.02;
 /// Half the cube's side.
@@ -19,9 +19,10 @@ const DEGREES_PER_TICK: f32 = 2.0;
 /// The platform turns no further once a component of its quaternion is past this.
 const TILT_LIMIT: f32 = 0.25;
 
-pub(super) const LANES: usize = 4;
+/// Two SSE2 or NEON registers. A step is one long chain of results, and two chains overlap.
+pub(super) const LANES: usize = 8;
 
-type Lanes = f32x4;
+type Lanes = f32x8;
 type Vector = [Lanes; 3];
 type Quaternion = [Lanes; 4];
 
@@ -58,37 +59,69 @@ impl Table {
     }
 }
 
+/// Gives each of four floats its own vector, with one table in each lane.
+#[inline(always)]
+fn gather(floats: impl Fn(usize) -> [f32; 4]) -> [Lanes; 4] {
+    let low =
+        f32x4::transpose([floats(0).into(), floats(1).into(), floats(2).into(), floats(3).into()]);
+    let high =
+        f32x4::transpose([floats(4).into(), floats(5).into(), floats(6).into(), floats(7).into()]);
+    bytemuck::cast([[low[0], high[0]], [low[1], high[1]], [low[2], high[2]], [low[3], high[3]]])
+}
+
+/// The reverse of [`gather`].
+#[inline(always)]
+fn scatter(vectors: [Lanes; 4]) -> [[f32; 4]; LANES] {
+    let [a, b, c, d]: [[f32x4; 2]; 4] = bytemuck::cast(vectors);
+    bytemuck::cast([
+        f32x4::transpose([a[0], b[0], c[0], d[0]]),
+        f32x4::transpose([a[1], b[1], c[1], d[1]]),
+    ])
+}
+
+/// An action in the form that [`step`] takes: the turns about Z and X, and whether there is one.
+pub(super) type Turn = [f32; 4];
+
+#[inline(always)]
+pub(super) fn turn_of(action: Option<&[f32]>) -> Turn {
+    match action {
+        Some(&[about_z, about_x]) => [about_z, about_x, 1.0, 0.0],
+        _ => [0.0; 4],
+    }
+}
+
 /// Turns each platform by its action, if it has one, and moves its ball on by one tick.
 #[inline(always)]
 pub(super) fn step(
     tables: &mut [Table; LANES],
-    actions: [Option<[f32; 2]>; LANES],
+    turns: &[Turn; LANES],
     gravity: f32,
-) -> [Dropped; LANES] {
-    let across = |part: fn(&Table) -> [f32; 4]| {
-        Lanes::transpose([0, 1, 2, 3].map(|lane| Lanes::from_array(part(&tables[lane]))))
-    };
-    let rotation = across(|table| table.rotation);
-    let [x, y, z, _] = across(|&Table { ball: [head @ .., _, _], .. }| head);
-    let [_, speed_x, speed_y, speed_z] = across(|&Table { ball: [_, _, tail @ ..], .. }| tail);
-    let actions =
-        actions.map(|action| action.map_or(Lanes::ZERO, |[z, x]| [z, x, 1.0, 0.0].into()));
-    let [about_z, about_x, has_action, _] = Lanes::transpose(actions);
+    dropped: &mut [Dropped; LANES],
+) {
+    let rotation = gather(|lane| tables[lane].rotation);
+    let [x, y, z, _] = gather(|lane| {
+        let [head @ .., _, _] = tables[lane].ball;
+        head
+    });
+    let [_, speed_x, speed_y, speed_z] = gather(|lane| {
+        let [_, _, tail @ ..] = tables[lane].ball;
+        tail
+    });
+    let [about_z, about_x, has_action, _] = gather(|lane| turns[lane]);
 
     let rotation = choose(has_action.simd_gt(0.0), turn(rotation, about_z, about_x), rotation);
     let ([x, y, z], [speed_x, speed_y, speed_z]) =
         roll(rotation, [x, y, z], [speed_x, speed_y, speed_z], gravity);
 
-    let rotations = Lanes::transpose(rotation);
-    let heads = Lanes::transpose([x, y, z, speed_x]);
-    let tails = Lanes::transpose([z, speed_x, speed_y, speed_z]);
+    let rotations = scatter(rotation);
+    let (heads, tails) = (scatter([x, y, z, speed_x]), scatter([z, speed_x, speed_y, speed_z]));
+    let is_off = (y.simd_lt(-2.0) | x.abs().simd_gt(3.0) | z.abs().simd_gt(3.0)).to_bitmask();
     for (lane, table) in tables.iter_mut().enumerate() {
-        table.rotation = rotations[lane].to_array();
-        table.ball[..4].copy_from_slice(heads[lane].as_array());
-        table.ball[2..].copy_from_slice(tails[lane].as_array());
+        table.rotation = rotations[lane];
+        table.ball[..4].copy_from_slice(&heads[lane]);
+        table.ball[2..].copy_from_slice(&tails[lane]);
+        dropped[lane].0 = is_off >> lane & 1 == 1;
     }
-    let dropped = (y.simd_lt(-2.0) | x.abs().simd_gt(3.0) | z.abs().simd_gt(3.0)).to_bitmask();
-    [0, 1, 2, 3].map(|lane| Dropped(dropped >> lane & 1 == 1))
 }
 
 #[inline(always)]
@@ -165,6 +198,13 @@ fn roll(
 }
 
 #[inline(always)]
-fn choose<const N: usize>(mask: Lanes, if_true: [Lanes; N], if_false: [Lanes; N]) -> [Lanes; N] {
-    std::array::from_fn(|part| mask.select(if_true[part], if_false[part]))
+fn choose<const N: usize>(
+    mask: Lanes,
+    if_true: [Lanes; N],
+    mut otherwise: [Lanes; N],
+) -> [Lanes; N] {
+    for (part, chosen) in otherwise.iter_mut().zip(if_true) {
+        *part = mask.select(chosen, *part);
+    }
+    otherwise
 }

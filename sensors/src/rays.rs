@@ -7,6 +7,7 @@ use crate::readings::{Recorder, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
 use crate::{CastRay, Fan, Ray, RayHit, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
+use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
@@ -15,8 +16,8 @@ use throng::{FieldRows, Sensor, Shape};
 
 /// Rays are cast in batches that fit on the stack.
 const BATCH: usize = 32;
-/// A ray takes some 50 ns, and waking a worker some 25 µs.
-const FEWEST_RAYS_IN_A_CHUNK: usize = 512;
+/// A ray takes some 100 ns, and waking a worker some 25 µs.
+const FEWEST_RAYS_IN_A_CHUNK: usize = 256;
 
 settings! {
     /// The settings of a [`RaySensor`]. The defaults are ML-Agents'.
@@ -134,18 +135,18 @@ impl<S: SpaceParam> RaySensor<S> {
         let origin = viewer.pose.position + combine(&axes, self.start);
         let thickness = self.settings.radius / self.settings.length;
         for spans in self.spans.chunks(BATCH) {
-            let (mut rays, mut hits) = ([Ray::default(); BATCH], [None; BATCH]);
-            let (rays, hits) = (&mut rays[..spans.len()], &mut hits[..spans.len()]);
-            for (ray, span) in rays.iter_mut().zip(spans) {
+            let (mut rays, mut hits) = (ArrayVec::<_, BATCH>::new(), ArrayVec::<_, BATCH>::new());
+            for span in spans {
                 let span = combine(&axes, *span);
                 let length = span.length();
                 // An agent that is scaled to nothing still needs some direction.
                 let direction = if length > 0.0 { span / length } else { Vec3::X };
-                *ray = Ray { direction, length, radius: thickness * length };
+                rays.push(Ray { direction, length, radius: thickness * length });
+                hits.push(None);
             }
-            let fan = Fan { origin, rays, layers, hit_from_inside, tags: self.tags.tags() };
-            space.cast(viewer, &fan, hits);
-            rays.iter().zip(hits).for_each(|(ray, hit)| visit(origin, ray, hit));
+            let fan = Fan { origin, rays: &rays, layers, hit_from_inside, tags: self.tags.tags() };
+            space.cast(viewer, &fan, &mut hits);
+            rays.iter().zip(&hits).for_each(|(ray, hit)| visit(origin, ray, hit));
         }
     }
 }

@@ -6,9 +6,10 @@
 
 use super::store::{Group, LANES, Label, Store};
 use super::{Solid, sweep};
-use crate::{Body, Bounds, Fan, Ray, RayHit};
+use crate::{Body, Bounds, Fan, RayHit};
 use bevy_ecs::entity::Entity;
 use bevy_math::Vec3;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use wide::f32x4;
 
@@ -16,6 +17,10 @@ use wide::f32x4;
 pub(super) const MOST_RAYS: usize = 32;
 /// One bit for each of their lanes fills a `u64`.
 const MOST_BLOCKS: usize = 16;
+/// Pairs of a ray and a body are listed this many at a time, which is all of them for most rays.
+const PAIRS_AT_ONCE: usize = 3;
+/// They are tested once there are about this many.
+const MOST_PAIRS: usize = 64;
 /// However long a ray is, it goes on alone in no more stretches than this.
 const MOST_STRETCHES: f32 = 256.0;
 /// Some tens of rounding errors of an `f32`.
@@ -74,7 +79,7 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
         let origin = self.fan.origin;
         let farthest = (group.middles.min - origin).abs().max((group.middles.max - origin).abs());
         let farthest = (farthest.length() + group.largest_radius + self.widest) * (1.0 + SLACK);
-        let stretch = greater(0.5 * near, lesser(longest, farthest) / MOST_STRETCHES);
+        let stretch = greater(near, lesser(longest, farthest) / MOST_STRETCHES);
         for ray in rays {
             let mut from = near;
             while from < lesser(self.limits[ray], farthest) {
@@ -133,50 +138,90 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
     }
 
     /// Tests rays against the blocks that were gathered.
+    ///
+    /// How many bodies lie along a ray cannot be predicted, so all the pairs of a ray and a body
+    /// are listed first, with few branches, and then tested in one loop.
     #[inline(never)]
     fn test(&mut self, store: &'a Store, rays: Range<usize>, gathered: usize, bounds: &Bounds) {
-        let Fan { origin, layers, hit_from_inside, .. } = *self.fan;
-        // Whatever one ray finds to be of no concern, such as the viewer itself, the rest pass over.
+        // Every ray is in the cone of a sphere that holds the origin. Those are mostly the viewer
+        // and long walls, which are worth ruling out once.
+        let around = self.lanes(gathered, |cones| cones.threshold.simd_lt(f32x4::ZERO));
         let mut of_concern = u64::MAX;
-        for index in rays {
-            let ray = &self.fan.rays[index];
-            for lane in set_bits(self.lanes_ahead(ray, gathered) & of_concern) {
-                let block = self.blocks[lane / LANES] as usize;
-                let label = &store.labels[block * LANES + lane % LANES];
-                let is_elsewhere = |body: &Body<Solid>| {
-                    !Bounds::around(body.pose.position, body.reach()).padded(0.0).overlaps(bounds)
-                };
-                if label.layers & layers == 0
-                    || (self.skip)(label.entity)
-                    || !label.is_round() && is_elsewhere(store.body(label))
-                {
-                    of_concern &= !(1 << lane);
-                    continue;
+        for lane in set_bits(around) {
+            let label = &store.labels[self.slot(lane)];
+            let is_elsewhere = |body: &Body<Solid>| {
+                !Bounds::around(body.pose.position, body.reach()).padded(0.0).overlaps(bounds)
+            };
+            if !self.sees(label) || !label.is_round() && is_elsewhere(store.body(label)) {
+                of_concern &= !(1 << lane);
+            }
+        }
+        let (mut pairs, mut count) = ([[0; 2]; MOST_PAIRS], 0);
+        for ray in rays {
+            let direction = splat(self.fan.rays[ray].direction);
+            let mut lanes = of_concern
+                & self.lanes(gathered, |cones| {
+                    dot::<PLANAR>(&cones.offset, &direction).simd_ge(cones.threshold)
+                });
+            loop {
+                for _ in 0..PAIRS_AT_ONCE {
+                    pairs[count % MOST_PAIRS] = [ray as u8, lanes.trailing_zeros() as u8];
+                    count += usize::from(lanes != 0);
+                    lanes &= lanes.wrapping_sub(1);
                 }
-                let meeting = if label.is_round() {
-                    let (middle, radius) = store.blocks[block].sphere(lane % LANES);
-                    sweep::sphere(middle - origin, ray.direction, radius + ray.radius)
-                } else {
-                    store.body(label).meet::<PLANAR>(origin, ray)
-                };
-                let distance = meeting.distance(hit_from_inside);
-                let limit = self.limits[index];
-                if distance < limit || distance == limit && self.wins_tie(index, store.body(label))
-                {
-                    (self.limits[index], self.firsts[index]) = (distance, Some((store, label)));
+                if count > MOST_PAIRS - PAIRS_AT_ONCE {
+                    self.test_pairs(store, &pairs[..std::mem::take(&mut count)]);
+                }
+                if lanes == 0 {
+                    break;
                 }
             }
         }
+        self.test_pairs(store, &pairs[..count]);
     }
 
-    /// One bit for each gathered body whose cone holds the ray.
+    #[inline(never)]
+    fn test_pairs(&mut self, store: &'a Store, pairs: &[[u8; 2]]) {
+        let Fan { origin, rays, hit_from_inside, .. } = *self.fan;
+        for &[index, lane] in pairs {
+            let (index, slot) = (usize::from(index) % MOST_RAYS, self.slot(lane.into()));
+            let (ray, label) = (&rays[index], &store.labels[slot]);
+            if !self.sees(label) {
+                continue;
+            }
+            let meeting = if label.is_round() {
+                let (middle, radius) = store.blocks[slot / LANES].sphere(slot % LANES);
+                sweep::sphere(middle - origin, ray.direction, radius + ray.radius)
+            } else {
+                store.body(label).meet::<PLANAR>(origin, ray)
+            };
+            let (distance, limit) = (meeting.distance(hit_from_inside), self.limits[index]);
+            let mut is_first = distance < limit;
+            if distance == limit {
+                is_first = self.wins_tie(index, store.body(label));
+            }
+            self.limits[index] = lesser(distance, limit);
+            self.firsts[index] =
+                select_unpredictable(is_first, Some((store, label)), self.firsts[index]);
+        }
+    }
+
     #[inline(always)]
-    fn lanes_ahead(&self, ray: &Ray, gathered: usize) -> u64 {
-        let direction = splat(ray.direction);
-        self.cones[..gathered].iter().rev().fold(0, |lanes, cones| {
-            let is_ahead = dot::<PLANAR>(&cones.offset, &direction).simd_ge(cones.threshold);
-            lanes << LANES | u64::from(is_ahead.to_bitmask())
-        })
+    fn sees(&self, label: &Label) -> bool {
+        label.layers & self.fan.layers != 0 && !(self.skip)(label.entity)
+    }
+
+    /// The slot of a gathered body.
+    #[inline(always)]
+    fn slot(&self, lane: usize) -> usize {
+        self.blocks[lane / LANES % MOST_BLOCKS] as usize * LANES + lane % LANES
+    }
+
+    /// One bit for each gathered body that passes a test.
+    #[inline(always)]
+    fn lanes(&self, gathered: usize, test: impl Fn(&Cones) -> f32x4) -> u64 {
+        let cones = self.cones[..gathered].iter().rev();
+        cones.fold(0, |lanes, cones| lanes << LANES | u64::from(test(cones).to_bitmask()))
     }
 
     #[cold]

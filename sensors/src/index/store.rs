@@ -13,7 +13,7 @@ pub(super) const LANES: usize = 4;
 /// How often a lattice is made finer. Each time shrinks the cells of 10,000 bodies up to 57-fold.
 const MOST_REFINEMENTS: usize = 6;
 /// The rays of a fan start together against about this many bodies, and go on alone from there.
-const BODIES_NEAR_A_FAN: f32 = 96.0;
+const BODIES_NEAR_A_FAN: f32 = 48.0;
 
 /// The bounding spheres of four bodies: one cache line.
 #[derive(Clone, Copy)]

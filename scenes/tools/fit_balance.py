@@ -32,7 +32,9 @@ def controller(rows: Floats) -> Floats:
     return np.clip(4 * (wanted * [1, -1] - rows[:, :2]), -1, 1)
 
 
-def gradients(parameters: list[Floats], inputs: Floats, targets: Floats) -> tuple[float, list[Floats]]:
+def gradients(
+    parameters: list[Floats], inputs: Floats, targets: Floats
+) -> tuple[float, list[Floats]]:
     """The mean squared error and its gradients. Parameters alternate between weights and biases."""
     layer_inputs, slopes = [inputs], []
     for weights, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):
@@ -59,8 +61,12 @@ def fit() -> list[Floats]:
     squares = [np.zeros_like(parameter) for parameter in parameters]
     for step in range(STEPS):
         standard = rng.normal(0, 1, (256, SIZES[0]))
-        loss, found = gradients(parameters, standard, ACTION_RANGE * controller(MEAN + SPREAD * standard))
-        for parameter, gradient, mean, square in zip(parameters, found, means, squares, strict=True):
+        loss, found = gradients(
+            parameters, standard, ACTION_RANGE * controller(MEAN + SPREAD * standard)
+        )
+        for parameter, gradient, mean, square in zip(
+            parameters, found, means, squares, strict=True
+        ):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             parameter -= 3e-3 * (1 - step / STEPS) * mean / (np.sqrt(square) + 1e-8)
@@ -85,11 +91,20 @@ def export(parameters: list[Floats]) -> onnx.ModelProto:
     ]
     last = len(SIZES) - 2
     for layer in range(last + 1):
-        tensors |= {f"weights_{layer}": parameters[2 * layer], f"bias_{layer}": parameters[2 * layer + 1]}
-        nodes.append(helper.make_node("Gemm", [f"input_{layer}", f"weights_{layer}", f"bias_{layer}"], [f"sum_{layer}"]))
+        tensors |= {
+            f"weights_{layer}": parameters[2 * layer],
+            f"bias_{layer}": parameters[2 * layer + 1],
+        }
+        nodes.append(
+            helper.make_node(
+                "Gemm", [f"input_{layer}", f"weights_{layer}", f"bias_{layer}"], [f"sum_{layer}"]
+            )
+        )
         if layer < last:
             nodes.append(helper.make_node("Sigmoid", [f"sum_{layer}"], [f"gate_{layer}"]))
-            nodes.append(helper.make_node("Mul", [f"sum_{layer}", f"gate_{layer}"], [f"input_{layer + 1}"]))
+            nodes.append(
+                helper.make_node("Mul", [f"sum_{layer}", f"gate_{layer}"], [f"input_{layer + 1}"])
+            )
     nodes += [
         helper.make_node("RandomNormalLike", [f"sum_{last}"], ["normal"], dtype=TensorProto.FLOAT),
         helper.make_node("Mul", ["normal", "noise_scale"], ["noise"]),
@@ -102,9 +117,16 @@ def export(parameters: list[Floats]) -> onnx.ModelProto:
         nodes,
         "balance",
         [helper.make_tensor_value_info("obs_0", TensorProto.FLOAT, ["batch", SIZES[0]])],
-        [helper.make_tensor_value_info("continuous_actions", TensorProto.FLOAT, ["batch", SIZES[-1]])]
+        [
+            helper.make_tensor_value_info(
+                "continuous_actions", TensorProto.FLOAT, ["batch", SIZES[-1]]
+            )
+        ]
         + [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in metadata],
-        [numpy_helper.from_array(values.astype(np.float32), name) for name, values in tensors.items()],
+        [
+            numpy_helper.from_array(values.astype(np.float32), name)
+            for name, values in tensors.items()
+        ],
     )
     return helper.make_model(graph, ir_version=4, opset_imports=[helper.make_opsetid("", 9)])
 

@@ -11,15 +11,23 @@ use tract_onnx::pb::{GraphProto, ModelProto, ValueInfoProto};
 const DECISION: [&str; 3] = ["continuous_actions", "discrete_actions", "recurrent_out"];
 
 pub(super) struct Graph {
-    model: ModelProto,
+    file: StoredModel,
     graph: GraphProto,
 }
 
 impl Graph {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
-        let mut model = ModelProto::decode(bytes)?;
-        let graph = model.graph.take().ok_or("the file has no graph")?;
-        Ok(Self { model, graph })
+        let graph = ModelProto::decode(bytes)?.graph.ok_or("the file has no graph")?;
+        let mut file = StoredModel::decode(bytes)?;
+        // tract tells this operator by the end of its node's name, which is field 3.
+        for (index, (node, stored)) in
+            graph.node.iter().zip(&mut file.graph.get_or_insert_default().nodes).enumerate()
+        {
+            if node.op_type == "RandomNormalLike" {
+                prost::encoding::string::encode(3, &format!("{index}_RandomNormalLike"), stored);
+            }
+        }
+        Ok(Self { file, graph })
     }
 
     /// The sampled actions, and any memory.
@@ -67,7 +75,6 @@ impl Graph {
         graph.node.reverse();
         graph.initializer.retain(|tensor| needed.contains(&tensor.name));
         graph.input.retain(|input| needed.contains(&input.name));
-        graph.value_info.clear();
         // Declared output shapes are often wrong, so they are left to be worked out.
         graph.output = outputs
             .iter()
@@ -77,18 +84,53 @@ impl Graph {
     }
 
     /// A file for `outputs`, and its inputs' names. A fixed batch lets the peers optimise for it.
-    pub(super) fn file(&self, outputs: &[String], rows: Option<usize>) -> (Vec<u8>, Vec<String>) {
-        let mut graph = self.pruned(outputs);
+    pub(super) fn file(&self, outputs: &[String], rows: usize) -> (Vec<u8>, Vec<String>) {
+        let (mut graph, mut file) = (self.pruned(outputs), self.file.clone());
         let names = graph.input.iter().map(|input| input.name.clone()).collect();
         for input in &mut graph.input {
             if let Some(TensorType(tensor)) =
                 input.r#type.as_mut().and_then(|kind| kind.value.as_mut())
-                && let Some((batch, rows)) =
-                    tensor.shape.as_mut().and_then(|shape| shape.dim.first_mut()).zip(rows)
+                && let Some(batch) = tensor.shape.as_mut().and_then(|shape| shape.dim.first_mut())
             {
                 batch.value = Some(DimValue(rows as i64));
             }
         }
-        (ModelProto { graph: Some(graph), ..self.model.clone() }.encode_to_vec(), names)
+        let stored = file.graph.get_or_insert_default();
+        let mut nodes = self.graph.node.iter();
+        stored.nodes.retain(|_| nodes.next().is_some_and(|node| graph.node.contains(node)));
+        let mut tensors = self.graph.initializer.iter();
+        stored.weights.retain(|_| {
+            tensors
+                .next()
+                .is_some_and(|tensor| graph.initializer.iter().any(|kept| kept.name == tensor.name))
+        });
+        (stored.inputs, stored.outputs) = (graph.input, graph.output);
+        (file.encode_to_vec(), names)
     }
+}
+
+/// A file with its nodes and weights left as bytes. Encoding them again would pack their lists of
+/// integers, which rten does not read.
+#[derive(Clone, Message)]
+struct StoredModel {
+    #[prost(int64, tag = "1")]
+    ir_version: i64,
+    #[prost(message, optional, tag = "7")]
+    graph: Option<StoredGraph>,
+    #[prost(bytes = "vec", repeated, tag = "8")]
+    opsets: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Message)]
+struct StoredGraph {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    nodes: Vec<Vec<u8>>,
+    #[prost(string, tag = "2")]
+    name: String,
+    #[prost(bytes = "vec", repeated, tag = "5")]
+    weights: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "11")]
+    inputs: Vec<ValueInfoProto>,
+    #[prost(message, repeated, tag = "12")]
+    outputs: Vec<ValueInfoProto>,
 }

@@ -63,7 +63,7 @@ impl Contest<'_> {
             )
         };
         let start = |peer, outputs: &[String]| {
-            let (file, names) = self.graph.file(outputs, Some(rows));
+            let (file, names) = self.graph.file(outputs, rows);
             let fields = names.iter().filter_map(|name| layout.field(name));
             let inputs = Vec::from_iter(fields.map(|field| Input {
                 name: field.name().to_owned(),
@@ -81,7 +81,7 @@ impl Contest<'_> {
                 Ok((outputs, peer))
             };
             let Ok((outputs, peer)) =
-                attempt().inspect_err(|cause| eprintln!("{name} cannot run this: {cause}"))
+                attempt().inspect_err(|cause| eprintln!("{name} cannot run this: {cause:?}"))
             else {
                 peers.push(None);
                 continue;

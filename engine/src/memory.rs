@@ -160,6 +160,10 @@ impl<T: Copy + Default> Table<T> {
         }
     }
 
+    pub(crate) fn copy_row(&mut self, from: usize, to: usize) {
+        self.values.copy_within(from * self.width..(from + 1) * self.width, to * self.width);
+    }
+
     pub(crate) fn clear(&mut self, row: usize) {
         self.row_mut(row).fill(T::default());
     }

@@ -34,7 +34,7 @@ pub trait Policy: Send + Sync + 'static {
 
     /// Changes whenever the policy's results would. Snapshots use it to notice a changed model.
     fn fingerprint(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(self.name().as_bytes())
+        xxhash_rust::xxh3::xxh3_64_with_seed(self.name().as_bytes(), self.memory_size() as u64)
     }
 
     /// The memory that all runners share, for the engine's accounts.

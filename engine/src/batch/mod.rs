@@ -92,10 +92,10 @@ impl Batch {
     }
 
     /// Hands the batch to the workers, or prepares to slice it if there are none.
-    pub(crate) fn start(&mut self, pool: &Pool) {
+    pub(crate) fn start(&mut self, pool: &Pool, deadline: u64) {
         self.progress = match pool.workers() {
             0 => Progress::Sliced(Slicer::default()),
-            _ => Progress::OnPool(pool.submit(self.work.clone(), self.work.tile_count())),
+            _ => Progress::OnPool(pool.submit(self.work.clone(), self.work.tile_count(), deadline)),
         };
     }
 

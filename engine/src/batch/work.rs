@@ -85,6 +85,21 @@ impl Work {
         self.segments.push(Segment { policy: policy.clone(), rows, tiles });
     }
 
+    /// Overwrites bad rows with a good one of the same policy, since even zeros may be a row that
+    /// a script cannot take.
+    #[cold]
+    pub(crate) fn stand_in_for(&mut self, is_bad: impl Fn(usize) -> bool) {
+        for Segment { policy, rows, .. } in &self.segments {
+            let Some(good) = rows.clone().find(|&row| !is_bad(row)) else { continue };
+            let width = policy.spec.observations().width();
+            for row in rows.clone().filter(|&row| is_bad(row)) {
+                self.observations.copy_within(good * width..(good + 1) * width, row * width);
+                self.masks.copy_row(good, row);
+                self.memory.copy_row(good, row);
+            }
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.segments.clear();
         self.cost = 0;

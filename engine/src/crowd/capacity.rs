@@ -27,8 +27,6 @@ pub(crate) struct Plan {
     pub(crate) has_groups: bool,
     /// The shortest period that any agent has had, apart from the behaviour's.
     pub(crate) shortest_own_period: Option<u16>,
-    /// Whether any agent has asked for a decision outside its period.
-    pub(crate) has_requests: bool,
     // These follow from the above and the timing.
     pub(crate) rows: usize,
     pub(crate) batches: usize,
@@ -43,7 +41,7 @@ impl Plan {
         let is_timed = timing.time_budget.or(shared.time_budget).is_some()
             || timing.latency == Latency::WhenReady;
         let is_limited = cap.is_some() || is_timed;
-        let regular_period = timing.period.filter(|_| !is_limited && !self.has_requests);
+        let regular_period = timing.period.filter(|_| !is_limited);
         let rows =
             match (regular_period.filter(|_| timing.aligned.is_none()), self.shortest_own_period) {
                 (Some(period), None) => {
@@ -76,7 +74,7 @@ impl Plan {
     pub(crate) fn with_own_period(self, period: Option<u32>) -> Self {
         let shortest_own_period =
             self.shortest_own_period.into_iter().chain(period.map(|period| period as u16)).min();
-        Self { shortest_own_period, has_requests: self.has_requests || period.is_none(), ..self }
+        Self { shortest_own_period, ..self }
     }
 
     /// How many agents may despawn on one tick just as their episodes finish. More cost an
@@ -233,7 +231,7 @@ impl Crowd {
     }
 
     /// The rows that can be filled on this tick. If that is fewer than `wanted`, as after a change
-    /// of schedule, the behaviour grows if it may.
+    /// of schedule or a burst of requests, the behaviour grows if it may.
     pub(crate) fn rows_available(
         &mut self,
         wanted: usize,

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 /// Work between two looks at the clock: about 8 µs of AVX2.
 const SLICE_QUANTUM: u64 = 250_000;
+const PATIENCE_WHEN_READY: u64 = 16;
 
 impl Crowd {
     pub(crate) fn dispatch(&mut self, shared: &mut Shared, held: &mut Held) {
@@ -23,17 +24,21 @@ impl Crowd {
             self.policy_time += timed(&mut batch, |batch| batch.run_now(&shared.pool));
             self.land(batch, shared, held);
         } else {
-            batch.start(&shared.pool);
+            // "When ready" gives way to fixed latencies for a while, but not for ever.
+            let deadline = batch.due.unwrap_or(shared.tick + PATIENCE_WHEN_READY);
+            batch.start(&shared.pool, deadline);
             self.flying.push_back(batch);
         }
     }
 
-    /// Stacks the good rows. A bad one is reported and blanked, so that it cannot upset its tile.
+    /// Stacks the good rows. A bad one is reported and replaced, so that it cannot upset its tile.
     fn check_rows(&mut self, batch: &mut Batch, shared: &mut Shared) {
         let (work, rows, states) = batch.parts();
+        let mut has_bad_rows = false;
         let all_fields = u64::MAX >> (64 - self.fields.len());
         let tensor = work.observations.chunks_exact_mut(self.spec.observations().width());
-        for (index, ((row, state), values)) in rows.iter().zip(states).zip(tensor).enumerate() {
+        for (index, ((row, state), values)) in rows.iter().zip(&mut *states).zip(tensor).enumerate()
+        {
             let mask = work.masks.row_mut(index);
             let empty_branch = self
                 .spec
@@ -45,6 +50,7 @@ impl Crowd {
                     shared.faults.report(self.row_fault(row, state, empty_branch));
                 }
                 state.flaw = Some(Flaw::Reported);
+                has_bad_rows = true;
                 values.fill(0.0);
                 mask.fill(true);
             } else if self.frames.width() > 0 {
@@ -55,6 +61,9 @@ impl Crowd {
                     field.stack(values, self.frames.row_mut(row.slot as usize));
                 }
             }
+        }
+        if has_bad_rows {
+            work.stand_in_for(|row| states[row].flaw.is_some());
         }
     }
 

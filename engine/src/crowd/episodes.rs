@@ -55,11 +55,12 @@ pub struct EpisodeStart {
 pub(super) struct Turnover {
     slot: u32,
     reward: f32,
-    /// The finished episode's length, with [`INTERRUPTED`].
+    /// The finished episode's length, with [`INTERRUPTED`], or [`NONE_FINISHED`].
     ticks: u32,
 }
 
 const INTERRUPTED: u32 = 1 << 31;
+const NONE_FINISHED: u32 = u32::MAX;
 
 impl Crowd {
     pub(crate) fn episode_length(&self, slot: usize, tick: u64) -> u64 {
@@ -118,7 +119,7 @@ impl Crowd {
         let mut grid = Grid::from(shared.next_select);
         self.settle(|crowd, slot| {
             let flags = crowd.roster[slot].flags;
-            if !flags.intersects(Flags::NEW | Flags::ENDING) {
+            if !crowd.roster[slot].awaits_reset() {
                 return;
             }
             crowd.turnover_of[slot] = crowd.turnovers.len() as u32;
@@ -130,7 +131,9 @@ impl Crowd {
             if !flags.contains(Flags::OVERRIDDEN) {
                 held.clear(slot);
             }
-            crowd.roster[slot].flags = (flags - Flags::NEW - Flags::ENDING) | Flags::FRESH;
+            crowd.roster[slot].flags = (flags - Flags::ENDING) | Flags::FRESH;
+            // The game's queries do not see a disabled entity, so its episode begins later.
+            crowd.roster[slot].flags.set(Flags::NEW, flags.contains(Flags::DISABLED));
             crowd.clear_episode_state(slot);
             crowd.set_episode_length(slot, 0, tick);
             crowd.drop_flight(slot);
@@ -150,7 +153,11 @@ impl Crowd {
         Turnover {
             slot: slot as u32,
             reward: self.rewards[slot] as f32,
-            ticks: length.min((INTERRUPTED - 1).into()) as u32 | outcome,
+            ticks: if flags.contains(Flags::NEW) {
+                NONE_FINISHED
+            } else {
+                length.min((INTERRUPTED - 2).into()) as u32 | outcome
+            },
         }
     }
 
@@ -172,14 +179,12 @@ impl Crowd {
         }
     }
 
-    /// The episode that a turnover closed, unless it began the agent's first.
+    /// The episode that a turnover closed, unless it only began one.
     fn closed_by(&self, turnover: Turnover) -> Option<Episode> {
         let slot = turnover.slot as usize;
-        Some(self.episode(
-            turnover,
-            self.episodes[slot].checked_sub(1)?,
-            self.groups.get(slot).last_reward,
-        ))
+        let number =
+            self.episodes[slot].checked_sub(1).filter(|_| turnover.ticks != NONE_FINISHED)?;
+        Some(self.episode(turnover, number, self.groups.get(slot).last_reward))
     }
 
     /// Keeps the record of a finished episode whose agent is being despawned.
@@ -208,7 +213,9 @@ impl Crowd {
     }
 
     pub(crate) fn starting(&self) -> impl Iterator<Item = EpisodeStart> + '_ {
-        self.fresh().map(|turnover| {
+        let has_begun =
+            |turnover: &Turnover| !self.roster[turnover.slot as usize].flags.contains(Flags::NEW);
+        self.fresh().filter(has_begun).map(|turnover| {
             let (record, number) =
                 (&self.roster[turnover.slot as usize], self.episodes[turnover.slot as usize]);
             EpisodeStart { entity: record.entity, agent_id: record.id, number }

@@ -68,6 +68,14 @@ impl Crowd {
         self.roster[slot].flags.set(reason, is_idle);
         self.set_episode_length(slot, length, shared.tick);
         if is_idle {
+            let record = &mut self.roster[slot];
+            // With no period, nothing else would make up for the dropped decision.
+            if record.period == 0
+                && record.flags.contains(Flags::IN_FLIGHT)
+                && Flags::FROZEN.contains(reason)
+            {
+                record.flags |= Flags::REQUESTED;
+            }
             self.drop_flight(slot);
             self.unplace(slot);
             self.disarm(slot);

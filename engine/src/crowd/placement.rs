@@ -54,8 +54,7 @@ impl Crowd {
                 visit(self, slot as usize);
             }
             let record = &mut self.roster[slot as usize];
-            let needs_phase = record.should_decide() && !record.flags.contains(Flags::PLACED);
-            let stays = needs_phase || record.flags.intersects(Flags::NEW | Flags::ENDING);
+            let stays = record.needs_phase() || record.awaits_reset();
             record.flags.set(Flags::LISTED, stays);
             stays
         });
@@ -64,25 +63,47 @@ impl Crowd {
 
     /// Gives a phase to each agent that needs one, so that it can decide from `tick` on.
     pub(super) fn place_newcomers(&mut self, tick: u64) {
-        let mut grid = Grid::from(tick);
+        if self.unsettled.is_empty() {
+            return;
+        }
+        let (mut grid, mut runs) = (Grid::from(tick), self.phases_in_runs(tick));
         self.settle(|crowd, slot| {
             let record = &mut crowd.roster[slot];
-            if !record.should_decide() || record.flags.contains(Flags::PLACED) {
+            if !record.needs_phase() {
                 return;
             }
             record.flags |= Flags::PLACED;
             match (record.period, crowd.timing.aligned) {
                 (0, _) => {}
                 (period, None) => {
-                    record.phase = crowd.stagger.join(period, crowd.timing.stagger_group, tick)
+                    let in_run = (Some(period.into()) == crowd.timing.period).then(|| runs.next());
+                    record.phase = match in_run.flatten() {
+                        Some(phase) => crowd.stagger.join_at(period, phase),
+                        None => crowd.stagger.join(period, crowd.timing.stagger_group, tick),
+                    };
                 }
                 (period, Some(offset)) => {
-                    record.phase = (offset % u32::from(period)) as u16;
-                    crowd.stagger.join_at(period, record.phase);
+                    record.phase =
+                        crowd.stagger.join_at(period, (offset % u32::from(period)) as u16);
                 }
             }
             crowd.arm(slot, &mut grid);
         });
+    }
+
+    /// The phases for most of a large intake: an equal run of consecutive ids for each. A tick then
+    /// reads memory in order, here and in the game, where small groups would miss the cache.
+    fn phases_in_runs(&self, tick: u64) -> impl Iterator<Item = u16> + use<> {
+        const SHORTEST_RUN: u64 = 64;
+        let (period, group) =
+            (self.timing.period.unwrap_or(1), u64::from(self.timing.stagger_group));
+        let records = self.unsettled.iter().map(|&slot| &self.roster[slot as usize]);
+        let count = records
+            .filter(|record| record.needs_phase() && u32::from(record.period) == period)
+            .count();
+        let (period, share) = (u64::from(period), count as u64 / u64::from(period));
+        let run = if share < SHORTEST_RUN { 0 } else { share - share % group };
+        (0..run * period).map(move |index| ((tick + index / run) % period) as u16)
     }
 
     /// Puts a restored agent back on the phase and the due tick that it had.

@@ -10,7 +10,7 @@ bitflags::bitflags! {
     /// An agent's state. Snapshots store the bits in [`Flags::SAVED`], so those are fixed.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Flags: u16 {
-        /// Its first episode has not begun.
+        /// It is waiting for an episode to begin.
         const NEW = 1;
         /// Its episode ends at the next Reset.
         const ENDED = 1 << 1;
@@ -33,6 +33,8 @@ bitflags::bitflags! {
         /// The slot is in the crowd's `unsettled` list. This outlives the agent.
         const LISTED = 1 << 13;
         const LIVE = 1 << 14;
+        /// It joined with an `AgentSetup`.
+        const SET_UP = 1 << 15;
     }
 }
 
@@ -76,8 +78,14 @@ impl Record {
         policy: 0,
     };
 
-    pub(crate) fn should_decide(&self) -> bool {
-        self.flags.contains(Flags::LIVE) && !self.flags.intersects(Flags::IDLE)
+    /// Whether the next Reset has an episode of this agent's to end or begin.
+    pub(crate) fn awaits_reset(&self) -> bool {
+        self.flags.intersects(Flags::ENDING)
+            || self.flags & (Flags::NEW | Flags::DISABLED) == Flags::NEW
+    }
+
+    pub(crate) fn needs_phase(&self) -> bool {
+        self.flags.contains(Flags::LIVE) && !self.flags.intersects(Flags::IDLE | Flags::PLACED)
     }
 }
 

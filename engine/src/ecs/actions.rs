@@ -19,7 +19,7 @@ impl Actions<'_> {
     /// An agent's latest action. It is `None` until the episode's first decision has landed.
     #[inline]
     pub fn get<B>(&self, agent: &Agent<B>) -> Option<Action<'_>> {
-        let (held, slot) = (self.held.get(agent.behavior)?, agent.slot()?);
+        let (held, slot) = (self.held.get(agent.behavior_id())?, agent.slot()?);
         (*held.landed.get(slot)? != NO_ACTION).then_some(Action {
             held,
             slot,
@@ -89,7 +89,8 @@ pub struct Overrides<'w> {
 
 impl Overrides<'_> {
     /// Sets an agent's action now. The agent makes no decisions, and keeps this action across
-    /// episodes, until [`Self::release`].
+    /// episodes, until [`Self::release`]. For [`Action::is_new`] to show it, set it between
+    /// ticks, or before the systems that read it.
     ///
     /// # Errors
     /// If the action does not fit the behaviour's spec, or the agent has not joined.

@@ -2,7 +2,7 @@
 
 use crate::crowd::roster::Flags;
 use crate::held::HeldActions;
-use crate::{BehaviorId, Engine, Error, Fault, FaultKind};
+use crate::{BehaviorId, Engine, Fault, FaultKind};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
@@ -11,43 +11,63 @@ use bevy_ecs::world::DeferredWorld;
 use std::any::TypeId;
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const NO_SLOT: u32 = u32::MAX;
+const REFUSED: u32 = u32::MAX - 1;
 
 /// Makes an entity an agent of the behaviour that was added with the marker `B`.
 ///
 /// It only holds a slot; the agent's state lives in the engine, until the component is removed.
 /// For a behaviour that was made from data, use [`Agent::of`].
+///
+/// In observers, it has joined by `On<Add>`. It is still there in `On<Discard>`, but not in
+/// `On<Remove>`.
 #[derive(Component)]
-#[component(on_insert = join::<B>, on_discard = leave::<B>)]
+#[component(immutable, on_add = join::<B>, on_insert = join::<B>, on_discard = leave::<B>)]
 pub struct Agent<B: 'static = ()> {
-    pub(crate) behavior: BehaviorId,
-    slot: u32,
+    // Overwriting the component would skip the hooks, so only they can change these.
+    behavior: AtomicU32,
+    slot: AtomicU32,
     marker: PhantomData<fn() -> B>,
 }
 
 impl<B> Default for Agent<B> {
     fn default() -> Self {
-        Self { behavior: BehaviorId::NONE, slot: NO_SLOT, marker: PhantomData }
+        Self {
+            behavior: BehaviorId::NONE.to_bits().into(),
+            slot: NO_SLOT.into(),
+            marker: PhantomData,
+        }
     }
 }
 
 impl Agent {
     /// An agent of a behaviour that has no marker type.
     pub fn of(behavior: BehaviorId) -> Self {
-        Self { behavior, ..Self::default() }
+        Self { behavior: behavior.to_bits().into(), ..Self::default() }
     }
 }
 
 impl<B> Agent<B> {
     /// The behaviour that it has joined.
     pub fn behavior(&self) -> Option<BehaviorId> {
-        self.slot().map(|_| self.behavior)
+        self.slot().map(|_| self.behavior_id())
+    }
+
+    #[inline]
+    pub(crate) fn behavior_id(&self) -> BehaviorId {
+        BehaviorId::from_bits(self.behavior.load(Relaxed))
+    }
+
+    fn seat(&self, behavior: BehaviorId, slot: u32) {
+        self.behavior.store(behavior.to_bits(), Relaxed);
+        self.slot.store(slot, Relaxed);
     }
 
     #[inline]
     pub(crate) fn slot(&self) -> Option<usize> {
-        (self.slot != NO_SLOT).then_some(self.slot as usize)
+        Some(self.slot.load(Relaxed)).filter(|&slot| slot < REFUSED).map(|slot| slot as usize)
     }
 }
 
@@ -61,9 +81,9 @@ impl<B> std::fmt::Debug for Agent<B> {
     }
 }
 
-/// How an agent starts out. Spawn it beside [`Agent`]; it is read once, as the agent joins.
+/// How an agent starts out. Add it with the [`Agent`], or at least before its first tick.
 ///
-/// Later changes go through [`Agents`](crate::Agents).
+/// It is read once. Later changes go through [`Agents`](crate::Agents).
 #[derive(Component, Clone, Debug, Default)]
 #[must_use]
 pub struct AgentSetup {
@@ -115,40 +135,65 @@ fn join<B: 'static>(world: DeferredWorld, context: HookContext) {
 
 /// An agent whose marker has no behaviour yet joins when that is added.
 pub(super) fn join_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) {
-    let Some(given) = world.get::<Agent<B>>(entity).map(|agent| agent.behavior) else { return };
-    let setup = world.get::<AgentSetup>(entity).cloned().unwrap_or_default();
-    let is_disabled = world.get::<Disabled>(entity).is_some();
-    let Some(mut engine) = world.get_resource_mut::<Engine>() else { return };
+    let Some((agent, engine)) = world.get::<Agent<B>>(entity).zip(world.get_resource::<Engine>())
+    else {
+        return;
+    };
+    let given = agent.behavior_id();
+    let has_tried = agent.slot.load(Relaxed) != NO_SLOT && engine.crowd(given).is_some();
     let behavior =
         if TypeId::of::<B>() == TypeId::of::<()>() { Some(given) } else { engine.behavior::<B>() };
-    let Some(behavior) = behavior else { return };
+    let Some(behavior) = behavior.filter(|_| !has_tried) else { return };
+    let setup = world.get::<AgentSetup>(entity).cloned();
+    let is_disabled = world.get::<Disabled>(entity).is_some();
+    let mut engine = world.resource_mut::<Engine>();
     let joined = engine.growing(behavior).and_then(|(crowd, shared, headroom)| {
-        let slot = crowd.join(entity, &setup, shared, headroom)?;
+        let slot = crowd.join(
+            entity,
+            setup.as_ref().unwrap_or(&AgentSetup::default()),
+            shared,
+            headroom,
+        )?;
+        crowd.roster[slot].flags.set(Flags::SET_UP, setup.is_some());
         crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared);
         Ok((slot, crowd.plan.slots))
     });
-    match joined {
+    let slot = match joined {
         Ok((slot, slots)) => {
             world.resource_mut::<HeldActions>().of(behavior).grow(slots);
-            if let Some(mut agent) = world.get_mut::<Agent<B>>(entity) {
-                (agent.behavior, agent.slot) = (behavior, slot as u32);
-            }
+            slot as u32
         }
-        Err(error) => report_refusal(&mut engine, behavior, entity, &error),
-    }
+        Err(error) => {
+            report_refusal(
+                &mut engine,
+                behavior,
+                entity,
+                format!("the agent did not join, because {error}"),
+            );
+            REFUSED
+        }
+    };
+    world.get::<Agent<B>>(entity).inspect(|agent| agent.seat(behavior, slot));
 }
 
-fn report_refusal(engine: &mut Engine, behavior: BehaviorId, entity: Entity, error: &Error) {
+fn report_refusal(engine: &mut Engine, behavior: BehaviorId, entity: Entity, detail: String) {
     let fault = engine
         .crowd(behavior)
         .map_or(Fault::new(FaultKind::Refused), |crowd| crowd.fault(FaultKind::Refused, None));
-    let detail = Some(format!("the agent did not join, because {error}").into());
-    engine.shared.faults.report(Fault { entity: Some(entity), detail, ..fault });
+    engine.shared.faults.report(Fault {
+        entity: Some(entity),
+        detail: Some(detail.into()),
+        ..fault
+    });
 }
 
-fn leave<B: 'static>(mut world: DeferredWorld, context: HookContext) {
-    let Some(mut agent) = world.get_mut::<Agent<B>>(context.entity) else { return };
-    let (behavior, slot) = (agent.behavior, std::mem::replace(&mut agent.slot, NO_SLOT) as usize);
+fn leave<B: 'static>(world: DeferredWorld, context: HookContext) {
+    leave_entity::<B>(world, context.entity);
+}
+
+fn leave_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) {
+    let Some(agent) = world.get::<Agent<B>>(entity) else { return };
+    let (behavior, slot) = (agent.behavior_id(), agent.slot.swap(NO_SLOT, Relaxed) as usize);
     let Some(mut engine) = world.get_resource_mut::<Engine>() else { return };
     if let Some((crowd, shared)) =
         engine.crowd_mut(behavior).filter(|(crowd, _)| crowd.roster.is_live(slot))
@@ -158,11 +203,30 @@ fn leave<B: 'static>(mut world: DeferredWorld, context: HookContext) {
     }
 }
 
-/// Marks that agents of this marker follow Bevy's `Disabled`.
-#[derive(Resource)]
-struct WatchesDisabled<B: 'static>(PhantomData<fn() -> B>);
+/// Serves `spawn(Agent::default()).insert(setup)`, where the agent has joined without its setup.
+fn apply_late_setup<B: 'static>(on: On<Add, AgentSetup>, mut world: DeferredWorld) {
+    let joined = world.get::<Agent<B>>(on.entity).zip(world.get_resource::<Engine>());
+    let Some((crowd, slot)) = joined.and_then(|(agent, engine)| engine.agent(agent)) else {
+        return;
+    };
+    let (behavior, flags) = (crowd.id, crowd.roster[slot].flags);
+    if flags.contains(Flags::SET_UP) {
+        return;
+    }
+    if flags.contains(Flags::NEW) && crowd.episodes[slot] == 0 {
+        leave_entity::<B>(world.reborrow(), on.entity);
+        join_entity::<B>(world, on.entity);
+    } else {
+        let detail = "its `AgentSetup` came after its first tick, and was ignored".into();
+        report_refusal(&mut world.resource_mut::<Engine>(), behavior, on.entity, detail);
+    }
+}
 
-pub(super) fn watch_disabled<B: 'static>(world: &mut World) {
+/// Marks that the agents of this marker have their observers.
+#[derive(Resource)]
+struct Watched<B: 'static>(PhantomData<fn() -> B>);
+
+pub(super) fn watch_agents<B: 'static>(world: &mut World) {
     type AllAgents<'w, 's, B> = Query<'w, 's, &'static Agent<B>, Allow<Disabled>>;
     fn set<B>(
         entity: Entity,
@@ -176,8 +240,9 @@ pub(super) fn watch_disabled<B: 'static>(world: &mut World) {
             crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared);
         }
     }
-    if !world.contains_resource::<WatchesDisabled<B>>() {
-        world.insert_resource(WatchesDisabled::<B>(PhantomData));
+    if !world.contains_resource::<Watched<B>>() {
+        world.insert_resource(Watched::<B>(PhantomData));
+        world.add_observer(apply_late_setup::<B>);
         world.add_observer(
             |on: On<Add, Disabled>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
                 set(on.entity, agents, engine, true)

@@ -11,8 +11,8 @@ use std::ops::{Deref, DerefMut};
 
 impl Engine {
     #[inline]
-    fn agent<B>(&self, agent: &Agent<B>) -> Option<(&Crowd, usize)> {
-        Some((self.crowd(agent.behavior)?, agent.slot()?))
+    pub(crate) fn agent<B>(&self, agent: &Agent<B>) -> Option<(&Crowd, usize)> {
+        Some((self.crowd(agent.behavior_id())?, agent.slot()?))
     }
 
     #[inline]
@@ -20,7 +20,7 @@ impl Engine {
         &mut self,
         agent: &Agent<B>,
     ) -> Option<(&mut Crowd, &mut Shared, usize)> {
-        let (crowd, shared) = self.crowd_mut(agent.behavior)?;
+        let (crowd, shared) = self.crowd_mut(agent.behavior_id())?;
         Some((crowd, shared, agent.slot()?))
     }
 
@@ -33,10 +33,10 @@ impl Engine {
         let (crowd, slot) = self.agent(agent).ok_or(Error::UnknownAgent)?;
         let plan = wanted(crowd)?;
         if plan != crowd.plan {
-            let (crowd, shared, headroom) = self.growing(agent.behavior)?;
+            let (crowd, shared, headroom) = self.growing(agent.behavior_id())?;
             crowd.provision(plan, shared, headroom)?;
         }
-        Ok((self.crowd_mut(agent.behavior).ok_or(Error::UnknownAgent)?.0, slot))
+        Ok((self.crowd_mut(agent.behavior_id()).ok_or(Error::UnknownAgent)?.0, slot))
     }
 
     /// A behaviour's episodes that finished on this tick. Read it from Reset on.
@@ -226,8 +226,6 @@ impl Agents<'_> {
     /// Makes an agent due at the next Select, or once its decision in flight has landed.
     /// Requests made before it is served count as one.
     pub fn request_decision<B>(&mut self, agent: &Agent<B>) {
-        // Past the memory limit, a burst of requests waits in the backlog and is reported there.
-        let _ = self.agent_with_room(agent, |crowd| Ok(Plan { has_requests: true, ..crowd.plan }));
         if let Some((crowd, shared, slot)) = self.agent_mut(agent) {
             crowd.request(slot, shared);
         }
@@ -253,6 +251,16 @@ impl Agents<'_> {
             crowd.change_period(slot, period);
         }
         Ok(())
+    }
+
+    /// Takes back an agent's own period, so that it follows its behaviour's again.
+    pub fn reset_period<B>(&mut self, agent: &Agent<B>) {
+        if let Some((crowd, _, slot)) = self.agent_mut(agent) {
+            crowd.roster[slot].flags -= Flags::OWN_PERIOD;
+            if u32::from(crowd.roster[slot].period) != crowd.timing.period.unwrap_or(0) {
+                crowd.change_period(slot, crowd.timing.period);
+            }
+        }
     }
 
     /// Under a cap or a budget, serves an agent as if it had been due `priority` ticks earlier.

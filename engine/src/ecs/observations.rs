@@ -70,7 +70,8 @@ pub struct Observations<'w, 's, B: 'static = ()> {
 }
 
 impl Observations<'_, '_> {
-    /// Chooses the behaviour to write to, where it has no marker type.
+    /// Chooses the behaviour to write to, where it has no marker type. The choice lasts until the
+    /// system makes another.
     pub fn of(&mut self, behavior: BehaviorId) -> &mut Self {
         *self.chosen = Some(behavior);
         self
@@ -170,5 +171,34 @@ impl<B> Observations<'_, '_, B> {
                 );
             }
         }
+    }
+
+    /// Like [`Self::mask`], but shared with idle workers when there are many rows.
+    pub fn par_mask<'q, 's, D: QueryData, F: QueryFilter>(
+        &mut self,
+        query: &'q Query<'_, 's, D, F>,
+        write: impl Fn(ROQueryItem<'q, 's, D>, &mut Mask) + Sync,
+    ) {
+        const ROWS_IN_A_CHUNK: usize = 512;
+        let behavior = self.behavior();
+        let Some((crowd, shared)) = self.engine.crowd_mut(behavior) else { return };
+        let Some((work, rows, states)) = crowd.open.as_mut().map(|batch| batch.parts()) else {
+            return;
+        };
+        let (actions, width) = (crowd.spec.actions(), work.masks.width());
+        if width == 0 {
+            // There is nothing to block, which each call reports.
+            return self.mask(query, write);
+        }
+        let masks = work.masks.rows_mut(0..rows.len()).chunks_mut(ROWS_IN_A_CHUNK * width);
+        let chunks =
+            masks.zip(rows.chunks(ROWS_IN_A_CHUNK)).zip(states.chunks_mut(ROWS_IN_A_CHUNK));
+        shared.pool.for_each(chunks, |((masks, rows), states)| {
+            for ((allowed, row), state) in masks.chunks_exact_mut(width).zip(rows).zip(states) {
+                if let Ok(item) = query.get(row.entity) {
+                    write(item, &mut Mask { allowed, actions, state });
+                }
+            }
+        });
     }
 }

@@ -2,7 +2,9 @@
 
 use crate::{BehaviorId, Engine, FieldRows};
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::{BoxedSystem, StaticSystemParam, SystemParam, SystemParamItem};
+use bevy_ecs::system::{
+    BoxedSystem, RunSystemError, StaticSystemParam, SystemParam, SystemParamItem,
+};
 use throng_policies::Shape;
 
 /// Something that knows the shape of a field and how to write it.
@@ -77,7 +79,7 @@ pub(super) fn run_sensors(world: &mut World) {
     for (behavior, system) in &mut sensors {
         let has_rows =
             world.resource::<Engine>().crowd(*behavior).is_some_and(|crowd| crowd.open.is_some());
-        if has_rows && let Err(cause) = system.run((), world) {
+        if has_rows && let Err(RunSystemError::Failed(cause)) = system.run((), world) {
             let mut engine = world.resource_mut::<Engine>();
             if let Some((crowd, shared)) = engine.crowd_mut(*behavior) {
                 shared.faults.report(crowd.refusal(&crate::Error::Invalid {

@@ -25,6 +25,8 @@ pub enum ThrongSystems {
     Reward,
     /// 7. The game resets the agents that begin an episode. Throng has just cleared their state.
     Reset,
+    /// All of the above. To pause Throng, put the run condition on this set, not on a phase.
+    Tick,
 }
 
 /// The schedule in which a game writes [`Observations`](crate::Observations).
@@ -61,14 +63,15 @@ pub fn install(world: &mut World, schedule: &mut Schedule, settings: Settings) {
             Phase::Reward,
             Phase::Reset,
         )
-            .chain(),
+            .chain()
+            .in_set(Phase::Tick),
     );
     schedule.add_systems((
         collect.in_set(Phase::Collect),
         select.in_set(Phase::Select),
         observe.in_set(Phase::Observe),
         dispatch.in_set(Phase::Dispatch),
-        begin_episodes.after(Phase::Reward).before(Phase::Reset),
+        begin_episodes.after(Phase::Reward).before(Phase::Reset).in_set(Phase::Tick),
     ));
 }
 

@@ -1,6 +1,6 @@
 //! What is done to a whole world: adding and removing behaviours, and snapshots.
 
-use super::agent::{join_entity, watch_disabled};
+use super::agent::{join_entity, watch_agents};
 use super::sensor::Sensors;
 use crate::crowd::Plan;
 use crate::error::{Error, Result, require};
@@ -101,7 +101,7 @@ impl ThrongWorldExt for World {
             let system = install(self, id);
             self.resource_mut::<Sensors>().0.push((id, system));
         }
-        watch_disabled::<B>(self);
+        watch_agents::<B>(self);
         if has_marker {
             let mut waiting: Vec<Entity> = self
                 .query_filtered::<Entity, (With<Agent<B>>, Allow<Disabled>)>()

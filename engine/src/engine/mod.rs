@@ -28,6 +28,15 @@ pub struct BehaviorId {
 impl BehaviorId {
     pub(crate) const NONE: Self = Self { index: u16::MAX, generation: 0 };
 
+    pub(crate) fn to_bits(self) -> u32 {
+        u32::from(self.generation) << 16 | u32::from(self.index)
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u32) -> Self {
+        Self { index: bits as u16, generation: (bits >> 16) as u16 }
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.index.into()
@@ -179,13 +188,32 @@ impl Engine {
         Ok(())
     }
 
-    /// Adds a policy under `name`, or swaps it for the one of that name. The first is `"default"`.
+    /// Adds a policy that agents can choose by `name`.
+    ///
+    /// # Errors
+    /// If the name is taken, or the policy does not fit or is over the memory limit.
+    pub fn add_policy(
+        &mut self,
+        behavior: BehaviorId,
+        name: &str,
+        policy: impl Policy,
+    ) -> Result<(), Error> {
+        let (crowd, shared, headroom) = self.growing(behavior)?;
+        crate::error::require!(
+            crowd.policy_index(name).is_err(),
+            "there is already a policy named `{name}`"
+        );
+        crowd.set_policy(name, Arc::new(policy), shared, headroom)
+    }
+
+    /// Swaps the policy of this name. [`Behavior::policy`](crate::Behavior::policy) sets `"default"`.
     ///
     /// Batches in flight finish on the old policy, and their actions land. If the new policy has
     /// another fingerprint, the recurrent memory of the agents that use it is cleared.
     ///
     /// # Errors
-    /// If the policy does not fit or is over the memory limit. The old one then stays.
+    /// If there is none of this name, or the new one does not fit or is over the memory limit.
+    /// The old one then stays.
     pub fn set_policy(
         &mut self,
         behavior: BehaviorId,
@@ -193,6 +221,7 @@ impl Engine {
         policy: impl Policy,
     ) -> Result<(), Error> {
         let (crowd, shared, headroom) = self.growing(behavior)?;
+        crowd.policy_index(name)?;
         crowd.set_policy(name, Arc::new(policy), shared, headroom)
     }
 

@@ -37,17 +37,26 @@ impl Engine {
 
     pub(crate) fn select(&mut self) {
         let start = Instant::now();
+        let tick = self.shared.tick;
+        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.gather_due(tick));
+        // Between frames the caches go cold, so a tick with nobody due should touch little code.
+        if self.crowds().any(|crowd| crowd.picked.len() + crowd.waiting > 0) {
+            self.open_batches();
+        }
+        self.shared.next_select = tick + 1;
+        self.shared.stats.last_tick.select = start.elapsed();
+    }
+
+    fn open_batches(&mut self) {
         for index in 0..self.crowds.len() {
             let (before, rest) = self.crowds.split_at_mut(index);
             let [Some(crowd), after @ ..] = rest else { continue };
-            crowd.gather_due(self.shared.tick);
             let wanted = crowd.wanted_rows().min(self.shared.max_decisions.unwrap_or(usize::MAX));
             let headroom = || headroom(self.memory_limit, before.iter().chain(&*after).flatten());
             crowd.allowance = wanted.min(crowd.rows_available(wanted, &mut self.shared, headroom));
         }
         self.apply_limits();
         let shared = &mut self.shared;
-        shared.next_select = shared.tick + 1;
         for crowd in self.crowds.iter_mut().flatten() {
             shared.stats.last_tick.decisions += crowd.picked.len();
             shared.stats.last_tick.backlog += crowd.waiting;
@@ -57,7 +66,6 @@ impl Engine {
         stats.decisions += stats.last_tick.decisions as u64;
         stats.max_decisions_in_a_tick =
             stats.max_decisions_in_a_tick.max(stats.last_tick.decisions);
-        stats.last_tick.select = start.elapsed();
     }
 
     /// Leaves in each behaviour's `picked` only those that the caps and budgets allow. Behaviours

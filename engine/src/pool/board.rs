@@ -15,7 +15,8 @@ struct Job<W> {
     units: usize,
     next: usize,
     running: usize,
-    awaited: bool,
+    /// `None` once someone is waiting for it.
+    deadline: Option<u64>,
 }
 
 struct State<W> {
@@ -54,11 +55,11 @@ impl<W: Units> Board<W> {
         state.jobs.reserve(more);
     }
 
-    pub(super) fn post(&self, work: W, units: usize, awaited: bool) -> u64 {
+    pub(super) fn post(&self, work: W, units: usize, deadline: Option<u64>) -> u64 {
         let mut state = self.lock();
         state.last_id += 1;
         let (id, sleepers) = (state.last_id, state.sleepers);
-        state.jobs.push(Job { id, work, units, next: 0, running: 0, awaited });
+        state.jobs.push(Job { id, work, units, next: 0, running: 0, deadline });
         drop(state);
         match sleepers.min(units) {
             0 => {}
@@ -83,7 +84,7 @@ impl<W: Units> Board<W> {
         let mut state = self.lock();
         if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
             job.running -= 1;
-            if job.awaited && job.running == 0 && job.next == job.units {
+            if job.deadline.is_none() && job.running == 0 && job.next == job.units {
                 self.drained.notify_all();
             }
         }
@@ -95,7 +96,7 @@ impl<W: Units> Board<W> {
         let mut state = self.lock();
         while !state.stopping {
             let open = state.jobs.iter().enumerate().filter(|(_, job)| job.next < job.units);
-            if let Some((position, _)) = open.min_by_key(|(_, job)| !job.awaited) {
+            if let Some((position, _)) = open.min_by_key(|(_, job)| job.deadline) {
                 state = self.run_unit(state, position);
             } else {
                 state.sleepers += 1;
@@ -117,7 +118,7 @@ impl<W: Units> Board<W> {
         let mut state = self.lock();
         while let Some(position) = state.position(id) {
             let job = &mut state.jobs[position];
-            job.awaited = true;
+            job.deadline = None;
             if job.next < job.units {
                 state = self.run_unit(state, position);
             } else if job.running > 0 {

@@ -30,7 +30,7 @@ pub(super) fn lend(board: &Board<Work>, units: usize, task: Task) {
     // returns only when the job is removed and no unit is running, and nothing between `post` and
     // that return can unwind, because every unit catches its panics. So no use outlives `guarded`.
     let loan = Loan(unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(&guarded) });
-    board.finish(board.post(Work::Lent(loan), units, true));
+    board.finish(board.post(Work::Lent(loan), units, None));
     if let Some(payload) = lock(&first_panic).take() {
         resume_unwind(payload);
     }

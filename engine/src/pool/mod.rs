@@ -40,7 +40,8 @@ impl Units for Work {
             Self::Owned(job) => job.run_unit(unit),
             Self::Lent(loan) => loan.run(unit),
         }));
-        drop(outcome);
+        // Dropping a payload could panic again.
+        std::mem::forget(outcome);
     }
 }
 
@@ -122,9 +123,12 @@ impl Pool {
         });
     }
 
-    /// Starts a job in the background.
-    pub(crate) fn submit(&self, job: Arc<dyn Job>, units: usize) -> Ticket {
-        Ticket { id: self.0.board.post(Work::Owned(job), units, false), pool: self.clone() }
+    /// Starts a job in the background. Workers take the earliest deadline first.
+    pub(crate) fn submit(&self, job: Arc<dyn Job>, units: usize, deadline: u64) -> Ticket {
+        Ticket {
+            id: self.0.board.post(Work::Owned(job), units, Some(deadline)),
+            pool: self.clone(),
+        }
     }
 
     /// Makes room for this many more jobs at once, for as long as the result is kept.

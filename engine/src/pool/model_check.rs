@@ -54,7 +54,7 @@ fn with_workers(workers: usize, owner: impl Fn(&Arc<Board<Counters>>) + Send + S
 
 fn post_and_finish(board: &Board<Counters>, awaited: bool) {
     let counters = Counters::new();
-    board.finish(board.post(counters.clone(), 2, awaited));
+    board.finish(board.post(counters.clone(), 2, (!awaited).then_some(0)));
     assert_eq!(counters.settled(), [1, 1]);
 }
 
@@ -77,7 +77,7 @@ fn two_owners_can_share_a_worker() {
 fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
     with_workers(1, |board| {
         let counters = Counters::new();
-        let id = board.post(counters.clone(), 2, false);
+        let id = board.post(counters.clone(), 2, Some(0));
         while !board.is_done(id) {
             thread::yield_now();
         }
@@ -89,9 +89,9 @@ fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
 #[test]
 fn abandoned_and_cancelled_jobs_block_nobody() {
     with_workers(1, |board| {
-        board.abandon(board.post(Counters::new(), 2, false));
+        board.abandon(board.post(Counters::new(), 2, Some(0)));
         let counters = Counters::new();
-        let id = board.post(counters.clone(), 2, false);
+        let id = board.post(counters.clone(), 2, Some(0));
         board.cut_short(id);
         board.finish(id);
         assert!(matches!(counters.settled(), [0, 0] | [1, 0] | [1, 1]));

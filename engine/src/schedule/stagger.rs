@@ -7,12 +7,20 @@ struct Cadence {
     loads: Vec<u32>,
     /// False only if no two loads differ by more than a group.
     may_be_uneven: bool,
+    /// The phase that was last joined and its group size, until anything else changes a load.
+    filling: Option<(usize, u32)>,
 }
 
 impl Cadence {
     /// The phase with the fewest whole groups: the one nearest to completing a group, then the
     /// one that comes first from `tick` on.
     fn lightest(&self, group: u32, tick: u64) -> usize {
+        if let Some((phase, _)) = self
+            .filling
+            .filter(|&(phase, size)| size == group && !self.loads[phase].is_multiple_of(group))
+        {
+            return phase;
+        }
         let first = (tick % self.loads.len() as u64) as usize;
         let order = (first..self.loads.len()).chain(0..first);
         order
@@ -35,7 +43,11 @@ impl Stagger {
         let known =
             self.cadences.iter().position(|cadence| cadence.loads.len() == usize::from(period));
         let position = known.unwrap_or_else(|| {
-            self.cadences.push(Cadence { loads: vec![0; period.into()], may_be_uneven: false });
+            self.cadences.push(Cadence {
+                loads: vec![0; period.into()],
+                may_be_uneven: false,
+                filling: None,
+            });
             self.cadences.len() - 1
         });
         &mut self.cadences[position]
@@ -46,19 +58,21 @@ impl Stagger {
         let cadence = self.cadence(period);
         let phase = cadence.lightest(group, tick);
         cadence.loads[phase] += 1;
+        cadence.filling = Some((phase, group));
         phase as u16
     }
 
-    pub(crate) fn join_at(&mut self, period: u16, phase: u16) {
+    pub(crate) fn join_at(&mut self, period: u16, phase: u16) -> u16 {
         let cadence = self.cadence(period);
         cadence.loads[usize::from(phase)] += 1;
-        cadence.may_be_uneven = true;
+        (cadence.may_be_uneven, cadence.filling) = (true, None);
+        phase
     }
 
     pub(crate) fn leave(&mut self, period: u16, phase: u16) {
         let cadence = self.cadence(period);
         cadence.loads[usize::from(phase)] -= 1;
-        cadence.may_be_uneven = true;
+        (cadence.may_be_uneven, cadence.filling) = (true, None);
     }
 
     /// How many different periods have been used.
@@ -97,6 +111,7 @@ impl Stagger {
             return None;
         }
         cadence.loads[usize::from(phase)] -= 1;
+        cadence.filling = None;
         Some(self.join(period, group, tick))
     }
 }

@@ -147,7 +147,6 @@ impl SavedBehavior {
         for agent in &self.agents {
             let flags = Flags::from_bits_retain(agent.flags);
             plan.has_groups |= agent.group != 0 || agent.group_reward_bits != 0;
-            plan.has_requests |= flags.contains(Flags::REQUESTED);
             if flags.contains(Flags::OWN_PERIOD) {
                 plan = plan.with_own_period(Some(agent.period.into()).filter(|&period| period > 0));
             }

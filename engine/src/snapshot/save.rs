@@ -1,6 +1,8 @@
 //! Reads the decision state out: whole for a snapshot, or as a hash.
 
-use super::{SavedAgent, SavedBehavior, SavedFlight, SavedRows, Snapshot, VERSION, Widths};
+use super::{
+    SavedAgent, SavedBehavior, SavedFlight, SavedRows, SavedTiming, Snapshot, VERSION, Widths,
+};
 use crate::batch::{Batch, Verdict};
 use crate::crowd::Crowd;
 use crate::crowd::roster::Flags;
@@ -35,6 +37,7 @@ impl Engine {
         let tick = self.shared.tick;
         let mut total = Digest::of_name("").words([tick, self.shared.seed]).finish();
         for (crowd, held) in self.crowds().filter_map(|crowd| Some((crowd, held.get(crowd.id)?))) {
+            total = total.wrapping_add(crowd.settings_hash());
             for slot in crowd.roster.slots() {
                 total = total.wrapping_add(crowd.agent_hash(slot, held, tick));
             }
@@ -89,6 +92,19 @@ impl Crowd {
             landed: held.landed[slot],
             delay: held.delays[slot],
         }
+    }
+
+    fn settings_hash(&self) -> u64 {
+        let SavedTiming { period, aligned, stagger_group, latency, max_decisions, .. } =
+            self.timing.into();
+        self.name_digest
+            .words(
+                [period, aligned, Some(stagger_group), latency]
+                    .map(|value| value.unwrap_or(u32::MAX)),
+            )
+            .words([max_decisions.unwrap_or(0) as u64, self.greedy.into(), self.roster.next_id])
+            .words(self.policies.iter().map(|(_, mounted)| mounted.policy.fingerprint()))
+            .finish()
     }
 
     fn agent_hash(&self, slot: usize, held: &Held, tick: u64) -> u64 {

@@ -27,6 +27,7 @@ struct Clock(u64);
 
 fn run((count, latency): (usize, u32), sabotage: Sabotage) -> (Game, Vec<Tick>) {
     let policy = Scripted::new("counter", move |decision| {
+        assert!(decision.observation[7] > 0.0, "a script may rely on a real row");
         decision.memory[0] += 1.0;
         let action = [decision.memory[0], decision.draws.uniform(), decision.observation[2]];
         decision.continuous.copy_from_slice(&action);

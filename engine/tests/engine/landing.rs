@@ -195,3 +195,23 @@ fn decisions_in_flight_land_as_they_were_due_when_the_latency_changes() {
         assert!((0..32).all(|id| game.decided_on(id).len() == 3));
     }
 }
+
+#[test]
+fn a_worker_takes_an_urgent_batch_ahead_of_an_older_long_one() {
+    let (pool, slow, urgent) = (Pool::new(1).unwrap(), Gate::closed(), Gate::closed());
+    let start = |gate: &Gate, latency, agents| {
+        let behavior =
+            echoing().policy(gate.around(echo(), 1)).every(30).aligned(2).latency(latency);
+        let mut game = Game::new(Settings::default().pool(pool.clone()), behavior, agents);
+        game.tick();
+        game
+    };
+    let _long = start(&slow, 30, 480);
+    slow.await_entry();
+    let _short = start(&urgent, 1, 1);
+    slow.open();
+    urgent.await_entry();
+    let tiles_ahead = slow.take_calls().len();
+    urgent.open();
+    assert_eq!(tiles_ahead, 1);
+}

@@ -7,6 +7,7 @@ mod frames;
 mod game;
 mod gate;
 mod landing;
+mod lifecycle;
 mod memory;
 mod model_based;
 mod observations;

@@ -80,18 +80,18 @@ fn a_stacked_field_is_oldest_first_and_restarts_with_the_episode() {
 fn a_mask_holds_for_its_own_decision_only() {
     let behavior =
         Behavior::new("Masked").field("who", 2).discrete_actions([2, 5]).policy(RandomPolicy);
-    let mut game = Game::new(workers(0), behavior, 200);
+    let mut game = Game::new(workers(1), behavior, 2000);
     let (id, mut is_first) = (game.behavior, true);
     game.app.add_systems(Observe, move |mut rows: Observations, tags: Query<&Tag>| {
         if std::mem::take(&mut is_first) {
-            rows.of(id).mask(&tags, |tag, mask| {
+            rows.of(id).par_mask(&tags, |tag, mask| {
                 _ = mask.block(0, 0).retain(1, |choice| choice as u64 == tag.0 % 5)
             });
         }
     });
     let is_forced = |(id, seen): (&u64, &crate::game::Seen)| seen.discrete == [1, *id as u32 % 5];
-    assert_eq!(game.tick().iter().filter(|&pair| is_forced(pair)).count(), 200);
-    assert!(game.tick().iter().filter(|&pair| is_forced(pair)).count() < 50);
+    assert_eq!(game.tick().iter().filter(|&pair| is_forced(pair)).count(), 2000);
+    assert!(game.tick().iter().filter(|&pair| is_forced(pair)).count() < 500);
 }
 
 struct Doubler;

@@ -75,7 +75,15 @@ fn a_policy_that_does_not_fit_is_refused_and_the_old_one_stays() {
         matches!(error, Error::Mismatch { .. }) && error.to_string().contains("`who` [2]"),
         "{error}"
     );
+    assert!(
+        game.set_policy("defualt", RandomPolicy).unwrap_err().to_string().contains("`default`")
+    );
+    let behavior = game.behavior;
+    let mut engine = game.world().resource_mut::<Engine>();
+    assert!(engine.add_policy(behavior, "default", RandomPolicy).is_err());
+    engine.add_policy(behavior, "easy", RandomPolicy).unwrap();
     assert_eq!(game.tick()[&0].continuous[1], 2.0);
+    game.with(0, |agents, agent| agents.use_policy(agent, "easy")).unwrap();
 }
 
 #[test]

@@ -65,9 +65,11 @@ impl SimpleEngine {
     }
 
     pub(crate) fn set_paused(&mut self, id: u64, is_paused: bool) {
+        let has_period = self.period.is_some();
         let agent = self.agent(id);
         agent.is_paused = is_paused;
         if is_paused {
+            agent.is_requested |= agent.flight.is_some() && !has_period;
             (agent.flight, agent.due) = (None, None);
         }
     }

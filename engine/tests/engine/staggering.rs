@@ -145,12 +145,21 @@ fn paused_and_disabled_agents_do_not_decide() {
 }
 
 #[test]
-fn an_agent_that_is_spawned_disabled_waits() {
-    let mut game = Game::new(workers(0), echoing(), 1);
-    let agent = throng::Agent::of(game.behavior);
-    let entity = game.world().spawn((agent, crate::game::Tag(1), Disabled)).id();
-    assert_eq!(round(&mut game, 3), [[0]; 3]);
-    game.world().entity_mut(entity).remove::<Disabled>();
-    assert_eq!(game.deciders(), [0, 1]);
-    assert_eq!(game.stats().faults, 0);
+fn an_agent_can_go_back_to_its_behaviours_period() {
+    let mut game = Game::new(workers(0), echoing().every(2), 1);
+    game.with(0, |agents, agent| agents.set_period(agent, None)).unwrap();
+    game.ticks(4);
+    game.with(0, |agents, agent| agents.reset_period(agent));
+    game.ticks(4);
+    assert_eq!(game.decided_on(0), [6, 8]);
+}
+
+#[test]
+fn a_request_does_not_multiply_the_batches_memory() {
+    let mut game = Game::new(workers(0), echoing().every(20).latency(20), 2000);
+    game.tick();
+    let before = game.engine().memory();
+    game.with(1999, |agents, agent| agents.request_decision(agent));
+    assert!(game.deciders().contains(&1999));
+    assert_eq!(game.engine().memory(), before);
 }

@@ -221,8 +221,8 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
             left_over @ 4.. => (left_over, 0),
             left_over => (0, left_over),
         };
-        // The tiles of a panel share out the fetching of the next one.
-        let share = PANEL.div_ceil((sixes + usize::from(middle > 0)).max(1));
+        // The six-row tiles of a panel share out the fetching of the next one.
+        let share = PANEL.div_ceil(sixes.max(1));
         let mut column = start;
         while column < end {
             let panels = match (rest, (end - column).div_ceil(PANEL)) {
@@ -236,8 +236,8 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
                     self.tile::<V, 6, 2>(6 * six, column, share);
                 }
                 match middle {
-                    5 => self.tile::<V, 5, 2>(6 * sixes, column, share),
-                    4 => self.tile::<V, 4, 2>(6 * sixes, column, share),
+                    5 => self.tile::<V, 5, 2>(6 * sixes, column, 0),
+                    4 => self.tile::<V, 4, 2>(6 * sixes, column, 0),
                     _ => {}
                 }
             }
@@ -254,7 +254,7 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
     }
 
     /// Computes `ROWS` by `VECTORS` vectors of output in registers, and stores those that exist.
-    /// With each step it prefetches `share` floats of the next panel.
+    /// With each step, a tile of six prefetches `share` floats of the next panel.
     ///
     /// `row` is under the number of rows, and each panel touched holds one of the group's columns.
     #[inline(always)]
@@ -272,6 +272,8 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
         let index =
             |offset: usize| if may_overhang { (row + offset).min(rows - 1) } else { row + offset };
         let inputs: [_; ROWS] = std::array::from_fn(|offset| self.left.row(index(offset)));
+        // Seeing one stride, the compiler works the rows out again on every step of the loop.
+        let inputs = if ROWS == 6 { std::hint::black_box(inputs) } else { inputs };
         let mut bias = [V::splat(0.0); VECTORS];
         if !self.bias.is_empty() {
             for (vector, lanes) in bias.iter_mut().enumerate() {
@@ -287,7 +289,7 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
         let mut sums = [first; ROWS];
         let mut ahead = weights.wrapping_add((PANEL + row / 6 * share) * depth);
         for k in 0..depth {
-            if VECTORS == 2 && ROWS >= 4 {
+            if ROWS == 6 {
                 V::prefetch(ahead);
                 ahead = ahead.wrapping_add(share);
             }

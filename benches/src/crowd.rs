@@ -28,7 +28,9 @@ pub(crate) fn run(balance: &Balance, output: &Output) -> Result {
     for _ in 0..ROUNDS {
         let mut rates =
             vec![1e6 * 100.0 * 1024.0 / time(|| (0..100).for_each(|_| bare.run(|_| {})))];
-        for (world, periods) in worlds.iter_mut().zip([2, 2, 20, 1]) {
+        for (world, periods) in worlds.iter_mut().zip([4, 8, 40, 1]) {
+            // After a pause, the caches are cold and the system takes a while to use both cores.
+            world.ticks(periods / 2 * PERIOD);
             let ticks = world.ticks(periods * PERIOD);
             rates.push(decisions_per_second(&ticks));
             stepping

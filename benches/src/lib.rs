@@ -17,6 +17,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
+    #[doc = include_str!("../../docs/models.md")]
+    struct Models;
     #[doc = include_str!("../../docs/replay.md")]
     struct Replay;
 }

@@ -61,6 +61,7 @@ impl Crowd {
 
     /// Moves `picked` into the backlog.
     pub(crate) fn queue_picked(&mut self) {
+        self.picked.sort_unstable_by_key(|&slot| turn_of(&self.roster, &self.due, slot as usize));
         for index in 0..self.picked.len() {
             let slot = self.picked[index] as usize;
             self.roster[slot].flags |= Flags::WAITING;

@@ -1,7 +1,7 @@
 //! Agents that are due and have not been served, in the order that they will be.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 /// A place in the queue. The fields are in the order of their importance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,49 +14,82 @@ pub(crate) struct Turn {
 
 /// A turn is not removed when its agent leaves or changes; `is_current` weeds those out later.
 #[derive(Default)]
-pub(crate) struct Backlog(BinaryHeap<Reverse<Turn>>);
+pub(crate) struct Backlog {
+    /// Most turns come in order. A heap of them all would miss the cache at every level.
+    in_order: VecDeque<Turn>,
+    /// Those that came ahead of others, by priority.
+    overtaking: BinaryHeap<Reverse<Turn>>,
+}
+
+/// Leaves each current turn once, in order.
+fn weed<T: Ord>(mut turns: Vec<T>, is_current: impl Fn(&T) -> bool) -> Vec<T> {
+    turns.retain(is_current);
+    turns.sort_unstable();
+    turns.dedup();
+    turns
+}
 
 impl Backlog {
-    /// Room for each slot, and half as much again, so that weeding is rare.
+    /// Room for each slot, and a quarter as much again, so that weeding is rare.
     fn capacity(slots: usize) -> usize {
-        slots + slots / 2
+        slots + slots / 4
     }
 
     pub(crate) fn bytes(slots: usize) -> usize {
-        size_of::<Turn>() * Self::capacity(slots)
+        2 * size_of::<Turn>() * Self::capacity(slots)
     }
 
     pub(crate) fn make_room(&mut self, slots: usize) {
-        self.0.reserve_exact(Self::capacity(slots).saturating_sub(self.0.len()));
+        self.in_order.reserve_exact(Self::capacity(slots).saturating_sub(self.in_order.len()));
+        self.overtaking.reserve_exact(Self::capacity(slots).saturating_sub(self.overtaking.len()));
     }
 
     pub(crate) fn push(&mut self, turn: Turn, is_current: impl Fn(Turn) -> bool) {
-        if self.0.len() == self.0.capacity() {
-            let mut turns = std::mem::take(&mut self.0).into_vec();
-            turns.retain(|&Reverse(turn)| is_current(turn));
-            turns.sort_unstable();
-            turns.dedup();
-            self.0 = turns.into();
+        if self.in_order.back().is_none_or(|&last| last <= turn) {
+            if self.in_order.len() == self.in_order.capacity() {
+                self.in_order =
+                    weed(std::mem::take(&mut self.in_order).into(), |&turn| is_current(turn))
+                        .into();
+            }
+            self.in_order.push_back(turn);
+        } else {
+            if self.overtaking.len() == self.overtaking.capacity() {
+                self.overtaking = weed(std::mem::take(&mut self.overtaking).into_vec(), |turn| {
+                    is_current(turn.0)
+                })
+                .into();
+            }
+            self.overtaking.push(Reverse(turn));
         }
-        self.0.push(Reverse(turn));
+    }
+
+    fn first(&self) -> Option<Turn> {
+        self.in_order
+            .front()
+            .copied()
+            .into_iter()
+            .chain(self.overtaking.peek().map(|turn| turn.0))
+            .min()
     }
 
     /// The next turn that is still current.
     pub(crate) fn peek(&mut self, is_current: impl Fn(Turn) -> bool) -> Option<Turn> {
-        while let Some(&Reverse(turn)) = self.0.peek() {
-            if is_current(turn) {
-                return Some(turn);
-            }
-            self.0.pop();
+        while !is_current(self.first()?) {
+            self.pop();
         }
-        None
+        self.first()
     }
 
     pub(crate) fn pop(&mut self) {
-        self.0.pop();
+        if self.in_order.front().copied() == self.first() {
+            self.in_order.pop_front();
+        } else {
+            self.overtaking.pop();
+        }
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.clear();
+        self.in_order.clear();
+        self.overtaking.clear();
     }
 }

@@ -1,16 +1,22 @@
 //! Rows as 16-bit integers, for [`Precision::Int16`](crate::Precision::Int16).
 //!
-//! Each row of inputs and each column of weights is scaled to a length of [`NORM`] and rounded. A
-//! dot product is at most the product of the lengths, so its sum cannot overflow 32 bits. Two
-//! integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
+//! Each row of inputs is scaled to a length of [`NORM`], each column of weights to at most
+//! [`WEIGHT_NORM`], and both are rounded. A dot product is at most the product of the lengths, so
+//! its sum cannot overflow 32 bits.
+//!
+//! Two integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
 
 use super::lanes::{LANES, Lanes};
 use super::math::ROUNDER;
 use super::packed::{PANEL, Packed};
 use super::{Job, Kernel};
 
-/// Under `i16::MAX`, and its square leaves room in an `i32` for what rounding adds.
+/// Under `i16::MAX`, so that it holds even if one value is the whole row.
 const NORM: f32 = 32_000.0;
+/// What an `i32` then leaves for the weights: (32,000 + 128) × (66,000 + 128) is 1% under 2^31.
+const WEIGHT_NORM: f64 = 66_000.0;
+/// Rounding lengthens a row by at most half the root of its depth, which here is 128.
+const MOST_DEPTH: usize = 1 << 16;
 /// Sums of squares outside this have lost bits, or may have.
 const SAFE_SQUARES: std::ops::Range<f32> = 1e-24..1e30;
 /// Rescales such a row exactly: 2 to the power of 80.
@@ -34,17 +40,22 @@ impl Quantized {
     /// `None` if converting the inputs would cost more than the product saves.
     pub(crate) fn new(weights: &Packed) -> Option<Self> {
         let (depth, columns) = (weights.depth(), weights.columns());
-        // Past the upper bound, rounding could lengthen a row too much.
-        if !(32..=1 << 24).contains(&depth) || columns < 32 {
+        if !(32..=MOST_DEPTH).contains(&depth) || columns < 32 {
             return None;
         }
         let mut scales = vec![0.0; columns.next_multiple_of(PANEL)];
-        let pairs = scales[..columns].chunks_mut(1).enumerate().flat_map(|(column, scale)| {
-            let (values, mut pairs) =
-                (Vec::from_iter(weights.column(column)), vec![0.0; pair_count(depth)]);
-            // The weights must not depend on the CPU, since lockstep is chosen later.
-            quantize(Kernel::best().lockstep(), &values, depth, depth, &mut pairs, scale);
-            pairs
+        let pairs = scales[..columns].iter_mut().enumerate().flat_map(|(column, scale)| {
+            let values = Vec::from_iter(weights.column(column).map(f64::from));
+            let length = values.iter().map(|value| value * value).sum::<f64>().sqrt();
+            let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+            let unit = f64::max(length / WEIGHT_NORM, largest / f64::from(i16::MAX));
+            *scale = unit as f32;
+            // In a column of zeros the quotient is NaN, which converts to 0.
+            let bits = move |at: usize| {
+                values.get(at).map_or(0, |value| u32::from((value / unit).round() as i16 as u16))
+            };
+            let lows = (0..pair_count(depth)).map(|pair| pair / LANES * 2 * LANES + pair % LANES);
+            lows.map(move |low| f32::from_bits(bits(low) | bits(low + LANES) << 16))
         });
         Some(Self { pairs: Packed::new(pair_count(depth), columns, true, pairs), scales, depth })
     }

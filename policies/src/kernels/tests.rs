@@ -186,6 +186,8 @@ fn int16_takes_zero_tiny_huge_and_parallel_rows() {
     check_int16(&noise(1, depth), &vec![0.0; depth * columns], depth);
     // These give the largest sums, and the largest single values.
     check_int16(&vec![-3.0; depth], &vec![-0.5; depth * columns], depth);
+    let deepest = 1 << 16;
+    check_int16(&vec![1.0; deepest], &vec![1.0; deepest * columns], deepest);
     let spike = |len| Vec::from_iter((0..len).map(|at| if at < len / depth { -7.0 } else { 0.0 }));
     check_int16(&spike(depth), &spike(depth * columns), depth);
 }

@@ -70,8 +70,8 @@ impl Pose {
             self.rotation
         } else {
             match (z * z + w * w).sqrt() {
-                // A sprite that was flipped over has no turn about Z left.
-                ..1e-4 => Quat::IDENTITY,
+                // A sprite that was flipped over keeps the way that its Y points.
+                ..1e-4 => Quat::from_xyzw(0.0, 0.0, -x, y),
                 length => Quat::from_xyzw(0.0, 0.0, z / length, w / length),
             }
         };
@@ -187,9 +187,17 @@ impl Hierarchy<'_, '_> {
             };
             if let Some(outer) = above.transform {
                 let offset = Pose::from(*outer).rotate(outer.scale * transform.translation);
+                // A mirror reverses the turns about the axes that lie in it.
+                let ([x, y, z, w], sign) = (transform.rotation.to_array(), outer.scale.signum());
+                let mirrored = Quat::from_xyzw(
+                    x * sign.y * sign.z,
+                    y * sign.x * sign.z,
+                    z * sign.x * sign.y,
+                    w,
+                );
                 transform = Transform {
                     translation: outer.translation + offset,
-                    rotation: compose(outer.rotation, transform.rotation),
+                    rotation: compose(outer.rotation, mirrored),
                     scale: outer.scale * transform.scale,
                 };
             }

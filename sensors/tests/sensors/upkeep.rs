@@ -73,6 +73,21 @@ fn in_the_plane_height_and_flipping_do_not_matter() {
 }
 
 #[test]
+fn an_eye_looks_where_it_is_drawn_when_flipped_or_mirrored() {
+    let (half_turn, left) =
+        (std::f32::consts::PI, Quat::from_rotation_z(std::f32::consts::FRAC_PI_2));
+    let flipped = Transform::from_rotation(Quat::from_rotation_y(half_turn));
+    for parent in [flipped, Transform::from_scale([-1.0, 1.0, 1.0].into())] {
+        let mut harness = Harness::new(one_ray());
+        let parent = harness.spawn(parent);
+        let eye = harness.spawn((watcher(), Transform::from_rotation(left), ChildOf(parent)));
+        harness.spawn(disc("food", 1.0, 5.0, 0.0));
+        let row = harness.row(eye);
+        assert!(row[..2] == [1.0, 0.0] && (row[2] - 0.4).abs() < 1e-5, "{row:?}");
+    }
+}
+
+#[test]
 fn no_ray_slips_through_the_corner_of_two_thin_walls() {
     let mut harness = Harness::new(one_ray());
     harness.spawn(Detectable::segment([-7.0, 1.3], [0.7, 3.1], 0.0).unwrap());

@@ -62,6 +62,13 @@ pub fn parse_ron<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             ron::Error::ExceededRecursionLimit => {
                 (error.span.end, format!("the nesting is past the limit of {MAX_NESTING} levels"))
             }
+            ron::Error::InvalidEscape(_) => (
+                error.span.end,
+                "this is not an escape; in a path, use `/`, or write `\\` twice".to_owned(),
+            ),
+            ron::Error::MissingStructField { field: "version", .. } => {
+                (error.span.end, "the key `version` is missing; add `version: 1`".to_owned())
+            }
             other => (error.span.end, other.to_string()),
         };
         format!("{}:{}: {cause}", position.line, position.col)

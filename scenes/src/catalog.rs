@@ -53,7 +53,11 @@ pub(crate) struct Entry {
 
 impl Entry {
     fn load(self, file: Option<&SceneFile>) -> Result<LoadedScene, Error> {
-        let own = SceneFile::parse(format!("{}.ron", self.name), self.ron.into(), Path::new(""))?;
+        let own = SceneFile::parse(
+            format!("the built-in {}.ron", self.name),
+            self.ron.into(),
+            Path::new(""),
+        )?;
         let (mut options, mut parameters) =
             (Options::default().with(own.changes()?), own.parameters());
         if let Some(file) = file {

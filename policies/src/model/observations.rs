@@ -39,7 +39,7 @@ pub(super) fn check(
         if !observation.fields.is_empty() && found != observation.fields {
             let (pinned, found) = (list(&observation.fields), list(&found));
             return Err(format!(
-                "the manifest makes the input `{}` of {pinned}, but there the game has {found}",
+                "the manifest makes the input `{}` of {pinned}, but there the game has {found}; change the game's fields, or `fields` in the manifest",
                 input.name()
             ));
         }

@@ -18,7 +18,7 @@ fn error(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 impl EpisodeLog {
-    /// Replaces any file at `path`, unless it is one of the run's `inputs`.
+    /// Replaces any file at `path`, unless it is one of the run's `inputs` or may belong to one.
     pub(super) fn create<'a>(
         path: PathBuf,
         mut inputs: impl Iterator<Item = &'a Path>,
@@ -27,6 +27,12 @@ impl EpisodeLog {
             && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target))
         {
             return Err(error(&path, "this run reads that file"));
+        }
+        let is_model_part = |end: &std::ffi::OsStr| {
+            ["onnx", "data", "ron"].iter().any(|known| end.eq_ignore_ascii_case(known))
+        };
+        if path.exists() && path.extension().is_some_and(is_model_part) {
+            return Err(error(&path, "it would replace a model, its weights or a RON file"));
         }
         let opened = csv::Writer::from_path(&path).and_then(|mut writer| {
             writer.write_record(COLUMNS)?;

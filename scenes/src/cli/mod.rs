@@ -13,9 +13,11 @@ mod scene_arguments;
 
 use crate::{Catalog, Error};
 use clap::{Parser, Subcommand};
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use throng::policies::{Kernel, ModelSource, Precision, text};
 
 /// Runs neural policies for crowds of Bevy agents.
@@ -75,8 +77,8 @@ impl ModelArguments {
     }
 }
 
-/// Prints the engine's warnings, such as faults, on stderr.
-struct Warnings;
+/// Prints the engine's warnings, such as faults, on stderr. Runs that say the same say it once.
+struct Warnings(Mutex<BTreeSet<String>>);
 
 impl log::Log for Warnings {
     fn enabled(&self, _: &log::Metadata) -> bool {
@@ -84,7 +86,9 @@ impl log::Log for Warnings {
     }
 
     fn log(&self, record: &log::Record) {
-        drop(writeln!(std::io::stderr(), "warning: {}", record.args()));
+        if self.0.lock().is_ok_and(|mut said| said.insert(record.args().to_string())) {
+            drop(writeln!(std::io::stderr(), "warning: {}", record.args()));
+        }
     }
 
     fn flush(&self) {}
@@ -92,7 +96,8 @@ impl log::Log for Warnings {
 
 /// Runs the command that this process was started with, over the given scenes.
 pub fn main(catalog: &Catalog) -> ExitCode {
-    if log::set_logger(&Warnings).is_ok() {
+    static WARNINGS: Warnings = Warnings(Mutex::new(BTreeSet::new()));
+    if log::set_logger(&WARNINGS).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
     let output = match Arguments::parse().command {

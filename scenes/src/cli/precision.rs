@@ -71,6 +71,9 @@ pub(super) fn compare(source: ModelSource, precision: Precision) -> Result<Strin
     if is_close {
         Ok(report + "\n")
     } else {
-        Err(Error::Input(report + ". Keep this model in f32, or compare scores with `throng eval`"))
+        Err(Error::Input(
+            report
+                + ". Keep this model in f32, or compare scores with `throng eval`. If those values are logits, say so in a manifest",
+        ))
     }
 }

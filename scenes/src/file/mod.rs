@@ -87,6 +87,10 @@ impl SceneFile {
 
     pub(crate) fn changes(&self) -> Result<Changes, Error> {
         let policy = |key, text: &Option<String>| {
+            if text.as_ref().is_some_and(|text| text.contains(char::is_control)) {
+                let cause = "the path holds an escape such as `\\n`; use `/`, or write `\\` twice";
+                return Err(self.error_at(key, cause.to_owned()));
+            }
             // Forward slashes work everywhere, so a file from Windows runs elsewhere too.
             let path = text.as_ref().map(|text| PathBuf::from(text.replace('\\', "/")));
             let choice = path.map(|path| PolicyChoice::parse(&path, &self.folder));

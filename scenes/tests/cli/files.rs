@@ -71,6 +71,8 @@ fn a_mistake_has_its_file_line_and_column() {
         ("  agnets: 5,", "3:3:", "unknown key `agnets`; did you mean `agents`?"),
         ("  parameters: (/* é */ gravty: 5),", "3:24:", "did you mean `gravity`?"),
         (r#"  policy: "randon","#, "3:11:", "did you mean `random`?"),
+        (r#"  policy: "models\new.onnx","#, "3:11:", "use `/`"),
+        (r#"  policy: "models\ball.onnx","#, "3:", "use `/`"),
         ("  period: 0,", "3:11:", "in `period`: 0 is not a whole number from 1 to 3600"),
         ("  agents: 1000000000,", "3:11:", "from 1 to 20000000"),
         ("  parameters: (gravity: -1),", "3:25:", "in `gravity`: `-1` is not a number from 0 to"),

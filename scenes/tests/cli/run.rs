@@ -96,6 +96,8 @@ fn the_episode_log_never_replaces_an_input_nor_an_old_log_of_a_run_that_cannot_s
         folder
             .refuses(&format!("run scene.ron --episode-log {input}"), &[input, "reads that file"]);
     }
+    folder.write("model.manifest.ron", "(version: 1)");
+    folder.refuses("run scene.ron --episode-log model.manifest.ron", &["would replace"]);
     folder.refuses("run scene.ron --latency 9 --episode-log log.csv", &["latency"]);
     folder.refuses("run scene.ron --episode-log nowhere/log.csv", &["nowhere/log.csv"]);
     assert_eq!((&*folder.read("scene.ron"), &*folder.read("log.csv")), (scene, "old"));

@@ -108,6 +108,13 @@ pub(super) trait Lanes:
         ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
     }
 
+    /// The largest lane, if none is NaN.
+    #[inline(always)]
+    fn largest(self) -> f32 {
+        let (v, max) = (self.to_array(), |a: f32, b: f32| if a > b { a } else { b });
+        max(max(max(v[0], v[4]), max(v[2], v[6])), max(max(v[1], v[5]), max(v[3], v[7])))
+    }
+
     /// The slow path, for functions that policies rarely use.
     #[inline(always)]
     fn each(self, function: fn(f32) -> f32) -> Self {

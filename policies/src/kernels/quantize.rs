@@ -1,8 +1,8 @@
 //! Rows as 16-bit integers, for [`Precision::Int16`](crate::Precision::Int16).
 //!
-//! Each row of inputs is scaled to a length of [`NORM`], each column of weights to at most
-//! [`WEIGHT_NORM`], and both are rounded. A dot product is at most the product of the lengths, so
-//! its sum cannot overflow 32 bits.
+//! Each row of inputs and each column of weights is scaled to a length of [`NORM`], or less if a
+//! value would not fit, and rounded. A dot product is at most the product of the lengths, so its
+//! sum cannot overflow 32 bits.
 //!
 //! Two integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
 
@@ -11,10 +11,10 @@ use super::math::ROUNDER;
 use super::packed::{PANEL, Packed};
 use super::{Job, Kernel};
 
-/// Under `i16::MAX`, so that it holds even if one value is the whole row.
-const NORM: f32 = 32_000.0;
-/// What an `i32` then leaves for the weights: (32,000 + 128) × (66,000 + 128) is 1% under 2^31.
-const WEIGHT_NORM: f64 = 66_000.0;
+/// With what rounding adds, its square is 1% under 2^31.
+const NORM: f32 = 46_000.0;
+/// The most for one value: `i16::MAX`, less a margin for rounding the scale.
+const LARGEST: f32 = 32_760.0;
 /// Rounding lengthens a row by at most half the root of its depth, which here is 128.
 const MOST_DEPTH: usize = 1 << 16;
 /// Sums of squares outside this have lost bits, or may have.
@@ -48,7 +48,7 @@ impl Quantized {
             let values = Vec::from_iter(weights.column(column).map(f64::from));
             let length = values.iter().map(|value| value * value).sum::<f64>().sqrt();
             let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-            let unit = f64::max(length / WEIGHT_NORM, largest / f64::from(i16::MAX));
+            let unit = f64::max(length / f64::from(NORM), largest / f64::from(LARGEST));
             *scale = unit as f32;
             // In a column of zeros the quotient is NaN, which converts to 0.
             let bits = move |at: usize| {
@@ -102,18 +102,22 @@ fn for_each_two<V: Lanes>(row: &[f32], factor: Option<f32>, mut visit: impl FnMu
     }
 }
 
+/// The square of a row's length, raised if its largest value would otherwise pass [`LARGEST`].
 #[inline(always)]
 fn sum_of_squares<V: Lanes>(row: &[f32], factor: Option<f32>) -> f32 {
-    let (mut lows, mut highs) = (V::splat(0.0), V::splat(0.0));
+    let (mut lows, mut highs, mut peaks) = (V::splat(0.0), V::splat(0.0), V::splat(0.0));
     for_each_two(
         row,
         factor,
         #[inline(always)]
         |_, low: V, high: V| {
             (lows, highs) = (low.mul_add(low, lows), high.mul_add(high, highs));
+            peaks = low.abs().max(high.abs()).max(peaks);
         },
     );
-    (lows + highs).sum()
+    let (squares, peak) = ((lows + highs).sum(), peaks.largest() * (NORM / LARGEST));
+    // A sum that is NaN stays so.
+    if peak * peak > squares { peak * peak } else { squares }
 }
 
 /// Writes the pairs of a row whose squares, after `factor`, sum to `squares`. Returns its scale.

@@ -220,7 +220,9 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
     let mut table = output.table("most-agents-at-50-hz", &labels)?;
     for setup in setups.iter().filter(|setup| !matches!(setup.mode, Mode::Ready | Mode::Budget)) {
         let p99 = |agents| {
-            Ok(quantile(setup.start(agents)?.ticks(20).iter().map(|tick| tick.whole), 0.99))
+            // The first period lands batches that were started with no time to run.
+            let ticks = setup.start(agents)?.paced_ticks(5 * PERIOD as usize);
+            Ok(quantile(ticks[PERIOD as usize..].iter().map(|tick| tick.whole), 0.99))
         };
         let first = 500_000_000 / setup.model.step_costs().iter().sum::<u64>() as usize;
         table.row(setup.labels(measure::most_agents(first, 4, p99)?))?;

@@ -1,7 +1,8 @@
 //! `balance` with its simulation: against the bare policy, on all cores, and as it grows.
 
-use crate::ALLOCATOR;
-use crate::measure::{Balance, Ticking, decisions_per_second, median, micros, spare_cores, time};
+use crate::measure::{
+    Balance, Ticking, decisions_per_second, engine_bytes, median, micros, spare_cores, time,
+};
 use crate::table::{Output, cells};
 use throng::{Model, Settings};
 use throng_benches::bare::BarePolicy;
@@ -16,12 +17,11 @@ pub(crate) fn run(balance: &Balance, output: &Output) -> Result {
         balance.policy.as_ref().ok_or("this benchmark needs --policy FILE, to run it bare too")?;
     let model = Model::load(path)?;
     let mut bare = BarePolicy::new(model.clone(), model.spec(), 1024)?;
-    let mut worlds = [
-        balance.start(100_000, 0, |_| {})?,
-        balance.start(100_000, spare_cores(), |_| {})?,
-        balance.start(10_000, 0, |_| {})?,
-        balance.start(1_000_000, 0, |_| {})?,
-    ];
+    let sizes = [(100_000, 0), (100_000, spare_cores()), (10_000, 0), (1_000_000, 0)];
+    let mut worlds = sizes
+        .into_iter()
+        .map(|(agents, workers)| balance.start(agents, workers, |_| {}))
+        .collect::<Result<Vec<_>>>()?;
     let mut herds = [herd(&model, 0)?, herd(&model, 300_000)?];
     // Each round times every world, so that a slow spell of the machine falls on all alike.
     let (mut rounds, mut stepping) = (Vec::new(), Vec::new());
@@ -63,11 +63,7 @@ pub(crate) fn run(balance: &Balance, output: &Output) -> Result {
     }
     let mut table =
         output.table("stepping", &["agents ", "workers", "ns an agent outside the engine"])?;
-    for (index, (agents, workers)) in
-        [(100_000, 0), (100_000, spare_cores()), (10_000, 0), (1_000_000, 0)]
-            .into_iter()
-            .enumerate()
-    {
+    for (index, (agents, workers)) in sizes.into_iter().enumerate() {
         let micros = median(stepping.iter().copied().skip(index).step_by(worlds.len()));
         table.row(cells![agents, workers, 1000.0 * micros / agents as f64])?;
     }
@@ -87,7 +83,6 @@ fn herd(model: &Model, replaced: usize) -> Result<Herd> {
     Ok(herd)
 }
 
-/// What the allocator gets back when the behaviour is removed.
 fn memory(output: &Output) -> Result {
     let mut table = output.table(
         "memory",
@@ -105,12 +100,4 @@ fn memory(output: &Output) -> Result {
         table.row(cells![agents, all, rows, model, all - rows - model])?;
     }
     Ok(())
-}
-
-pub(crate) fn engine_bytes(mut herd: Herd) -> Result<usize> {
-    let before = ALLOCATOR.live_bytes();
-    throng::ThrongWorldExt::remove_behavior(&mut herd.world, herd.behavior)?;
-    // A tile that is still running keeps its batch until the workers are joined.
-    herd.world.remove_resource::<throng::Engine>();
-    Ok(before - ALLOCATOR.live_bytes())
 }

@@ -161,6 +161,15 @@ pub(crate) fn most_agents(
     Ok(fitted)
 }
 
+/// What the allocator gets back when the behaviour is removed.
+pub(crate) fn engine_bytes(mut herd: Herd) -> Result<usize> {
+    let before = ALLOCATOR.live_bytes();
+    throng::ThrongWorldExt::remove_behavior(&mut herd.world, herd.behavior)?;
+    // A tile that is still running keeps its batch until the workers are joined.
+    herd.world.remove_resource::<throng::Engine>();
+    Ok(before - ALLOCATOR.live_bytes())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! The headline: how many `balance` agents hold 50 Hz on all cores, and what they score.
 
-use crate::measure::{Balance, Ticking, most_agents, quantile, spare_cores};
+use crate::measure::{Balance, FRAME, Ticking, micros, most_agents, quantile, spare_cores};
 use crate::table::{Output, cells};
 use throng_benches::Result;
 
@@ -53,6 +53,7 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
     let mut table = output.table("realtime", &headings)?;
     loop {
         let [p50, p99, worst] = times(agents, 1000)?.map(|micros| micros / 1000.0);
+        let holds = p99 <= micros(FRAME) / 1000.0;
         let (period, latency) = (arguments.period as usize, arguments.latency as usize);
         table.row(cells![
             agents,
@@ -62,9 +63,9 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
             p50,
             p99,
             worst,
-            if p99 <= 20.0 { "yes" } else { "no" }
+            if holds { "yes" } else { "no" }
         ])?;
-        if p99 <= 20.0 {
+        if holds {
             return Ok(());
         }
         agents -= agents.div_ceil(10);

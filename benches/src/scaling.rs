@@ -1,7 +1,8 @@
 //! Agent count against speed, for each size of policy, each mode and each worker count.
 
-use crate::crowd::engine_bytes;
-use crate::measure::{self, Tick, Ticking, decisions_per_second, micros, quantile, spare_cores};
+use crate::measure::{
+    self, Tick, Ticking, decisions_per_second, engine_bytes, micros, quantile, spare_cores,
+};
 use crate::plot::{self, Series};
 use crate::table::{Cell, Output, Table, cells};
 use clap::ValueEnum;

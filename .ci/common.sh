@@ -1,0 +1,27 @@
+# What the scripts in this folder share. Source it.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+export THRONG_CI_CACHE=${THRONG_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/throng-ci}
+cache=$THRONG_CI_CACHE
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
+export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-0} CARGO_PROFILE_DEV_DEBUG=0 PYTHONDONTWRITEBYTECODE=1
+
+# Installs the Debian packages that are missing.
+debian_packages() {
+    dpkg -s "$@" &>/dev/null && return
+    local as_root=()
+    [[ $(id -u) == 0 ]] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# Makes $cache/NAME from conda-forge, unless it was made from the same packages.
+conda_env() {
+    local prefix=$cache/$1
+    shift
+    [[ $(cat "$prefix/.made-from" 2>/dev/null) == "$*" ]] && return
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" -c conda-forge "$@"
+    echo "$*" >"$prefix/.made-from"
+}

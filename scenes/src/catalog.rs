@@ -43,6 +43,7 @@ impl LoadedScene {
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command lists scenes"))]
     pub(crate) summary: &'static str,
     pub(crate) ron: &'static str,
     pub(crate) ticks_per_second: u32,

@@ -13,6 +13,7 @@
 
 mod balance;
 mod catalog;
+#[cfg(feature = "cli")]
 pub mod cli;
 mod corridor;
 mod error;

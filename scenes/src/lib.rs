@@ -16,6 +16,7 @@ mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod corridor;
+mod drawing;
 mod error;
 mod evaluation;
 mod file;
@@ -29,6 +30,7 @@ mod simulation;
 mod skirmish;
 
 pub use catalog::{Catalog, LoadedScene};
+pub use drawing::Canvas;
 pub use error::Error;
 pub use evaluation::Evaluation;
 pub use options::{Options, PolicyChoice};

@@ -1,8 +1,9 @@
 //! What a scene gives the runner, and what the runner gives it.
 
+use crate::drawing::{cast, draw_any};
 use crate::file::Tree;
 use crate::options::AGENTS;
-use crate::{Error, Options, PolicyChoice};
+use crate::{Canvas, Error, Options, PolicyChoice};
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
@@ -61,6 +62,14 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     fn scored_as(episode: &Episode) -> (u64, u32) {
         (episode.agent_id, episode.number)
     }
+
+    /// Paints the world for `throng view`. It is mutable only so that queries can be made.
+    ///
+    /// By default, agents and `Detectable`s are shown from above, at their `Transform`s. Agents
+    /// that have none are tiles, which show their episodes' rewards.
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        draw_any(world, canvas);
+    }
 }
 
 /// The random stream for the start of an episode. It depends only on the seed, the agent and the
@@ -75,6 +84,8 @@ pub(crate) trait AnyScene: Send + Sync {
     -> Result<Arc<dyn Policy>, Error>;
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
+    #[cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer draws"))]
+    fn paint(&self, world: &mut World, canvas: &mut Canvas);
 }
 
 impl<S: Scene> AnyScene for S {
@@ -97,6 +108,11 @@ impl<S: Scene> AnyScene for S {
 
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
         self.build(app.insert_resource(self.clone()), launch)
+    }
+
+    fn paint(&self, world: &mut World, canvas: &mut Canvas) {
+        self.draw(world, canvas);
+        canvas.leave_panel();
     }
 
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode {
@@ -166,6 +182,7 @@ impl Launch<'_> {
         }
         let id = app.world_mut().add_behavior::<B>(behavior)?;
         app.world_mut().reserve_agents(id, options.agents)?;
+        cast::enrol::<B>(app.world_mut());
         Ok(id)
     }
 

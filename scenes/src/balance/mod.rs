@@ -2,10 +2,11 @@
 //!
 //! It follows the contract of Unity's 3DBall, in Unity's axes, so that its policy plays here.
 
+mod drawing;
 mod physics;
 
 use crate::file::numbers::{Real, Ticks};
-use crate::{Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use physics::{Dropped, LANES, Table};
@@ -61,6 +62,10 @@ impl Scene for Balance {
     /// The ball stayed up until the tick limit.
     fn is_win(episode: &Episode, _: &World) -> bool {
         episode.outcome == Outcome::Interrupted
+    }
+
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        drawing::draw(world, canvas);
     }
 }
 

@@ -10,9 +10,9 @@ use wide::{f32x4, f32x8};
 
 const SECONDS_PER_TICK: f32 = 0.02;
 /// Half the cube's side.
-const HALF_SIDE: f32 = 2.5;
+pub(super) const HALF_SIDE: f32 = 2.5;
 /// How far the ball's centre rests from the cube's, along the face's normal.
-const RESTING_HEIGHT: f32 = 3.0;
+pub(super) const RESTING_HEIGHT: f32 = 3.0;
 /// A solid ball puts 2/7 of the slope's pull into its spin.
 const ROLLING: f32 = 5.0 / 7.0;
 const DEGREES_PER_TICK: f32 = 2.0;
@@ -29,9 +29,9 @@ type Quaternion = [Lanes; 4];
 #[derive(Component, Clone, Copy)]
 pub(super) struct Table {
     /// The platform's quaternion: x, y, z, w.
-    rotation: [f32; 4],
+    pub(super) rotation: [f32; 4],
     /// The ball's offset from the platform's centre, and then its velocity.
-    ball: [f32; 6],
+    pub(super) ball: [f32; 6],
 }
 
 /// Whether the ball is off. It is kept apart, so that giving rewards reads little memory.

@@ -10,6 +10,7 @@ mod profile;
 mod rows;
 mod run;
 mod scene_arguments;
+mod view;
 
 use crate::{Catalog, Error};
 use clap::{Parser, Subcommand};
@@ -32,6 +33,8 @@ struct Arguments {
 enum Command {
     /// Run a scene with no window, and report its score and speed
     Run(run::Arguments),
+    /// Watch a scene in a window
+    View(view::Arguments),
     /// Compare policies on the same episodes of a scene
     Eval(eval::Arguments),
     /// List the scenes, or print one's RON file
@@ -102,6 +105,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     }
     let output = match Arguments::parse().command {
         Command::Run(arguments) => return exit_code(run::run(catalog, arguments)),
+        Command::View(arguments) => view::view(catalog, arguments).map(|()| String::new()),
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),
         Command::Inspect(arguments) => inspect::inspect(&arguments),

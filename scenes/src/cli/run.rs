@@ -1,7 +1,7 @@
 //! `throng run`.
 
 use super::episode_log::EpisodeLog;
-use super::scene_arguments::{SceneArguments, Switch, count, policy};
+use super::scene_arguments::{SingleRunArguments, Switch, count};
 use crate::options::{self, Changes};
 use crate::{Catalog, Error, PolicyChoice, Simulation};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -16,23 +16,11 @@ const STOPPED: u8 = 130;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, args_override_self = true)]
 pub(super) struct Arguments {
-    /// An ONNX file, or scripted, random or default
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    run: SingleRunArguments,
     /// How many ticks to run
     #[arg(long, value_name = "N", value_parser = count(options::TICKS))]
     ticks: Option<u64>,
-    /// Seeds the policy's noise and the scene
-    #[arg(long, value_name = "S", value_parser = count(0..=u64::MAX))]
-    seed: Option<u64>,
-    #[command(flatten)]
-    scene: SceneArguments,
-    /// Background workers; 0 means none [default: one fewer than the cores]
-    #[arg(long, value_name = "N", value_parser = count(options::THREADS))]
-    threads: Option<u64>,
-    /// Keep the engine within this many microseconds a tick
-    #[arg(long, value_name = "N", value_parser = count(options::BUDGET_US))]
-    budget_us: Option<u64>,
     /// Pace the ticks to the clock
     #[arg(long, switch = true)]
     realtime: Option<bool>,
@@ -67,18 +55,15 @@ fn progress_bar(ticks: u64) -> ProgressBar {
 }
 
 pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, Error> {
-    let Arguments { ticks, seed, threads, budget_us, realtime, .. } = arguments;
-    let policy = arguments.policy.as_deref().map(policy).transpose()?;
-    let changes =
-        Changes { ticks, seed, policy, threads, budget_us, realtime, ..Changes::default() };
-    let scene = arguments.scene.open(catalog, changes)?;
+    let Arguments { ticks, realtime, .. } = arguments;
+    let scene = arguments.run.open(catalog, Changes { ticks, realtime, ..Changes::default() })?;
     let mut simulation = Simulation::new(&scene)?;
     let policies = [Some(&scene.options.policy), scene.options.opponent.as_ref()];
     let models = policies.into_iter().filter_map(|policy| match policy {
         Some(PolicyChoice::File(path)) => Some(&**path),
         _ => None,
     });
-    let inputs = models.chain([&*arguments.scene.scene]);
+    let inputs = models.chain([&*arguments.run.scene.scene]);
     let stop = watch_ctrl_c();
     let mut log = arguments.episode_log.map(|path| EpisodeLog::create(path, inputs)).transpose()?;
 

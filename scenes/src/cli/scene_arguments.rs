@@ -1,4 +1,4 @@
-//! The arguments that `throng run` and `throng eval` share.
+//! The arguments that `throng run`, `throng view` and `throng eval` share.
 
 use crate::options::{self, Changes, parse_count, parse_latency};
 use crate::{Catalog, Error, LoadedScene, PolicyChoice};
@@ -89,5 +89,33 @@ impl SceneArguments {
             ..others
         });
         Ok(scene)
+    }
+}
+
+/// A scene, with one policy and one seed.
+#[derive(clap::Args)]
+pub(super) struct SingleRunArguments {
+    /// An ONNX file, or scripted, random or default
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Seeds the policy's noise and the scene
+    #[arg(long, value_name = "S", value_parser = count(0..=u64::MAX))]
+    seed: Option<u64>,
+    #[command(flatten)]
+    pub(super) scene: SceneArguments,
+    /// Background workers; 0 means none [default: one fewer than the cores]
+    #[arg(long, value_name = "N", value_parser = count(options::THREADS))]
+    threads: Option<u64>,
+    /// Keep the engine within this many microseconds a tick
+    #[arg(long, value_name = "N", value_parser = count(options::BUDGET_US))]
+    budget_us: Option<u64>,
+}
+
+impl SingleRunArguments {
+    /// As [`SceneArguments::open`].
+    pub(super) fn open(&self, catalog: &Catalog, others: Changes) -> Result<LoadedScene, Error> {
+        let Self { seed, threads, budget_us, .. } = *self;
+        let policy = self.policy.as_deref().map(policy).transpose()?;
+        self.scene.open(catalog, Changes { seed, policy, threads, budget_us, ..others })
     }
 }

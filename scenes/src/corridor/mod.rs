@@ -2,8 +2,10 @@
 //!
 //! It follows the contract of Unity's Basic, and shows decisions on request.
 
+mod drawing;
+
 use crate::file::numbers::{Count, Ticks};
-use crate::{Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use serde::Deserialize;
@@ -92,6 +94,10 @@ impl Scene for Corridor {
         let goal = world.resource::<Self>().large_goal.0;
         episode.outcome == Outcome::Ended
             && world.get::<Walker>(episode.entity).is_some_and(|walker| walker.finished_on == goal)
+    }
+
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        drawing::draw(self, world, canvas);
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Plot {
 #[derive(Resource)]
 pub(super) struct Meadow {
     /// It reaches from the origin to here.
-    size: Vec2,
+    pub(super) size: Vec2,
     /// The plots along each axis.
     plot_counts: UVec2,
     pub(super) plots: Vec<Plot>,

@@ -2,13 +2,14 @@
 //!
 //! It shows rays, a grid, continuous and discrete actions together, and a changing population.
 
+mod drawing;
 mod meadow;
 mod parameters;
 mod script;
 
 pub(crate) use parameters::Forage;
 
-use crate::{Error, Launch, Scene};
+use crate::{Canvas, Error, Launch, Scene};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bevy_math::Vec3;
@@ -91,6 +92,10 @@ impl Scene for Forage {
 
     fn scored_as(episode: &Episode) -> (u64, u32) {
         (episode.agent_id % GENERATION, (episode.agent_id / GENERATION) as u32)
+    }
+
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        drawing::draw(self, world, canvas);
     }
 }
 

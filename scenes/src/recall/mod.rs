@@ -2,8 +2,10 @@
 //!
 //! It shows recurrent memory, the entity list, and arenas that share their coordinates.
 
+mod drawing;
+
 use crate::file::numbers::{Count, Real, Ticks};
-use crate::{Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bevy_math::Vec2;
@@ -109,6 +111,10 @@ impl Scene for Recall {
     /// It reached the right goal.
     fn is_win(episode: &Episode, world: &World) -> bool {
         world.get::<WasRight>(episode.entity).is_some_and(|was_right| was_right.0)
+    }
+
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        drawing::draw(world, canvas);
     }
 }
 

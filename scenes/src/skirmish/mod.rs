@@ -4,10 +4,11 @@
 
 mod board;
 mod bout;
+mod drawing;
 mod view;
 
 use crate::file::numbers::{Count, Real, Ticks};
-use crate::{Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bout::{Bout, CHOICES, SEATS, team_of};
@@ -88,6 +89,10 @@ impl Scene for Skirmish {
     /// Its team won.
     fn is_win(episode: &Episode, _: &World) -> bool {
         episode.group_reward > 0.0
+    }
+
+    fn draw(&self, world: &mut World, canvas: &mut Canvas) {
+        drawing::draw(self, world, canvas);
     }
 }
 

@@ -1,0 +1,11 @@
+//! What a scene looks like, as flat shapes that know nothing of a renderer.
+#![cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer reads a drawing"))]
+
+mod canvas;
+pub(crate) mod cast;
+mod fallback;
+pub(crate) mod lens;
+pub(crate) mod palette;
+
+pub use canvas::Canvas;
+pub(crate) use fallback::draw_any;

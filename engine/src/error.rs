@@ -51,6 +51,10 @@ pub enum Error {
     #[non_exhaustive]
     Threads { cause: String },
 
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Training { cause: String },
+
     #[error("cannot restore the snapshot: {cause}")]
     #[non_exhaustive]
     Snapshot { cause: String },
@@ -61,6 +65,13 @@ pub enum Error {
     )]
     #[non_exhaustive]
     PolicyChanged { behavior: String, policy: String },
+}
+
+impl Error {
+    /// The error of a trainer or a recorder that cannot go on.
+    pub fn training(cause: impl std::fmt::Display) -> Self {
+        Self::Training { cause: cause.to_string() }
+    }
 }
 
 pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;

@@ -23,6 +23,7 @@ mod pool;
 mod schedule;
 mod snapshot;
 mod stats;
+pub mod training;
 
 pub use crowd::{Episode, EpisodeStart, Outcome};
 pub use ecs::*;

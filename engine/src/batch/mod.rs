@@ -91,9 +91,16 @@ impl Batch {
         }
     }
 
+    /// Runs the whole batch ahead of its dispatch, which then has nothing left to do.
+    pub(crate) fn solve(&mut self, pool: &Pool) {
+        self.run_now(pool);
+        self.parts().0.mark_solved();
+    }
+
     /// Hands the batch to the workers, or prepares to slice it if there are none.
     pub(crate) fn start(&mut self, pool: &Pool, deadline: u64) {
         self.progress = match pool.workers() {
+            _ if self.work.tile_count() == 0 => Progress::Here,
             0 => Progress::Sliced(Slicer::default()),
             _ => Progress::OnPool(pool.submit(self.work.clone(), self.work.tile_count(), deadline)),
         };

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
-use throng_policies::{AlignedFloats, Draws, Spec, Tile, TileInputs, TileOutputs};
+use throng_policies::{ActionSpec, AlignedFloats, Draws, Spec, Tile, TileInputs, TileOutputs};
 
 /// How a row's decision turned out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,12 @@ pub(crate) struct Results {
     pub(crate) verdicts: Vec<Verdict>,
     /// What the first panic said.
     pub(crate) panic: Option<Arc<str>>,
+}
+
+impl Results {
+    pub(crate) fn is_good(&self, row: usize) -> bool {
+        self.verdicts[row] == Verdict::Good
+    }
 }
 
 /// Consecutive rows that share a policy. Holding it here keeps a swap from reaching this batch.
@@ -76,13 +82,43 @@ impl Work {
             && self.segments.capacity() >= policies
     }
 
-    /// Gives the next `count` rows to a policy.
-    pub(crate) fn assign(&mut self, policy: &Arc<Mounted>, count: usize) {
+    /// Gives the next `count` rows to a policy. Unless it `runs`, they are left to [`Self::answer`].
+    pub(crate) fn assign(&mut self, policy: &Arc<Mounted>, count: usize, runs: bool) {
         let (row, tile) =
             self.segments.last().map_or((0, 0), |last| (last.rows.end, last.tiles.end));
-        let (rows, tiles) = (row..row + count, tile..tile + count.div_ceil(policy.tile_rows));
-        self.cost += count as u64 * policy.row_cost();
+        let run = if runs { count } else { 0 };
+        let (rows, tiles) = (row..row + count, tile..tile + run.div_ceil(policy.tile_rows));
+        self.cost += run as u64 * policy.row_cost();
         self.segments.push(Segment { policy: policy.clone(), rows, tiles });
+    }
+
+    /// The rows that were given to a policy.
+    pub(crate) fn rows_of(&self, policy: &Arc<Mounted>) -> Range<usize> {
+        let segment = self.segments.iter().find(|segment| Arc::ptr_eq(&segment.policy, policy));
+        segment.map_or(0..0, |segment| segment.rows.clone())
+    }
+
+    /// Sets a row's result from outside, and judges it as a policy's.
+    pub(crate) fn answer(
+        &mut self,
+        row: usize,
+        actions: &ActionSpec,
+        continuous: &[f32],
+        discrete: &[u32],
+    ) {
+        let verdict = judge(all_finite(continuous), actions, self.masks.row(row), discrete);
+        let results = self.results();
+        results.actions.continuous.set(row, continuous);
+        results.actions.discrete.set(row, discrete);
+        results.actions.extras.clear(row);
+        results.memory.clear(row);
+        results.verdicts[row] = verdict;
+    }
+
+    /// Leaves nothing to run, once every tile has been.
+    pub(super) fn mark_solved(&mut self) {
+        self.segments.iter_mut().for_each(|segment| segment.tiles = 0..0);
+        self.cost = 0;
     }
 
     /// Overwrites bad rows with a good one of the same policy, since even zeros may be a row that
@@ -191,16 +227,6 @@ impl Work {
                 all_finite(&values[row * (values.len() / count)..][..values.len() / count])
             })
         };
-        let is_allowed = |row: usize| {
-            let (mask, choices) = (
-                &tile.inputs.masks[row * actions.choices()..],
-                &discrete[row * actions.branches().len()..],
-            );
-            actions
-                .branch_columns()
-                .zip(choices)
-                .all(|(branch, &choice)| mask[branch].get(choice as usize) == Some(&true))
-        };
         let results = &mut *lock(&self.results);
         results.actions.continuous.rows_mut(rows.clone()).copy_from_slice(continuous);
         results.actions.discrete.rows_mut(rows.clone()).copy_from_slice(discrete);
@@ -211,12 +237,26 @@ impl Work {
                 used.copy_from_slice(&memory[index * policy.memory_size..][..policy.memory_size]);
                 unused.fill(0.0);
             }
-            results.verdicts[row] = match (tile_is_finite || is_finite(index), is_allowed(index)) {
-                (false, _) => Verdict::NonFinite,
-                (_, false) => Verdict::InvalidChoice,
-                _ => Verdict::Good,
-            };
+            results.verdicts[row] = judge(
+                tile_is_finite || is_finite(index),
+                actions,
+                &tile.inputs.masks[index * actions.choices()..],
+                &discrete[index * actions.branches().len()..],
+            );
         }
+    }
+}
+
+/// `mask` and `choices` start at the row's own.
+#[inline]
+fn judge(is_finite: bool, actions: &ActionSpec, mask: &[bool], choices: &[u32]) -> Verdict {
+    let mut branches = actions.branch_columns().zip(choices);
+    if !is_finite {
+        Verdict::NonFinite
+    } else if branches.all(|(branch, &choice)| mask[branch].get(choice as usize) == Some(&true)) {
+        Verdict::Good
+    } else {
+        Verdict::InvalidChoice
     }
 }
 

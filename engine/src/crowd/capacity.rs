@@ -178,6 +178,7 @@ impl Crowd {
         grow(&mut self.teams, slots, 0);
         self.groups.grow(if plan.has_groups { slots } else { 0 });
         self.frames.grow(slots);
+        self.ledger.iter_mut().for_each(|ledger| ledger.grow(slots));
         if plan.memory_size != old.memory_size {
             let narrower = std::mem::replace(&mut self.memory, Table::new(slots, plan.memory_size));
             (0..old.slots).for_each(|slot| self.memory.set(slot, narrower.row(slot)));

@@ -15,7 +15,6 @@ const PATIENCE_WHEN_READY: u64 = 16;
 impl Crowd {
     pub(crate) fn dispatch(&mut self, shared: &mut Shared, held: &mut Held) {
         let Some(mut batch) = self.open.take() else { return };
-        self.check_rows(&mut batch, shared);
         batch.due = match self.timing.latency {
             Latency::Ticks(ticks) => Some(shared.tick + u64::from(ticks)),
             Latency::WhenReady => None,
@@ -32,10 +31,11 @@ impl Crowd {
     }
 
     /// Stacks the good rows. A bad one is reported and replaced, so that it cannot upset its tile.
-    fn check_rows(&mut self, batch: &mut Batch, shared: &mut Shared) {
+    pub(crate) fn check_rows(&mut self, shared: &mut Shared) {
+        let Some(mut batch) = self.open.take() else { return };
         let (work, rows, states) = batch.parts();
         let mut has_bad_rows = false;
-        let all_fields = u64::MAX >> (64 - self.fields.len());
+        let all_fields = self.all_fields();
         let tensor = work.observations.chunks_exact_mut(self.spec.observations().width());
         for (index, ((row, state), values)) in rows.iter().zip(&mut *states).zip(tensor).enumerate()
         {
@@ -53,17 +53,25 @@ impl Crowd {
                 has_bad_rows = true;
                 values.fill(0.0);
                 mask.fill(true);
-            } else if self.frames.width() > 0 {
-                let is_wanted = self.is_wanted(row);
-                for field in
-                    self.fields.iter().filter(|field| is_wanted && !field.history.is_empty())
-                {
-                    field.stack(values, self.frames.row_mut(row.slot as usize));
-                }
+            } else if self.frames.width() > 0 && self.is_wanted(row) {
+                self.stack(values, row.slot as usize);
             }
         }
         if has_bad_rows {
             work.stand_in_for(|row| states[row].flaw.is_some());
+        }
+        self.open = Some(batch);
+    }
+
+    /// [`RowState::written`] of a complete row.
+    pub(crate) fn all_fields(&self) -> u64 {
+        u64::MAX >> (64 - self.fields.len())
+    }
+
+    /// Completes a row's stacked fields from an agent's history.
+    pub(crate) fn stack(&mut self, values: &mut [f32], slot: usize) {
+        for field in self.fields.iter().filter(|field| !field.history.is_empty()) {
+            field.stack(values, self.frames.row_mut(slot));
         }
     }
 

@@ -88,6 +88,7 @@ impl Crowd {
         self.rewards[slot] = 0.0;
         self.memory.clear(slot);
         self.frames.clear(slot);
+        self.ledger.iter_mut().for_each(|ledger| ledger.begin_episode(slot));
         if let Some(member) = self.groups.get_mut(slot) {
             member.last_reward = std::mem::take(&mut member.reward) as f32;
         }
@@ -107,15 +108,20 @@ impl Crowd {
         self.departed[1].clear();
     }
 
-    pub(crate) fn reset(&mut self, shared: &mut Shared, held: &mut Held) {
-        let tick = shared.tick;
-        self.clear_turnovers();
-        self.departed.swap(0, 1);
+    /// Queues the end of the episodes that have reached the tick limit.
+    pub(crate) fn interrupt_overdue(&mut self, tick: u64) {
         if let Some(began) = self.episode_limit.and_then(|limit| tick.checked_sub(limit.into())) {
             let mut clocks = std::mem::take(&mut self.began);
             clocks.take_due(began, |slot| self.end_episode(slot, Flags::INTERRUPTED));
             self.began = clocks;
         }
+    }
+
+    pub(crate) fn reset(&mut self, shared: &mut Shared, held: &mut Held) {
+        let tick = shared.tick;
+        self.clear_turnovers();
+        self.departed.swap(0, 1);
+        self.interrupt_overdue(tick);
         let mut grid = Grid::from(shared.next_select);
         self.settle(|crowd, slot| {
             let flags = crowd.roster[slot].flags;

@@ -17,6 +17,7 @@ pub(crate) struct FieldInfo {
     pub(crate) columns: Range<usize>,
     /// Where the older frames are kept between decisions. Empty if it is not stacked.
     pub(crate) history: Range<usize>,
+    pub(crate) is_goal: bool,
 }
 
 impl FieldInfo {
@@ -59,6 +60,7 @@ pub(crate) fn declare_fields(
             name: name.as_str().into(),
             columns: start..spec.observations().width(),
             history,
+            is_goal: false,
         });
     }
     let actions = spec.actions();

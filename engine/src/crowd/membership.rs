@@ -51,6 +51,7 @@ impl Crowd {
     }
 
     pub(crate) fn leave(&mut self, slot: usize, shared: &mut Shared) {
+        self.close_account_early(slot, shared.tick);
         self.report_last_episode(slot, shared);
         self.unplace(slot);
         self.disarm(slot);

@@ -23,6 +23,7 @@ use crate::memory::Table;
 use crate::pool::{Pool, Reservation};
 use crate::schedule::{Backlog, CostEstimate, Stagger, Timetable};
 use crate::stats::Digest;
+use crate::training::Ledger;
 use crate::{BehaviorId, Fault, FaultKind, Stats, Timing};
 use groups::Groups;
 use roster::Roster;
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     pub(crate) pool: Pool,
     pub(crate) seed: u64,
     pub(crate) lockstep: bool,
+    pub(crate) is_training: bool,
     pub(crate) max_decisions: Option<usize>,
     pub(crate) time_budget: Option<Duration>,
     /// The tick that is running, or that ran last. The first is 1.
@@ -44,6 +46,16 @@ pub(crate) struct Shared {
     pub(crate) next_select: u64,
     pub(crate) stats: Stats,
     pub(crate) faults: Faults,
+}
+
+impl Shared {
+    /// Checks a behaviour's timing against what the whole engine is doing.
+    pub(crate) fn check_timing(&self, timing: &Timing) -> crate::error::Result {
+        if self.is_training {
+            Timing::check_for_training(Some(timing.latency), timing.time_budget)?;
+        }
+        timing.check(self.lockstep)
+    }
 }
 
 pub(crate) struct Crowd {
@@ -79,7 +91,7 @@ pub(crate) struct Crowd {
     /// How many agents are in the backlog.
     pub(crate) waiting: usize,
     /// Slots with an episode to end or begin, or a phase to be given.
-    unsettled: Vec<u32>,
+    pub(crate) unsettled: Vec<u32>,
     /// Slots that are due on this tick, and then those that decide.
     pub(crate) picked: Vec<u32>,
     /// The most that may decide on this tick.
@@ -99,6 +111,8 @@ pub(crate) struct Crowd {
     /// Oldest first.
     pub(crate) flying: VecDeque<Batch>,
     spare: Vec<Batch>,
+    /// Kept while a trainer or a recorder is attached.
+    pub(crate) ledger: Option<Box<Ledger>>,
 }
 
 impl Crowd {
@@ -144,6 +158,7 @@ impl Crowd {
             open: None,
             flying: VecDeque::new(),
             spare: Vec::new(),
+            ledger: None,
         }
     }
 

@@ -174,7 +174,7 @@ impl Crowd {
         shared: &Shared,
         headroom: Headroom,
     ) -> Result {
-        timing.check(shared.lockstep)?;
+        shared.check_timing(&timing)?;
         if let Latency::Ticks(latency) = timing.latency {
             let own = self
                 .roster

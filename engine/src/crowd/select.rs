@@ -124,11 +124,12 @@ impl Crowd {
                 .for_each(|&slot| next_row[usize::from(self.roster[slot as usize].policy)] += 1),
         }
         let mut start = 0;
-        for ((_, policy), entry) in
-            self.policies.iter().zip(&mut next_row).filter(|(_, entry)| **entry > 0)
-        {
-            work.assign(policy, *entry as usize);
-            start += std::mem::replace(entry, start);
+        let is_trained = self.ledger.as_ref().is_some_and(|ledger| ledger.is_trained);
+        for (index, ((_, policy), entry)) in self.policies.iter().zip(&mut next_row).enumerate() {
+            if *entry > 0 {
+                work.assign(policy, *entry as usize, !(is_trained && index == 0));
+                start += std::mem::replace(entry, start);
+            }
         }
 
         let draws = Draws::new(shared.seed).fork(self.name_digest.finish());

@@ -26,6 +26,7 @@ pub struct Behavior {
     outputs: Spec,
     fields: Vec<(String, Shape)>,
     stacks: Vec<(String, usize)>,
+    goals: Vec<String>,
     pub(super) sensors: Vec<SensorInstaller>,
     policies: Vec<(String, Arc<dyn Policy>)>,
     timing: Timing,
@@ -42,6 +43,7 @@ impl Behavior {
             outputs: Spec::new(),
             fields: Vec::new(),
             stacks: Vec::new(),
+            goals: Vec::new(),
             sensors: Vec::new(),
             policies: Vec::new(),
             timing: Timing::default(),
@@ -83,6 +85,12 @@ impl Behavior {
     /// an episode. The game still writes one frame.
     pub fn stack(mut self, field: impl Into<String>, frames: usize) -> Self {
         self.stacks.push((field.into(), frames));
+        self
+    }
+
+    /// Tells a trainer that a field holds the agent's goal, on which it may condition the policy.
+    pub fn goal(mut self, field: impl Into<String>) -> Self {
+        self.goals.push(field.into());
         self
     }
 
@@ -189,6 +197,12 @@ impl Behavior {
         })
     }
 
+    fn field_index(&self, name: &str) -> Result<usize> {
+        let names = self.fields.iter().map(|field| &*field.0);
+        let unknown = || Error::Invalid { cause: text::unknown("field", name, names.clone()) };
+        names.clone().position(|known| known == name).ok_or_else(unknown)
+    }
+
     fn try_build(&self, engine: &Engine) -> Result<Crowd> {
         let shared = &engine.shared;
         require!(
@@ -198,16 +212,16 @@ impl Behavior {
         require!(!self.policies.is_empty(), "it has no policy");
         require!(self.episode_limit != Some(0), "the episode limit must be at least 1 tick");
         Timing::check_caps(shared.max_decisions, shared.time_budget, shared.lockstep)?;
-        self.timing.check(shared.lockstep)?;
+        shared.check_timing(&self.timing)?;
         let mut declared: Vec<_> =
             self.fields.iter().map(|(name, shape)| (name.clone(), shape.clone(), 1)).collect();
         for (name, frames) in &self.stacks {
-            let unknown = || Error::Invalid {
-                cause: text::unknown("field", name, self.fields.iter().map(|field| &*field.0)),
-            };
-            declared.iter_mut().find(|field| field.0 == *name).ok_or_else(unknown)?.2 = *frames;
+            declared[self.field_index(name)?].2 = *frames;
         }
-        let (spec, fields) = declare_fields(self.outputs.clone(), &declared)?;
+        let (spec, mut fields) = declare_fields(self.outputs.clone(), &declared)?;
+        for name in &self.goals {
+            fields[self.field_index(name)?].is_goal = true;
+        }
         let mut crowd =
             Crowd::new(engine.next_behavior_id()?, &self.name, spec, fields, self.timing);
         (crowd.greedy, crowd.episode_limit) = (self.greedy, self.episode_limit);

@@ -2,6 +2,7 @@
 
 use super::sensor::{Sensors, run_sensors};
 use crate::held::HeldActions;
+use crate::training::Aside;
 use crate::{Engine, Fault, Settings};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
@@ -31,7 +32,8 @@ pub enum ThrongSystems {
 
 /// The schedule in which a game writes [`Observations`](crate::Observations).
 ///
-/// It is skipped on a tick with no rows, so its systems should have no other effects.
+/// It is skipped on a tick with no rows, and runs again for a trainer when episodes end, so its
+/// systems should have no other effects.
 #[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Observe;
 
@@ -71,7 +73,11 @@ pub fn install(world: &mut World, schedule: &mut Schedule, settings: Settings) {
         select.in_set(Phase::Select),
         observe.in_set(Phase::Observe),
         dispatch.in_set(Phase::Dispatch),
-        begin_episodes.after(Phase::Reward).before(Phase::Reset).in_set(Phase::Tick),
+        (observe_endings, begin_episodes)
+            .chain()
+            .after(Phase::Reward)
+            .before(Phase::Reset)
+            .in_set(Phase::Tick),
     ));
 }
 
@@ -83,18 +89,41 @@ fn collect(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
     engine.collect(&mut held);
 }
 
-fn select(mut engine: ResMut<Engine>) {
-    engine.select();
+fn select(world: &mut World) {
+    if world.resource::<Engine>().session.is_recording() {
+        observe_aside(world, Aside::Overridden);
+    }
+    world.resource_mut::<Engine>().select();
 }
 
 fn observe(world: &mut World) {
     if world.resource::<Engine>().shared.stats.last_tick.decisions > 0 {
         let start = Instant::now();
-        world.resource_mut::<Engine>().observe_passes += 1;
-        // A game that removed the schedule gets faults for its unwritten fields.
-        let _ = world.try_run_schedule(Observe);
-        run_sensors(world);
+        write_open_batches(world);
         world.resource_mut::<Engine>().shared.stats.last_tick.observe = start.elapsed();
+    }
+}
+
+fn write_open_batches(world: &mut World) {
+    world.resource_mut::<Engine>().observe_passes += 1;
+    // A game that removed the schedule gets faults for its unwritten fields.
+    let _ = world.try_run_schedule(Observe);
+    run_sensors(world);
+}
+
+#[cold]
+fn observe_aside(world: &mut World, aside: Aside) {
+    if world.resource_mut::<Engine>().open_aside(aside) {
+        write_open_batches(world);
+        world.resource_scope(|world, mut held: Mut<HeldActions>| {
+            world.resource_mut::<Engine>().close_aside(&mut held);
+        });
+    }
+}
+
+fn observe_endings(world: &mut World) {
+    if world.resource::<Engine>().session.is_attached() {
+        observe_aside(world, Aside::Ending);
     }
 }
 

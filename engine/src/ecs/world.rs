@@ -2,7 +2,7 @@
 
 use super::agent::{join_entity, watch_agents};
 use super::sensor::Sensors;
-use crate::crowd::Plan;
+use crate::crowd::{Crowd, Plan};
 use crate::error::{Error, Result, require};
 use crate::held::{Held, HeldActions};
 use crate::{Agent, Behavior, BehaviorId, ChangedPolicy, Engine, Snapshot};
@@ -145,7 +145,11 @@ impl ThrongWorldExt for World {
         snapshot: &Snapshot,
         on_change: ChangedPolicy,
     ) -> Result<Vec<Entity>> {
-        with_engine(self, |engine, held| engine.restore(held, snapshot, on_change))
+        with_engine(self, |engine, held| {
+            let unsaved = engine.restore(held, snapshot, on_change)?;
+            engine.crowds.iter_mut().flatten().for_each(Crowd::forgive_rewards);
+            Ok(unsaved)
+        })
     }
 
     fn decision_hash(&self) -> Result<u64> {

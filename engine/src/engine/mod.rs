@@ -9,6 +9,7 @@ use crate::crowd::{Crowd, Shared};
 use crate::error::{Error, Result};
 use crate::fault::Faults;
 use crate::memory::Headroom;
+use crate::training::Session;
 use crate::{MemoryUse, Pool, Stats, Timing};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
@@ -60,6 +61,7 @@ pub struct Engine {
     pub(crate) crowds: Vec<Option<Crowd>>,
     generations: Vec<u16>,
     pub(crate) markers: HashMap<TypeId, BehaviorId>,
+    pub(crate) session: Session,
     memory_limit: Option<usize>,
     slices_between_ticks: bool,
     pub(crate) stage: Stage,
@@ -86,6 +88,7 @@ impl Engine {
                 pool,
                 seed,
                 lockstep,
+                is_training: false,
                 max_decisions,
                 time_budget,
                 tick: 0,
@@ -96,6 +99,7 @@ impl Engine {
             crowds: Vec::new(),
             generations: Vec::new(),
             markers: HashMap::default(),
+            session: Session::default(),
             memory_limit,
             slices_between_ticks,
             stage: Stage::BetweenTicks,
@@ -269,7 +273,8 @@ impl Engine {
         })
     }
 
-    pub(crate) fn insert(&mut self, crowd: Crowd) {
+    pub(crate) fn insert(&mut self, mut crowd: Crowd) {
+        self.session.admit(&mut crowd);
         let index = crowd.id.index();
         if index == self.crowds.len() {
             self.crowds.push(None);

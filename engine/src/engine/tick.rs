@@ -19,16 +19,21 @@ impl Engine {
         self.run_slices(1.0);
         let slice_left_over = std::mem::take(&mut self.sliced_between_ticks) - already_sliced;
         self.stage = Stage::Deciding;
+        // Only a panic in the game's own systems leaves a batch open.
+        self.close_aside(held);
+        let has_open_batch = self.crowds().any(|crowd| crowd.open.is_some());
         let shared = &mut self.shared;
         shared.tick += 1;
         shared.next_select = shared.tick;
         held.tick = shared.tick;
         shared.faults.start_tick();
+        if has_open_batch {
+            self.start_batches(held);
+        }
+        let shared = &mut self.shared;
         for crowd in self.crowds.iter_mut().flatten() {
             crowd.policy_time = Duration::ZERO;
             crowd.clear_turnovers();
-            // Only a panic in the game's own systems leaves a batch open.
-            crowd.dispatch(shared, held.of(crowd.id));
             crowd.collect(shared, held.of(crowd.id));
         }
         self.shared.stats.last_tick =
@@ -101,11 +106,19 @@ impl Engine {
         }
     }
 
-    pub(crate) fn dispatch(&mut self, held: &mut HeldActions) {
-        let start = Instant::now();
+    fn start_batches(&mut self, held: &mut HeldActions) {
+        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.check_rows(&mut self.shared));
+        if self.session.is_attached() {
+            self.run_exchange();
+        }
         for crowd in self.crowds.iter_mut().flatten() {
             crowd.dispatch(&mut self.shared, held.of(crowd.id));
         }
+    }
+
+    pub(crate) fn dispatch(&mut self, held: &mut HeldActions) {
+        let start = Instant::now();
+        self.start_batches(held);
         let so_far = self.shared.stats.last_tick;
         let overhead =
             (so_far.engine() + start.elapsed()).saturating_sub(self.policy_time() + so_far.policy);

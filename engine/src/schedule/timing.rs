@@ -86,6 +86,22 @@ impl Timing {
         Ok(())
     }
 
+    /// A policy must meet in play the timing that it was trained with, which the clock would blur.
+    pub(crate) fn check_for_training(
+        latency: Option<Latency>,
+        time_budget: Option<Duration>,
+    ) -> Result {
+        require!(
+            latency != Some(Latency::WhenReady),
+            "training needs a fixed latency, because \"when ready\" depends on the clock"
+        );
+        require!(
+            time_budget.is_none(),
+            "training cannot use a time budget, which depends on the clock; cap the decisions instead"
+        );
+        Ok(())
+    }
+
     /// Checks a period, the behaviour's or one agent's, against the latency.
     pub(crate) fn check_period(&self, period: Option<u32>) -> Result {
         let Some(period) = period else { return Ok(()) };

@@ -16,3 +16,4 @@ mod refusals;
 mod simple_engine;
 mod snapshots;
 mod staggering;
+mod training;

@@ -1,0 +1,102 @@
+//! The seam between a game and whatever trains it or records it.
+//!
+//! A [`Trainer`] takes the place of each behaviour's `"default"` policy. Agents on any other
+//! policy play on, and it does not see them. The game's systems and timing stay as they are in
+//! play: an action that the trainer gives on tick t lands on tick t + latency.
+//!
+//! ```
+//! use throng::training::{Exchange, Reply, Trainer};
+//!
+//! /// Always takes the first choice, and adds up what that earns.
+//! struct Stubborn { earned: f32 }
+//!
+//! impl Trainer for Stubborn {
+//!     fn exchange(&mut self, exchange: &mut Exchange) -> Result<Reply, throng::Error> {
+//!         for mut rows in exchange.behaviors() {
+//!             self.earned += rows.terminal().chain(rows.deciding()).map(|row| row.reward).sum::<f32>();
+//!             for index in 0..rows.deciding().len() {
+//!                 rows.set_action(index, &[], &[0])?;
+//!             }
+//!         }
+//!         Ok(if self.earned < 100.0 { Reply::Step } else { Reply::Stop })
+//!     }
+//! }
+//! ```
+
+mod exchange;
+mod ledger;
+mod parameters;
+mod session;
+mod sheet;
+
+pub use exchange::{Aggregation, Exchange, Presentation, Rows, Statistic};
+pub(crate) use ledger::{Aside, Ledger};
+pub use parameters::{Parameter, Parameters};
+pub(crate) use session::Session;
+pub use sheet::Row;
+
+use crate::Error;
+
+/// Decides for agents in place of their policy. See [`Engine::attach_trainer`](crate::Engine::attach_trainer).
+pub trait Trainer: Send + Sync + 'static {
+    /// Called once, with no rows, so that it can set the seed and the first parameters.
+    ///
+    /// # Errors
+    /// If it cannot train this game. It is then not attached.
+    fn attached(&mut self, _exchange: &mut Exchange) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Called in Dispatch, on each tick on which its agents decide. The tick waits for it.
+    ///
+    /// Terminal rows come with the next deciding rows, or alone once they have waited a period.
+    ///
+    /// # Errors
+    /// If it cannot go on. It is then dropped, and [`Status::Failed`] holds the error.
+    fn exchange(&mut self, exchange: &mut Exchange) -> Result<Reply, Error>;
+}
+
+/// What the game is to do after an exchange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reply {
+    /// Go on, with the actions that were set.
+    Step,
+    /// Drop those actions, and begin a new episode for every agent. No terminal rows follow.
+    Reset,
+    /// Drop those actions and the trainer. Agents go back to their policies.
+    Stop,
+}
+
+/// Watches agents play. See [`Engine::attach_recorder`](crate::Engine::attach_recorder).
+pub trait Recorder: Send + Sync + 'static {
+    /// Called as [`Trainer::exchange`] is, for each behaviour. Deciding rows hold the action that
+    /// the policy chose, or that [`Overrides`](crate::Overrides) set.
+    ///
+    /// # Errors
+    /// If it cannot go on. All recording then stops, and [`Status::Failed`] holds the error.
+    fn record(&mut self, rows: &Rows) -> Result<(), Error>;
+
+    /// Called once, when recording stops.
+    ///
+    /// # Errors
+    /// If what was recorded cannot be saved.
+    fn finish(&mut self) -> Result<(), Error>;
+}
+
+/// Who is attached to an engine, or how the last one left.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Status {
+    /// Nobody has been attached.
+    #[default]
+    Playing,
+    /// A trainer is attached.
+    Training,
+    /// One or more recorders are attached.
+    Recording,
+    /// It stopped in good order.
+    Finished,
+    /// It stopped with this error.
+    Failed(Error),
+}

@@ -79,8 +79,3 @@ pub use readings::{CastRay, Readings};
 pub use settings::Setting;
 pub use source::LooksAt;
 pub use space::{Body, Bounds, Fan, Ray, RayHit, Region, Space, SpaceParam, Viewer};
-
-/// Compiles the manual's examples.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/sensors.md")]
-struct Manual;

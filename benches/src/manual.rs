@@ -1,0 +1,23 @@
+//! Compiles the Rust snippets of the manual.
+//!
+//! They are here because this crate depends on all the others and is never published: a package
+//! could not reach `docs/`. `tests/manual.rs` fails if a page is missing.
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+#[doc = include_str!("../../docs/choosing-a-schedule.md")]
+struct ChoosingASchedule;
+#[doc = include_str!("../../docs/getting-started.md")]
+struct GettingStarted;
+#[doc = include_str!("../../docs/ml-agents.md")]
+struct MlAgents;
+#[doc = include_str!("../../docs/models.md")]
+struct Models;
+#[doc = include_str!("../../docs/platforms.md")]
+struct Platforms;
+#[doc = include_str!("../../docs/replay.md")]
+struct Replay;
+#[doc = include_str!("../../docs/sensors.md")]
+struct Sensors;
+#[doc = include_str!("../../docs/troubleshooting.md")]
+struct Troubleshooting;

@@ -56,6 +56,9 @@ fn check(what: &str, mut herd: Herd, between_ticks: Option<bevy_ecs::system::Sys
             herd.tick();
         }
     };
+    let mut bodies = herd.world.query_filtered::<Entity, With<Body>>();
+    let marked = Vec::from_iter(bodies.iter(&herd.world).step_by(13).take(3));
+    herd.world.insert_batch(marked.into_iter().map(|entity| (entity, LastDecision::default())));
     run(&mut herd, 40);
     let before = herd.engine().stats();
     assert_eq!(ALLOCATOR.allocations_in(|| run(&mut herd, 1000)), 0, "{what}");
@@ -87,11 +90,8 @@ fn steady_ticks_allocate_nothing() {
             let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../policies/tests/fixtures");
             let model = Model::load(format!("{folder}/{name}.onnx")).unwrap();
             let settings = Settings::default().workers(workers);
-            check(
-                name,
-                Herd::new(settings, &model, 30, |behavior| behavior.every(3).latency(2)).unwrap(),
-                None,
-            );
+            let herd = Herd::new(settings, &model, 30, |behavior| behavior.every(3).latency(2));
+            check(name, herd.unwrap(), None);
         }
         let spec = throng::Spec::new().field("frames", 3).discrete_actions([2, 3]);
         let stacked =

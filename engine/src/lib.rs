@@ -17,6 +17,7 @@ mod engine;
 mod error;
 mod fault;
 mod held;
+mod inspect;
 mod memory;
 mod observe;
 mod pool;
@@ -30,6 +31,7 @@ pub use ecs::*;
 pub use engine::{BehaviorId, Engine, Settings};
 pub use error::Error;
 pub use fault::{Fault, FaultKind};
+pub use inspect::{DecisionRecord, LastDecision};
 pub use memory::MemoryUse;
 pub use observe::{Cursor, FieldRows, Floats, Mask};
 pub use pool::Pool;
@@ -42,8 +44,8 @@ pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
 /// What most games need.
 pub mod prelude {
     pub use crate::{
-        Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, Latency, Model, Observations,
-        Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,
+        Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, LastDecision, Latency, Model,
+        Observations, Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,
     };
     #[cfg(feature = "app")]
     pub use crate::{ThrongAppExt, ThrongPlugin};

@@ -30,7 +30,7 @@ pub use error::{LoadError, LoadErrorKind};
 pub use graph::Precision;
 pub use kernels::Kernel;
 pub use model::{Model, ModelSource, Probe};
-pub use policy::{Mismatch, Policy, Runner, RunnerSetup};
+pub use policy::{Explanation, Mismatch, Policy, Runner, RunnerSetup};
 pub use random::Draws;
 pub use scripted::{Decision, RandomPolicy, Scripted};
 pub use spec::{ActionSpec, Field, Layout, Shape, Spec};

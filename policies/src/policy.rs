@@ -91,9 +91,32 @@ pub trait Runner: Send {
     /// must be written by the end of the last step. A tile may be abandoned part-way.
     fn run(&mut self, tile: &mut Tile, steps: Range<usize>);
 
+    /// Says more about one row of the tile whose last step has just run, without allocating.
+    ///
+    /// It is called only for the agents that someone is looking at.
+    fn explain(&self, _tile: &Tile, _row: usize, _explanation: &mut Explanation) {}
+
     /// The memory that this runner owns, for the engine's accounts.
     fn scratch_bytes(&self) -> usize {
         0
+    }
+}
+
+/// What lay behind one decision, as far as [`Runner::explain`] can tell.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Explanation<'a> {
+    /// The chance of each discrete choice, laid out like the mask. NaN means unknown.
+    pub probabilities: &'a mut [f32],
+    /// The policy's estimate of the reward to come.
+    pub value: Option<f32>,
+}
+
+impl<'a> Explanation<'a> {
+    /// One in which nothing is known yet.
+    pub fn new(probabilities: &'a mut [f32]) -> Self {
+        probabilities.fill(f32::NAN);
+        Self { probabilities, value: None }
     }
 }
 

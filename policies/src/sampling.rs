@@ -44,14 +44,35 @@ pub(crate) fn choose(
     allowed: &[bool],
     uniform: Option<f32>,
 ) -> Option<usize> {
-    // An allowed action outranks a blocked one even if its own logit is minus infinity.
-    let scores = logits.zip(allowed).map(|(logit, &allowed)| match allowed {
-        true if logit < f32::MIN => f32::MIN,
-        true => logit,
-        false => f32::NEG_INFINITY,
-    });
+    let scores = masked(logits, allowed);
     let best = most_likely(scores.clone()).filter(|&best| allowed[best])?;
     let Some(uniform) = uniform else { return Some(best) };
     let peak = scores.clone().nth(best)?;
     draw(scores.map(|score| libm::expf(score - peak)), uniform)
+}
+
+/// The chance that [`choose`] gives each choice when it samples.
+pub(crate) fn probabilities(
+    logits: impl Iterator<Item = f32> + Clone,
+    allowed: &[bool],
+    out: &mut [f32],
+) {
+    let scores = masked(logits, allowed);
+    let peak = scores.clone().fold(f32::NEG_INFINITY, f32::max);
+    out.iter_mut().zip(scores).for_each(|(weight, score)| *weight = libm::expf(score - peak));
+    let total: f32 = out.iter().sum();
+    out.iter_mut().for_each(|weight| *weight /= total);
+}
+
+/// An allowed action outranks a blocked one even if its own logit is minus infinity.
+#[inline]
+fn masked(
+    logits: impl Iterator<Item = f32> + Clone,
+    allowed: &[bool],
+) -> impl Iterator<Item = f32> + Clone {
+    logits.zip(allowed).map(|(logit, &allowed)| match allowed {
+        true if logit < f32::MIN => f32::MIN,
+        true => logit,
+        false => f32::NEG_INFINITY,
+    })
 }

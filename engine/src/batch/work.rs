@@ -2,6 +2,7 @@
 
 use super::mounted::{Mounted, Seat};
 use crate::held::ActionTable;
+use crate::inspect::ExplainedRows;
 use crate::memory::Table;
 use crate::observe::all_finite;
 use crate::pool::{Job, lock};
@@ -48,6 +49,7 @@ pub(crate) struct Work {
     pub(crate) memory: Table<f32>,
     pub(crate) draws: Vec<Draws>,
     pub(crate) greedy: bool,
+    pub(crate) explained: ExplainedRows,
     segments: Vec<Segment>,
     cost: u64,
     /// A thread computes a tile into its own seat, and holds this only to copy the outcome in.
@@ -64,6 +66,7 @@ impl Work {
             memory: Table::new(capacity, memory_size),
             draws: vec![Draws::default(); capacity],
             greedy: false,
+            explained: ExplainedRows::default(),
             segments: Vec::with_capacity(policies),
             cost: 0,
             results: Mutex::new(Results {
@@ -138,6 +141,7 @@ impl Work {
 
     pub(super) fn clear(&mut self) {
         self.segments.clear();
+        self.explained.clear();
         self.cost = 0;
         self.results().panic = None;
     }
@@ -213,7 +217,9 @@ impl Work {
         seat.runner.get().run(&mut seat.buffers.tile(inputs), steps.clone());
         if steps.end == policy.step_count() {
             // A fresh view, because the runner could have changed the one that it was given.
-            self.publish(policy, rows, &seat.buffers.tile(inputs));
+            let tile = seat.buffers.tile(inputs);
+            self.explained.answer(&**seat.runner.get(), &tile, rows.clone());
+            self.publish(policy, rows, &tile);
         }
     }
 

@@ -26,6 +26,7 @@ impl Crowd {
         let (tick, mut grid) = (shared.tick, Grid::from(shared.next_select));
         let delay = u32::try_from(tick - batch.observed).unwrap_or(u32::MAX);
         self.cost.batch_landed(batch.policy_time, batch.rows.len());
+        self.record_decisions(&mut batch, tick);
         let (work, rows, states) = batch.parts();
         let (results, digest) = (&*work.results(), self.name_digest.word(tick));
         let mut checksum = shared.stats.action_checksum;

@@ -15,10 +15,11 @@ mod select;
 pub(crate) use capacity::Plan;
 pub use episodes::{Episode, EpisodeStart, Outcome};
 pub(crate) use fields::{FieldInfo, declare_fields};
-pub(crate) use policies::DEFAULT_POLICY;
+pub(crate) use policies::{DEFAULT_POLICY, PolicyStamp};
 
 use crate::batch::{Batch, Mounted};
 use crate::fault::Faults;
+use crate::inspect::Marks;
 use crate::memory::Table;
 use crate::pool::{Pool, Reservation};
 use crate::schedule::{Backlog, CostEstimate, Stagger, Timetable};
@@ -68,6 +69,8 @@ pub(crate) struct Crowd {
     pub(crate) greedy: bool,
     pub(crate) episode_limit: Option<u32>,
     pub(crate) policies: Vec<(String, Arc<Mounted>)>,
+    /// One for each of `policies`.
+    pub(crate) policy_stamps: Vec<PolicyStamp>,
     /// What has been allocated.
     pub(crate) plan: Plan,
     board_room: Option<Reservation>,
@@ -85,6 +88,7 @@ pub(crate) struct Crowd {
     pub(crate) memory: Table<f32>,
     /// The older frames of the stacked fields.
     pub(crate) frames: Table<f32>,
+    pub(crate) marks: Marks,
 
     stagger: Stagger,
     backlog: Backlog,
@@ -134,6 +138,7 @@ impl Crowd {
             greedy: false,
             episode_limit: None,
             policies: Vec::new(),
+            policy_stamps: Vec::new(),
             plan: Plan::default(),
             board_room: None,
             roster: Roster::default(),
@@ -144,6 +149,7 @@ impl Crowd {
             teams: Vec::new(),
             groups: Groups::default(),
             memory: Table::default(),
+            marks: Marks::default(),
             stagger: Stagger::default(),
             backlog: Backlog::default(),
             waiting: 0,

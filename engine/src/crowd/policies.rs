@@ -14,6 +14,14 @@ pub(crate) const DEFAULT_POLICY: &str = "default";
 /// An agent's record has one byte for its policy.
 pub(super) const MAX_POLICIES: usize = 256;
 
+/// Tells apart the policies that have had one name in a behaviour.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PolicyStamp {
+    /// The policy's own name.
+    pub(crate) name: Arc<str>,
+    pub(crate) version: u32,
+}
+
 impl Crowd {
     pub(crate) fn policy_index(&self, name: &str) -> Result<u8> {
         let names = self.policies.iter().map(|(name, _)| name.as_str());
@@ -47,6 +55,10 @@ impl Crowd {
         self.allocate(plan, shared);
         mounted.add_seats(1, plan.seats);
         self.warn_of_other_timing(&*mounted.policy);
+        self.policy_stamps.resize_with(policies, PolicyStamp::default);
+        let stamp = &mut self.policy_stamps[index];
+        (stamp.name, stamp.version) =
+            (mounted.policy.name().into(), stamp.version.saturating_add(1));
         let Some((_, old)) = self.policies.get_mut(index) else {
             self.policies.push((name.to_owned(), Arc::new(mounted)));
             return Ok(());
@@ -62,6 +74,11 @@ impl Crowd {
             }
         }
         Ok(())
+    }
+
+    /// Whether a trainer decides in place of this policy.
+    pub(crate) fn is_trained(&self, policy: u8) -> bool {
+        policy == 0 && self.ledger.as_ref().is_some_and(|ledger| ledger.is_trained)
     }
 
     pub(crate) fn use_policy(&mut self, slot: usize, policy: u8) {

@@ -124,10 +124,9 @@ impl Crowd {
                 .for_each(|&slot| next_row[usize::from(self.roster[slot as usize].policy)] += 1),
         }
         let mut start = 0;
-        let is_trained = self.ledger.as_ref().is_some_and(|ledger| ledger.is_trained);
         for (index, ((_, policy), entry)) in self.policies.iter().zip(&mut next_row).enumerate() {
             if *entry > 0 {
-                work.assign(policy, *entry as usize, !(is_trained && index == 0));
+                work.assign(policy, *entry as usize, !self.is_trained(index as u8));
                 start += std::mem::replace(entry, start);
             }
         }
@@ -146,6 +145,7 @@ impl Crowd {
             earliest_due = earliest_due.min(self.due.value(slot as usize));
         }
         shared.stats.max_wait_ticks = shared.stats.max_wait_ticks.max(tick - earliest_due);
+        self.ask_for_explanations(&mut batch);
         self.open = Some(batch);
         self.rebalance(tick);
     }

@@ -1,8 +1,9 @@
 //! The component that makes an entity an agent, and the hooks that keep the engine in step with it.
 
 use crate::crowd::roster::Flags;
+use crate::crowd::{Crowd, Shared};
 use crate::held::HeldActions;
-use crate::{BehaviorId, Engine, Fault, FaultKind};
+use crate::{BehaviorId, Engine, Fault, FaultKind, LastDecision};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
@@ -146,6 +147,7 @@ pub(super) fn join_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) 
     let Some(behavior) = behavior.filter(|_| !has_tried) else { return };
     let setup = world.get::<AgentSetup>(entity).cloned();
     let is_disabled = world.get::<Disabled>(entity).is_some();
+    let is_marked = world.get::<LastDecision>(entity).is_some();
     let mut engine = world.resource_mut::<Engine>();
     let joined = engine.growing(behavior).and_then(|(crowd, shared, headroom)| {
         let slot = crowd.join(
@@ -156,6 +158,7 @@ pub(super) fn join_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) 
         )?;
         crowd.roster[slot].flags.set(Flags::SET_UP, setup.is_some());
         crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared);
+        crowd.set_marked(slot, is_marked);
         Ok((slot, crowd.plan.slots))
     });
     let slot = match joined {
@@ -198,6 +201,7 @@ fn leave_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) {
     if let Some((crowd, shared)) =
         engine.crowd_mut(behavior).filter(|(crowd, _)| crowd.roster.is_live(slot))
     {
+        crowd.set_marked(slot, false);
         crowd.leave(slot, shared);
         world.resource_mut::<HeldActions>().of(behavior).clear(slot);
     }
@@ -227,31 +231,36 @@ fn apply_late_setup<B: 'static>(on: On<Add, AgentSetup>, mut world: DeferredWorl
 struct Watched<B: 'static>(PhantomData<fn() -> B>);
 
 pub(super) fn watch_agents<B: 'static>(world: &mut World) {
-    type AllAgents<'w, 's, B> = Query<'w, 's, &'static Agent<B>, Allow<Disabled>>;
-    fn set<B>(
-        entity: Entity,
-        agents: AllAgents<B>,
-        engine: Option<ResMut<Engine>>,
-        is_disabled: bool,
-    ) {
-        if let (Ok(agent), Some(mut engine)) = (agents.get(entity), engine)
-            && let Some((crowd, shared, slot)) = engine.agent_mut(agent)
-        {
-            crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared);
-        }
-    }
     if !world.contains_resource::<Watched<B>>() {
         world.insert_resource(Watched::<B>(PhantomData));
         world.add_observer(apply_late_setup::<B>);
-        world.add_observer(
-            |on: On<Add, Disabled>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
-                set(on.entity, agents, engine, true)
-            },
-        );
-        world.add_observer(
-            |on: On<Remove, Disabled>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
-                set(on.entity, agents, engine, false)
-            },
-        );
+        follow::<B, Disabled>(world, |crowd, shared, slot, is_disabled| {
+            crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared)
+        });
+        follow::<B, LastDecision>(world, |crowd, _, slot, is_marked| {
+            crowd.set_marked(slot, is_marked)
+        });
     }
+}
+
+/// Tells `set` whenever an agent gains or loses the component `C`.
+fn follow<B: 'static, C: Component>(world: &mut World, set: fn(&mut Crowd, &Shared, usize, bool)) {
+    type AllAgents<'w, 's, B> = Query<'w, 's, &'static Agent<B>, Allow<Disabled>>;
+    let tell = move |entity, agents: AllAgents<B>, engine: Option<ResMut<Engine>>, has_it| {
+        if let (Ok(agent), Some(mut engine)) = (agents.get(entity), engine)
+            && let Some((crowd, shared, slot)) = engine.agent_mut(agent)
+        {
+            set(crowd, shared, slot, has_it);
+        }
+    };
+    world.add_observer(
+        move |on: On<Add, C>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
+            tell(on.entity, agents, engine, true)
+        },
+    );
+    world.add_observer(
+        move |on: On<Remove, C>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
+            tell(on.entity, agents, engine, false)
+        },
+    );
 }

@@ -3,8 +3,10 @@
 use super::sensor::{Sensors, run_sensors};
 use crate::held::HeldActions;
 use crate::training::Aside;
-use crate::{Engine, Fault, Settings};
+use crate::{Engine, Fault, LastDecision, Settings};
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
+use bevy_ecs::query::Allow;
 use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
 use bevy_platform::time::Instant;
 
@@ -127,8 +129,13 @@ fn observe_endings(world: &mut World) {
     }
 }
 
-fn dispatch(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
+fn dispatch(
+    mut engine: ResMut<Engine>,
+    mut held: ResMut<HeldActions>,
+    mut marked: Query<&mut LastDecision, Allow<Disabled>>,
+) {
     engine.dispatch(&mut held);
+    engine.publish_decisions(&mut marked);
 }
 
 fn begin_episodes(

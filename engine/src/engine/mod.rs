@@ -229,6 +229,13 @@ impl Engine {
         crowd.set_policy(name, Arc::new(policy), shared, headroom)
     }
 
+    /// Counts the policies that have had this name: 1 for the first, and one more for each swap.
+    pub fn policy_version(&self, behavior: BehaviorId, name: &str) -> Option<u32> {
+        let crowd = self.crowd(behavior)?;
+        let index = crowd.policies.iter().position(|(known, _)| known == name)?;
+        Some(crowd.policy_stamps[index].version)
+    }
+
     pub(crate) fn crowds(&self) -> impl Iterator<Item = &Crowd> {
         self.crowds.iter().flatten()
     }

@@ -6,6 +6,7 @@ mod faults;
 mod frames;
 mod game;
 mod gate;
+mod inspection;
 mod landing;
 mod lifecycle;
 mod memory;

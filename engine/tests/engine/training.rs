@@ -313,3 +313,15 @@ fn parameters_are_drawn_as_they_were_described() {
         assert!(draws(bad).is_err());
     }
 }
+
+#[test]
+fn a_marked_agent_credits_the_trainer() {
+    let mut game = Game::new(workers(0), echoing(), 1);
+    let entity = game.entity(0);
+    game.world().entity_mut(entity).insert(LastDecision::default());
+    Spy::training(&mut game);
+    let action = game.ticks(2).remove(1).remove(&0).unwrap();
+    let record = game.world().get::<LastDecision>(entity).unwrap().get().unwrap();
+    assert_eq!((record.policy(), record.policy_version()), ("trainer", 0));
+    assert_eq!(record.continuous(), action.continuous);
+}

@@ -326,6 +326,21 @@ impl Graph {
         Some(counts)
     }
 
+    /// For each index in `value`, the softmax that the graph chose it from, if there is one.
+    pub(crate) fn choice_probabilities(&self, value: &Value) -> Vec<Option<Value>> {
+        let behind = |part: &Node| {
+            let Op::Choice(_, choices) = part.op else { return None };
+            let input = Value { node: part.inputs[0], shape: vec![choices], kind: Kind::Float };
+            let is_one_line = self.nodes[input.node].len == choices;
+            let is_softmax = matches!(
+                self.nodes[input.node].op,
+                Op::Lines(Lines { function: LineFunction::Softmax, width }) if width == choices
+            );
+            (is_one_line && is_softmax).then_some(input)
+        };
+        self.parts(value).flat_map(|part| std::iter::repeat_n(behind(part), part.len)).collect()
+    }
+
     /// Whether every value comes straight from a softmax.
     pub(crate) fn is_softmax(&self, value: &Value) -> bool {
         self.parts(value)

@@ -61,8 +61,10 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         outputs.push(value);
     }
 
-    let program = Program::compile(importer.graph, &outputs, source.precision)?;
     let handing_back = OUTPUT_COST * outputs.iter().map(|output| output.len() as u64).sum::<u64>();
+    // These are computed anyway. As outputs, they stay in the scratch memory to be explained.
+    outputs.extend(heads.iter().flat_map(|head| &head.drawn_from).flatten().cloned());
+    let program = Program::compile(importer.graph, &outputs, source.precision)?;
     Ok(Compiled {
         name: source.name.clone(),
         fingerprint: source.fingerprint(&manifest),
@@ -291,7 +293,12 @@ fn import_action(importer: &mut Importer, action: &Action, is_only: bool) -> Res
     let are_probabilities =
         kind == ActionKind::Probabilities || (kind == ActionKind::Auto && graph.is_softmax(&whole));
     let (output, width) = (name.clone(), value.len());
-    let mut head = Head { output, kind, width, branches, are_probabilities, clip: None };
+    let drawn_from = match kind {
+        ActionKind::Indices => graph.choice_probabilities(&whole)[start..end].to_vec(),
+        _ => Vec::new(),
+    };
+    let mut head =
+        Head { output, kind, width, branches, are_probabilities, clip: None, drawn_from };
     if kind == ActionKind::Values {
         value = clip(graph, value, action.clip, name)?;
         value = adjust(graph, value, Binary::Mul, &action.scale, &format!("`scale` of `{name}`"))?;

@@ -1,6 +1,7 @@
 //! Matches a model's action outputs to a game's actions.
 
 use super::manifest::ActionKind;
+use crate::graph::Value;
 use crate::{ActionSpec, Spec};
 use std::ops::Range;
 
@@ -15,6 +16,8 @@ pub(super) struct Head {
     pub(super) are_probabilities: bool,
     /// For the continuous part of a head whose meaning comes from the game.
     pub(super) clip: Option<(f32, f32)>,
+    /// For each index that the graph chose, the probabilities that it chose from.
+    pub(super) drawn_from: Vec<Option<Value>>,
 }
 
 /// Turns some columns of one head into part of an action.

@@ -36,7 +36,7 @@ struct Compiled {
     contract: Contract,
     /// Complete: what the user gave, filled in from the contract.
     manifest: Manifest,
-    /// Its outputs are the heads, then the parts of the memory, then the extras.
+    /// Its outputs are the heads, the parts of the memory, the extras, and the heads' `drawn_from`.
     program: Program,
     kernel: Kernel,
     /// One field for each graph input that is observed.

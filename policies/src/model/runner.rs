@@ -6,8 +6,8 @@ use super::{Compiled, observations};
 use crate::aligned::AlignedFloats;
 use crate::ops::Rows;
 use crate::program::Inputs;
-use crate::sampling::choose;
-use crate::{Kernel, Runner, RunnerSetup, Spec, Tile, TileInputs, TileOutputs, text};
+use crate::sampling::{choose, probabilities};
+use crate::{Explanation, Kernel, Runner, RunnerSetup, Spec, Tile, TileInputs, TileOutputs, text};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -128,6 +128,21 @@ impl ModelRunner {
     }
 }
 
+fn program_inputs<'a>(
+    model: &Compiled,
+    kernel: Kernel,
+    tile: &TileInputs<'a>,
+    masks: &'a [f32],
+    memory: &'a [f32],
+) -> Inputs<'a> {
+    let buffers = [
+        Rows::gapless(tile.observations, model.inputs.width()),
+        Rows::gapless(masks, model.mask_width),
+        Rows::gapless(memory, model.memory_widths.iter().sum()),
+    ];
+    Inputs { kernel, buffers, draws: tile.draws, greedy: tile.greedy }
+}
+
 /// Lays `parts` end to end in each of the rows of `out`.
 fn join<'a>(parts: impl Iterator<Item = Rows<'a>>, out: &mut [f32], rows: usize) {
     let (width, mut start) = (out.len() / rows, 0);
@@ -152,13 +167,7 @@ impl Runner for ModelRunner {
                 .for_each(|(slot, &allowed)| *slot = allowed.into());
             self.memory[..out.memory.len()].copy_from_slice(out.memory);
         }
-        let buffers = [
-            Rows::gapless(tile.observations, model.inputs.width()),
-            Rows::gapless(&self.masks, model.mask_width),
-            Rows::gapless(&self.memory, out.memory.len() / rows),
-        ];
-        let inputs =
-            Inputs { kernel: self.kernel, buffers, draws: tile.draws, greedy: tile.greedy };
+        let inputs = program_inputs(model, self.kernel, tile, &self.masks, &self.memory);
         model.program.run(&mut self.scratch, &inputs, steps.clone());
         if steps.end < model.step_costs.len() {
             return;
@@ -169,6 +178,43 @@ impl Runner for ModelRunner {
         }
         join((model.heads.len()..).take(model.memory_widths.len()).map(output), out.memory, rows);
         join(self.extras.iter().copied().map(output), out.extras, rows);
+    }
+
+    fn explain(&self, tile: &Tile, row: usize, explanation: &mut Explanation) {
+        let (model, actions) = (&*self.model, self.spec.actions());
+        let inputs = program_inputs(model, self.kernel, &tile.inputs, &self.masks, &self.memory);
+        let output = |index| model.program.output(index, &self.scratch, &inputs).row(row);
+        let (first_extra, extras) =
+            (model.heads.len() + model.memory_widths.len(), model.spec.extras().fields());
+        explanation.value = extras
+            .iter()
+            .position(|extra| extra.name() == "value" && extra.shape().width() == 1)
+            .map(|index| output(first_extra + index)[0]);
+        let allowed = &tile.inputs.masks[row * actions.choices()..];
+        let mut next_softmax = first_extra + extras.len();
+        for Route { head, columns, target } in &self.routes {
+            match *target {
+                Target::Scores { ref mask, are_probabilities, .. } => {
+                    let logit = |&score| if are_probabilities { libm::logf(score) } else { score };
+                    probabilities(
+                        output(*head)[columns.clone()].iter().map(logit),
+                        &allowed[mask.clone()],
+                        &mut explanation.probabilities[mask.clone()],
+                    );
+                }
+                Target::Index { branch }
+                    if model.heads[*head].drawn_from[columns.start].is_some() =>
+                {
+                    let softmax = output(next_softmax);
+                    next_softmax += 1;
+                    let mask = actions.branch_columns().nth(branch);
+                    if let Some(mask) = mask.filter(|mask| mask.len() == softmax.len()) {
+                        explanation.probabilities[mask].copy_from_slice(softmax);
+                    }
+                }
+                Target::Index { .. } | Target::Continuous { .. } | Target::Sign { .. } => {}
+            }
+        }
     }
 
     fn scratch_bytes(&self) -> usize {

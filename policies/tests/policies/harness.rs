@@ -111,6 +111,9 @@ pub(crate) struct Outcome {
     pub(crate) discrete: Vec<u32>,
     pub(crate) memory: Vec<f32>,
     pub(crate) extras: Vec<f32>,
+    /// For each branch, if the model explains it.
+    pub(crate) probabilities: Vec<Option<Vec<f32>>>,
+    pub(crate) value: Option<f32>,
 }
 
 impl Outcome {
@@ -119,7 +122,13 @@ impl Outcome {
     }
 
     pub(crate) fn bits(&self) -> Vec<u32> {
-        self.floats().into_iter().map(f32::to_bits).chain(self.discrete.clone()).collect()
+        let chances = self.probabilities.iter().flatten().flatten().copied();
+        self.floats()
+            .into_iter()
+            .chain(chances)
+            .map(f32::to_bits)
+            .chain(self.discrete.clone())
+            .collect()
     }
 }
 
@@ -185,11 +194,23 @@ impl Game {
         for first in (0..steps).step_by(self.steps_at_once) {
             self.runner.run(&mut tile, first..steps.min(first + self.steps_at_once));
         }
-        let outcome = |row| Outcome {
-            continuous: part(tile.outputs.continuous, row, rows.len()),
-            discrete: part(tile.outputs.discrete, row, rows.len()),
-            memory: part(tile.outputs.memory, row, rows.len()),
-            extras: part(tile.outputs.extras, row, rows.len()),
+        let outcome = |row| {
+            let mut chances = vec![0.0; choices];
+            let mut explanation = Explanation::new(&mut chances);
+            self.runner.explain(&tile, row, &mut explanation);
+            let value = explanation.value;
+            let branches =
+                self.spec.actions().branch_columns().map(|branch| chances[branch].to_vec());
+            Outcome {
+                probabilities: branches
+                    .map(|branch| (!branch[0].is_nan()).then_some(branch))
+                    .collect(),
+                value,
+                continuous: part(tile.outputs.continuous, row, rows.len()),
+                discrete: part(tile.outputs.discrete, row, rows.len()),
+                memory: part(tile.outputs.memory, row, rows.len()),
+                extras: part(tile.outputs.extras, row, rows.len()),
+            }
         };
         (0..rows.len()).map(outcome).collect()
     }

@@ -71,6 +71,36 @@ fn branches_follow_their_softmax_independently() {
 }
 
 #[test]
+fn a_decision_is_explained_by_the_chances_that_it_was_drawn_with() {
+    for (model, row) in choosers() {
+        let row = row([1.0, 3.0, 6.0, 1.0, 4.0].map(|weight: f32| weight.ln() + 20.0));
+        let masked = row.clone().masked(&[1, 1, 0, 1, 1]);
+        for mut game in [Game::new(&model), Game::new(&model).greedy()] {
+            let outcomes = game.decide_all(&[&row, &masked]);
+            let chances = |row: usize| {
+                Vec::from_iter(outcomes[row].probabilities.iter().flatten().flatten().copied())
+            };
+            assert_close(&chances(0), &[0.1, 0.3, 0.6, 0.2, 0.8]);
+            assert_close(&chances(1), &[0.25, 0.75, 0.0, 0.2, 0.8]);
+        }
+    }
+}
+
+#[test]
+fn only_a_choice_from_a_softmax_is_explained() {
+    let nodes = r#"chances = Softmax(x)
+                   a = ArgMax(x) {"axis": 1}
+                   b = ArgMax(chances) {"axis": 1}
+                   y = Concat(a, b) {"axis": 1}
+                   worth = ReduceSum(x)"#;
+    let graph = Graph::over(2).node(nodes).outputs("y");
+    let model = graph.described(r#"extras: [(name: "value", output: "worth")]"#).unwrap();
+    let undeclared = Spec::new().field("x", 2).discrete_actions([2, 2]);
+    let outcome = Game::with_spec(&model, &undeclared).decide(&Row::of(&[1.5, 1.5]));
+    assert_eq!((outcome.probabilities, outcome.value), (vec![None, Some(vec![0.5; 2])], Some(3.0)));
+}
+
+#[test]
 fn probabilities_are_not_mistaken_for_logits() {
     let spec = Spec::new().field("x", 3).discrete_actions([3]);
     let ending_in_softmax = Graph::over(3).node("logs = Log(x)\ny = Softmax(logs)").outputs("y");

@@ -85,3 +85,29 @@ fn ml_agents_files_give_their_reference_actions_and_memory_in_greedy_mode() {
     }
     assert!(compared > 0);
 }
+
+#[test]
+#[ignore = "needs THRONG_SHARED"]
+fn every_branch_of_an_ml_agents_file_has_probabilities_that_agree_with_its_choice() {
+    let mut explained = 0;
+    for model in models().iter().map(load).filter(|model| model.report().contains("ML-Agents")) {
+        let row = Row::random(&model, 3);
+        let outcome = Game::new(&model).greedy().decide(&row);
+        // A Q-network takes the largest of its values, and has no probabilities.
+        if model.report().contains("arg-max") {
+            assert_eq!(outcome.probabilities, [None], "{model:?}");
+            continue;
+        }
+        for (branch, columns) in model.spec().actions().branch_columns().enumerate() {
+            let chances = outcome.probabilities[branch].as_ref();
+            let chances = chances.unwrap_or_else(|| panic!("{model:?}, branch {branch}"));
+            assert_close(&[chances.iter().sum()], &[1.0]);
+            let chosen = chances[outcome.discrete[branch] as usize];
+            for (&chance, &allowed) in chances.iter().zip(&row.mask[columns]) {
+                assert!(chance <= chosen && (allowed || chance < 1e-5), "{model:?}: {chances:?}");
+            }
+            explained += 1;
+        }
+    }
+    assert!(explained > 0);
+}

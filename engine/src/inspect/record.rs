@@ -1,0 +1,198 @@
+//! The component that keeps an agent's last decision, and what can be read from it.
+
+use crate::BehaviorId;
+use crate::crowd::PolicyStamp;
+use bevy_ecs::prelude::*;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use throng_policies::{Field, Spec};
+
+/// Makes an agent keep its last decision. Insert it at any time, and remove it to stop.
+///
+/// It changes in Dispatch, on each tick on which one of the agent's decisions lands. It outlasts
+/// the episode, and a decision that was lost to a fault leaves it as it was.
+///
+/// ```
+/// # use {bevy_ecs::prelude::*, throng::prelude::*};
+/// fn print_decisions(marked: Query<&LastDecision, Changed<LastDecision>>) {
+///     for decision in marked.iter().filter_map(LastDecision::get) {
+///         println!("{decision}");
+///     }
+/// }
+/// ```
+#[derive(Component, Clone, Debug, Default)]
+pub struct LastDecision {
+    pub(super) record: Option<DecisionRecord>,
+}
+
+impl LastDecision {
+    /// The decision. It is `None` until one that began after the component was added has landed.
+    pub fn get(&self) -> Option<&DecisionRecord> {
+        self.record.as_ref()
+    }
+}
+
+/// What a policy saw and chose for one agent. `Display` writes all of it, in wording that may change.
+#[derive(Clone, Debug)]
+pub struct DecisionRecord {
+    pub(super) behavior: BehaviorId,
+    pub(super) spec: Arc<Spec>,
+    pub(super) observations: Vec<f32>,
+    pub(super) mask: Vec<bool>,
+    pub(super) continuous: Vec<f32>,
+    pub(super) discrete: Vec<u32>,
+    pub(super) extras: Vec<f32>,
+    /// Laid out like the mask, with NaN where the policy did not say.
+    pub(super) probabilities: Vec<f32>,
+    pub(super) value: Option<f32>,
+    pub(super) observed_tick: u64,
+    pub(super) landed_tick: u64,
+    pub(super) policy: PolicyStamp,
+}
+
+impl DecisionRecord {
+    pub(super) fn new(behavior: BehaviorId, spec: Arc<Spec>) -> Self {
+        let actions = spec.actions();
+        Self {
+            behavior,
+            observations: vec![0.0; spec.observations().width()],
+            mask: vec![true; actions.choices()],
+            continuous: vec![0.0; actions.continuous()],
+            discrete: vec![0; actions.branches().len()],
+            extras: vec![0.0; spec.extras().width()],
+            probabilities: vec![f32::NAN; actions.choices()],
+            value: None,
+            observed_tick: 0,
+            landed_tick: 0,
+            policy: PolicyStamp::default(),
+            spec,
+        }
+    }
+
+    /// The behaviour that it was made in.
+    pub fn behavior(&self) -> BehaviorId {
+        self.behavior
+    }
+
+    /// Each field with its values, as the policy saw them: a stacked field has all its frames.
+    pub fn observations(&self) -> impl Iterator<Item = (&Field, &[f32])> {
+        let fields = self.spec.observations().fields().iter();
+        fields.filter_map(|field| Some((field, self.observations.get(field.columns())?)))
+    }
+
+    /// The values of the field of this name.
+    pub fn observation(&self, field: &str) -> Option<&[f32]> {
+        self.observations.get(self.spec.observations().field(field)?.columns())
+    }
+
+    /// The continuous actions.
+    pub fn continuous(&self) -> &[f32] {
+        &self.continuous
+    }
+
+    /// The choice in each discrete branch.
+    pub fn discrete(&self) -> &[u32] {
+        &self.discrete
+    }
+
+    /// Whether each choice of a branch was allowed.
+    pub fn mask(&self, branch: usize) -> Option<&[bool]> {
+        self.mask.get(self.columns(branch)?)
+    }
+
+    /// The chance of each choice of a branch, after masking, if the policy says.
+    ///
+    /// A [`Model`](crate::Model) does if it gives logits or probabilities, or if it chooses in its
+    /// own graph from a softmax, as ML-Agents' do. Greedy mode does not change them.
+    pub fn probabilities(&self, branch: usize) -> Option<&[f32]> {
+        let chances = self.probabilities.get(self.columns(branch)?)?;
+        chances.iter().all(|chance| chance.is_finite()).then_some(chances)
+    }
+
+    /// The value estimate: the extra output `value`, which a model's manifest alone may declare.
+    pub fn value(&self) -> Option<f32> {
+        self.value.or(match self.extra("value") {
+            Some(&[value]) => Some(value),
+            _ => None,
+        })
+    }
+
+    /// An output that was declared with [`Behavior::extra`](crate::Behavior::extra).
+    pub fn extra(&self, name: &str) -> Option<&[f32]> {
+        self.extras.get(self.spec.extras().field(name)?.columns())
+    }
+
+    /// The tick on which the observations and the mask were written.
+    pub fn observed_tick(&self) -> u64 {
+        self.observed_tick
+    }
+
+    /// The tick on which the game could first read the action.
+    pub fn landed_tick(&self) -> u64 {
+        self.landed_tick
+    }
+
+    /// The [`Policy::name`](crate::Policy::name) of what decided, which for a model is its
+    /// file, or else `"trainer"`.
+    pub fn policy(&self) -> &str {
+        if self.policy.version == 0 { "trainer" } else { &self.policy.name }
+    }
+
+    /// The [`Engine::policy_version`](crate::Engine::policy_version) of what decided, or 0 for a trainer.
+    pub fn policy_version(&self) -> u32 {
+        self.policy.version
+    }
+
+    fn columns(&self, branch: usize) -> Option<Range<usize>> {
+        self.spec.actions().branch_columns().nth(branch)
+    }
+}
+
+impl fmt::Display for DecisionRecord {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { observed_tick, landed_tick, .. } = self;
+        write!(formatter, "`{}`, version {}", self.policy(), self.policy.version)?;
+        write!(formatter, "; observed on tick {observed_tick}, landed on {landed_tick}")?;
+        for (field, values) in self.observations() {
+            write!(formatter, "\nsaw `{}`: {}", field.name(), Numbers(values))?;
+        }
+        if !self.continuous.is_empty() {
+            write!(formatter, "\ncontinuous: {}", Numbers(&self.continuous))?;
+        }
+        for (branch, choice) in self.discrete.iter().enumerate() {
+            write!(formatter, "\nbranch {branch}: chose {choice}")?;
+            if let Some(chances) = self.probabilities(branch) {
+                write!(formatter, "; probabilities {}", Numbers(chances))?;
+            }
+            let mask = self.mask(branch).unwrap_or_default();
+            if mask.contains(&false) {
+                formatter.write_str("; blocked")?;
+                let mut blocked = (0..mask.len()).filter(|&choice| !mask[choice]);
+                blocked.try_for_each(|choice| write!(formatter, " {choice}"))?;
+            }
+        }
+        if let Some(value) = self.value() {
+            write!(formatter, "\nvalue: {value:.3}")?;
+        }
+        for extra in self.spec.extras().fields().iter().filter(|extra| extra.name() != "value") {
+            let values = self.extras.get(extra.columns()).unwrap_or_default();
+            write!(formatter, "\nextra `{}`: {}", extra.name(), Numbers(values))?;
+        }
+        Ok(())
+    }
+}
+
+/// The first few of a list, since a field may be an image.
+struct Numbers<'a>(&'a [f32]);
+
+impl fmt::Display for Numbers<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 16;
+        write!(formatter, "{:.3?}", &self.0[..self.0.len().min(SHOWN)])?;
+        match self.0.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => write!(formatter, " and {more} more"),
+        }
+    }
+}

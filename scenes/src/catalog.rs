@@ -7,6 +7,7 @@ use crate::forage::Forage;
 use crate::recall::Recall;
 use crate::scene::AnyScene;
 use crate::skirmish::Skirmish;
+use crate::tuning::Tuning;
 use crate::{Error, Options, Scene};
 use std::path::Path;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub struct LoadedScene {
     pub(crate) entry: Entry,
     pub(crate) scene: Arc<dyn AnyScene>,
     pub(crate) parameters: Tree,
+    pub(crate) tuning: Tuning,
 }
 
 impl LoadedScene {
@@ -49,6 +51,7 @@ pub(crate) struct Entry {
     pub(crate) ticks_per_second: u32,
     pub(crate) max_agents: usize,
     pub(crate) has_opponent: bool,
+    pub(crate) fixed: &'static [&'static str],
     read: fn(&Tree) -> Result<Arc<dyn AnyScene>, Error>,
 }
 
@@ -66,7 +69,8 @@ impl Entry {
             parameters = parameters.under(file.parameters());
             self.check(&options).map_err(|(key, cause)| file.error_at(key, cause))?;
         }
-        Ok(LoadedScene { options, entry: self, scene: (self.read)(&parameters)?, parameters })
+        let (scene, tuning) = ((self.read)(&parameters)?, Tuning::default());
+        Ok(LoadedScene { options, entry: self, scene, parameters, tuning })
     }
 
     /// Checks the options against this scene's own limits. An error has the option's key.
@@ -110,6 +114,7 @@ impl Catalog {
             ticks_per_second: S::TICKS_PER_SECOND.max(1),
             max_agents: S::MAX_AGENTS,
             has_opponent: S::HAS_OPPONENT,
+            fixed: S::FIXED_PARAMETERS,
             read: |parameters| Ok(Arc::new(parameters.read::<S>()?)),
         });
         self

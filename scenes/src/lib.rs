@@ -28,6 +28,7 @@ mod scene;
 mod score;
 mod simulation;
 mod skirmish;
+mod tuning;
 
 pub use catalog::{Catalog, LoadedScene};
 pub use drawing::Canvas;

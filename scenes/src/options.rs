@@ -25,18 +25,21 @@ pub enum PolicyChoice {
     Scripted,
     /// Uniformly random actions.
     Random,
+    /// For an opponent: whatever plays the first team, a trainer included.
+    SelfPlay,
     /// An ONNX file.
     File(PathBuf),
 }
 
 impl PolicyChoice {
-    /// Reads `default`, `scripted`, `random`, or a path relative to `folder`.
+    /// Reads `default`, `scripted`, `random`, `self`, or a path relative to `folder`.
     pub(crate) fn parse(text: &Path, folder: &Path) -> Result<Self, String> {
         let path = folder.join(text);
         match &*text.to_string_lossy() {
             "default" => Ok(Self::Default),
             "scripted" => Ok(Self::Scripted),
             "random" => Ok(Self::Random),
+            "self" => Ok(Self::SelfPlay),
             word if is_bare_word(text) && !path.is_file() => {
                 let unknown = text::unknown("policy", word, ["default", "scripted", "random"]);
                 Err(format!("{unknown} (nor is there a file of that name)"))

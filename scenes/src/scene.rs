@@ -33,6 +33,9 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     const MAX_AGENTS: usize = *AGENTS.end() as usize;
     /// Whether a second policy plays the teams other than 0. See [`Launch::team`].
     const HAS_OPPONENT: bool = false;
+    /// The parameters that only [`Scene::build`] reads. A trainer may change any other during a
+    /// run, which replaces the scene's resource. A name such as `rays` covers those inside it.
+    const FIXED_PARAMETERS: &'static [&'static str] = &[];
 
     /// A hand-written controller.
     fn scripted_policy(&self) -> Arc<dyn Policy>;
@@ -83,6 +86,7 @@ pub(crate) trait AnyScene: Send + Sync {
     fn policy(&self, choice: &PolicyChoice, precision: Precision)
     -> Result<Arc<dyn Policy>, Error>;
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
+    fn replace_resource(&self, world: &mut World);
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
     #[cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer draws"))]
     fn paint(&self, world: &mut World, canvas: &mut Canvas);
@@ -98,6 +102,9 @@ impl<S: Scene> AnyScene for S {
             PolicyChoice::Default => self.default_model()?,
             PolicyChoice::Scripted => None,
             PolicyChoice::Random => return Ok(Arc::new(RandomPolicy)),
+            PolicyChoice::SelfPlay => {
+                return Err(Error::Input("only the opponent can be `self`".into()));
+            }
             PolicyChoice::File(path) => Some(ModelSource::open(path)?),
         };
         Ok(match source {
@@ -108,6 +115,10 @@ impl<S: Scene> AnyScene for S {
 
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
         self.build(app.insert_resource(self.clone()), launch)
+    }
+
+    fn replace_resource(&self, world: &mut World) {
+        world.insert_resource(self.clone());
     }
 
     fn paint(&self, world: &mut World, canvas: &mut Canvas) {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use throng_policies::{Shape, Spec};
 
 /// The most floats in an observation row.
-const MAX_ROW_WIDTH: usize = 1 << 24;
+pub(crate) const MAX_ROW_WIDTH: usize = 1 << 24;
 /// The most continuous actions, discrete choices or extra outputs.
-const MAX_ACTION_WIDTH: usize = 1 << 20;
+pub(crate) const MAX_ACTION_WIDTH: usize = 1 << 20;
 
 pub(crate) struct FieldInfo {
     pub(crate) name: Arc<str>,

@@ -3,7 +3,7 @@
 mod capacity;
 mod dispatch;
 mod episodes;
-mod fields;
+pub(crate) mod fields;
 pub(crate) mod groups;
 mod land;
 mod membership;

@@ -23,14 +23,26 @@
 //! }
 //! ```
 
+#[cfg(feature = "demos")]
+mod demo;
 mod exchange;
 mod ledger;
+#[cfg(feature = "mlagents")]
+mod mlagents;
 mod parameters;
+#[cfg(feature = "demos")]
+mod proto;
 mod session;
 mod sheet;
 
+#[cfg(feature = "demos")]
+pub use demo::{Demo, DemoRecorder, DemoStep};
 pub use exchange::{Aggregation, Exchange, Presentation, Rows, Statistic};
 pub(crate) use ledger::{Aside, Ledger};
+#[cfg(all(feature = "mlagents", feature = "app"))]
+pub use mlagents::MlAgentsPlugin;
+#[cfg(feature = "mlagents")]
+pub use mlagents::{LaunchArguments, MlAgents};
 pub use parameters::{Parameter, Parameters};
 pub(crate) use session::Session;
 pub use sheet::Row;

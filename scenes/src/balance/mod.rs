@@ -32,6 +32,7 @@ impl Scene for Balance {
     const NAME: &'static str = "balance";
     const SUMMARY: &'static str = "Tilt a platform to keep a ball on it (Unity's 3DBall contract)";
     const RON: &'static str = include_str!("balance.ron");
+    const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
 
     fn scripted_policy(&self) -> Arc<dyn Policy> {
         Arc::new(Scripted::new("balance controller", control))

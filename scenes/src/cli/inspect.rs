@@ -7,14 +7,33 @@ use throng::policies::{LoadErrorKind, ModelSource};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// An ONNX file
+    /// An ONNX file, or a .demo file
+    #[arg(value_name = "FILE")]
     model: PathBuf,
+    /// A second .demo file, to compare with the first
+    #[arg(value_name = "OTHER.demo")]
+    other: Option<PathBuf>,
+    /// List every column of a demonstration, also in fields of more than 256
+    #[arg(long)]
+    all_columns: bool,
     /// Also write a manifest to edit, beside the model. An existing one is never replaced
     #[arg(long)]
     write_manifest: bool,
 }
 
 pub(super) fn inspect(arguments: &Arguments) -> Result<String, Error> {
+    let Arguments { model: path, other, all_columns, write_manifest } = arguments;
+    let is_demo = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("demo"));
+    match (is_demo, other) {
+        (true, _) if *write_manifest => Err(Error::Input("only a model has a manifest".into())),
+        (true, Some(other)) => super::demos::compare([path, other]),
+        (true, None) => super::demos::describe(path, *all_columns),
+        (false, Some(_)) => Err(Error::Input("only two .demo files can be compared".into())),
+        (false, None) => inspect_model(arguments),
+    }
+}
+
+fn inspect_model(arguments: &Arguments) -> Result<String, Error> {
     let (source, path) =
         (ModelSource::open(&arguments.model)?, ModelSource::manifest_path(&arguments.model));
     let (model, note) = match source.compile() {

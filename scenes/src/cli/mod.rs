@@ -1,10 +1,13 @@
 //! The `throng` command line, for Throng's own scenes or a game's.
 
 mod cases;
+mod demos;
 mod episode_log;
 mod eval;
 mod infer;
 mod inspect;
+#[cfg(feature = "mlagents")]
+mod mlagents;
 mod precision;
 mod profile;
 mod rows;
@@ -42,7 +45,7 @@ enum Command {
         /// The scene to print
         name: Option<String>,
     },
-    /// Show a model's contract, fields, actions, size and plan
+    /// Show a model's contract and plan, a demonstration's columns, or where two disagree
     Inspect(inspect::Arguments),
     /// Print a model's tensors for given inputs, with the noise off
     Infer(infer::InferArguments),
@@ -90,7 +93,7 @@ impl log::Log for Warnings {
 
     fn log(&self, record: &log::Record) {
         if self.0.lock().is_ok_and(|mut said| said.insert(record.args().to_string())) {
-            drop(writeln!(std::io::stderr(), "warning: {}", record.args()));
+            complain(&format!("warning: {}", record.args()));
         }
     }
 
@@ -103,7 +106,11 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     if log::set_logger(&WARNINGS).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let output = match Arguments::parse().command {
+    let command = match parse_arguments() {
+        Ok(arguments) => arguments.command,
+        Err(error) => return exit_code(Err(error)),
+    };
+    let output = match command {
         Command::Run(arguments) => return exit_code(run::run(catalog, arguments)),
         Command::View(arguments) => view::view(catalog, arguments).map(|()| String::new()),
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
@@ -116,9 +123,24 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     exit_code(output.and_then(|text| print(&text)).map(|()| ExitCode::SUCCESS))
 }
 
+fn complain(line: &str) {
+    drop(writeln!(std::io::stderr(), "{line}"));
+    #[cfg(feature = "mlagents")]
+    mlagents::log(line);
+}
+
+fn parse_arguments() -> Result<Arguments, Error> {
+    #[cfg(feature = "mlagents")]
+    let parsed = Arguments::try_parse_from(mlagents::own_arguments()?)
+        .inspect_err(|error| mlagents::log(&error.to_string()));
+    #[cfg(not(feature = "mlagents"))]
+    let parsed = Arguments::try_parse();
+    Ok(parsed.unwrap_or_else(|error| error.exit()))
+}
+
 fn exit_code(outcome: Result<ExitCode, Error>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
-        drop(writeln!(std::io::stderr(), "error: {error}"));
+        complain(&format!("error: {error}"));
         ExitCode::FAILURE
     })
 }

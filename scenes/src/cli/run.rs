@@ -3,12 +3,14 @@
 use super::episode_log::EpisodeLog;
 use super::scene_arguments::{SingleRunArguments, Switch, count};
 use crate::options::{self, Changes};
-use crate::{Catalog, Error, PolicyChoice, Simulation};
+use crate::{Catalog, Error, LoadedScene, PolicyChoice, Simulation};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use throng::Engine;
+use throng::training::{DemoRecorder, Status};
 
 /// What shells report for a process that Ctrl-C stopped.
 const STOPPED: u8 = 130;
@@ -18,7 +20,7 @@ const STOPPED: u8 = 130;
 pub(super) struct Arguments {
     #[command(flatten)]
     run: SingleRunArguments,
-    /// How many ticks to run
+    /// How many ticks to run [default: the scene's, or until a trainer finishes]
     #[arg(long, value_name = "N", value_parser = count(options::TICKS))]
     ticks: Option<u64>,
     /// Pace the ticks to the clock
@@ -27,6 +29,12 @@ pub(super) struct Arguments {
     /// Write a row for each finished episode
     #[arg(long, value_name = "FILE.csv")]
     episode_log: Option<PathBuf>,
+    /// Record the policy's play, for imitation learning. The file must be new
+    #[arg(long, value_name = "FILE.demo")]
+    record: Option<PathBuf>,
+    #[cfg(feature = "mlagents")]
+    #[command(flatten)]
+    mlagents: super::mlagents::Arguments,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
@@ -54,10 +62,38 @@ fn progress_bar(ticks: u64) -> ProgressBar {
     ProgressBar::new(ticks).with_style(style)
 }
 
+fn start(scene: &LoadedScene, arguments: &Arguments) -> Result<Simulation, Error> {
+    let mut training = scene.clone();
+    training.options.ticks = arguments.ticks.unwrap_or(*options::TICKS.end());
+    #[cfg(feature = "mlagents")]
+    if let Some(simulation) = arguments.mlagents.start(&training)? {
+        return Ok(simulation);
+    }
+    Simulation::new(scene)
+}
+
+/// With several behaviours, each gets a file with its name before the extension.
+fn record(simulation: &mut Simulation, path: &Path) -> Result<(), Error> {
+    let mut engine = simulation.world_mut().resource_mut::<Engine>();
+    let names: Vec<_> =
+        engine.behaviors().filter_map(|id| engine.name(id)).map(String::from).collect();
+    for name in &names {
+        let plain = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
+        let extension = path.extension().unwrap_or_default().display();
+        let own = if names.len() > 1 {
+            &path.with_extension(format!("{plain}.{extension}"))
+        } else {
+            path
+        };
+        engine.attach_recorder(DemoRecorder::create(own, name)?)?;
+    }
+    Ok(())
+}
+
 pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, Error> {
     let Arguments { ticks, realtime, .. } = arguments;
     let scene = arguments.run.open(catalog, Changes { ticks, realtime, ..Changes::default() })?;
-    let mut simulation = Simulation::new(&scene)?;
+    let mut simulation = start(&scene, &arguments)?;
     let policies = [Some(&scene.options.policy), scene.options.opponent.as_ref()];
     let models = policies.into_iter().filter_map(|policy| match policy {
         Some(PolicyChoice::File(path)) => Some(&**path),
@@ -67,10 +103,15 @@ pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, E
     let stop = watch_ctrl_c();
     let mut log = arguments.episode_log.map(|path| EpisodeLog::create(path, inputs)).transpose()?;
 
-    let (bar, mut logged) = (progress_bar(scene.options.ticks), Ok(()));
-    while simulation.ticks_run() < scene.options.ticks
+    arguments.record.map(|path| record(&mut simulation, &path)).transpose()?;
+
+    let is_trained = matches!(simulation.training(), Status::Training);
+    let ticks = if is_trained { ticks } else { Some(scene.options.ticks) };
+    let (bar, mut logged) = (ticks.map_or_else(ProgressBar::hidden, progress_bar), Ok(()));
+    while ticks.is_none_or(|ticks| simulation.ticks_run() < ticks)
         && logged.is_ok()
         && !stop.load(Ordering::Relaxed)
+        && !matches!(simulation.training(), Status::Finished | Status::Failed(_))
     {
         simulation.tick();
         bar.set_position(simulation.ticks_run());
@@ -79,7 +120,13 @@ pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, E
         }
     }
     bar.finish_and_clear();
-    let report = simulation.report();
+    let mut report = simulation.report();
+    report.stopped_early &= !matches!(simulation.training(), Status::Finished);
+    // The status holds any error.
+    drop(simulation.world_mut().resource_mut::<Engine>().detach());
+    if let Status::Failed(error) = simulation.training() {
+        return Err(error.into());
+    }
     super::print(&if arguments.json { super::json_line(&report)? } else { report.to_string() })?;
     logged?;
     Ok(if report.stopped_early { STOPPED.into() } else { ExitCode::SUCCESS })

@@ -43,7 +43,7 @@ pub(super) struct SceneArguments {
     /// Change one of the scene's parameters. May be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<(String, String)>,
-    /// The second team's policy: an ONNX file, or scripted, random or default
+    /// The second team's policy: an ONNX file, or scripted, random, default or self
     #[arg(long, value_name = "FILE")]
     opponent: Option<PathBuf>,
     /// Ticks between an agent's decisions

@@ -47,6 +47,7 @@ impl Scene for Corridor {
     const NAME: &'static str = "corridor";
     const SUMMARY: &'static str = "Walk to the larger of two goals (Unity's Basic contract)";
     const RON: &'static str = include_str!("corridor.ron");
+    const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
 
     fn scripted_policy(&self) -> Arc<dyn Policy> {
         let goal = self.large_goal.0 as usize;

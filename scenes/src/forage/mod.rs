@@ -50,6 +50,8 @@ impl Scene for Forage {
     const NAME: &'static str = "forage";
     const SUMMARY: &'static str = "A crowd looks for food in one world; rays, grid, births, deaths";
     const RON: &'static str = include_str!("forage.ron");
+    const FIXED_PARAMETERS: &'static [&'static str] =
+        &["patch", "food.plots", "food.radius", "forager.radius", "rays", "grid", "episode_ticks"];
     /// With its plants and obstacles, that is four times as many entities.
     const MAX_AGENTS: usize = 2_000_000;
 

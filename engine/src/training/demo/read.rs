@@ -1,0 +1,208 @@
+//! Reading a demonstration, whether Unity or Throng recorded it.
+
+use super::{HEADER_BYTES, Header, MOST_BYTES, Record, VERSION, pixels};
+use crate::Outcome;
+use crate::crowd::fields::{MAX_ACTION_WIDTH, MAX_ROW_WIDTH};
+use crate::error::{Error, Result};
+use crate::training::proto::{AgentAction, BrainParameters, Observation, PNG};
+use prost::Message;
+use std::path::Path;
+use throng_policies::{Spec, text};
+
+/// One record of a [`Demo`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DemoStep {
+    /// All fields, with images decoded.
+    pub observation: Vec<f32>,
+    /// Whether each choice was allowed.
+    pub mask: Vec<bool>,
+    /// The continuous actions. Throng records those chosen for this observation; Unity, for the last.
+    pub continuous: Vec<f32>,
+    /// The choice in each branch, likewise.
+    pub discrete: Vec<u32>,
+    /// The reward since the record before.
+    pub reward: f32,
+    /// How the episode finished, if this is its last record.
+    pub outcome: Option<Outcome>,
+}
+
+/// A `.demo` file in memory.
+#[derive(Clone, Debug)]
+pub struct Demo {
+    behavior: String,
+    spec: Spec,
+    steps: Vec<DemoStep>,
+    missing_steps: usize,
+}
+
+impl Demo {
+    /// Reads a file of up to 1 GiB.
+    ///
+    /// # Errors
+    /// If it cannot be read, or is not a demonstration.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = text::read_limited(path, MOST_BYTES).map_err(|cause| cause.to_string());
+        bytes.and_then(|bytes| Self::parse(&bytes)).map_err(|cause| {
+            Error::training(format!("cannot read the demonstration {}: {cause}", path.display()))
+        })
+    }
+
+    /// Reads a file's bytes.
+    ///
+    /// # Errors
+    /// If they are not a demonstration.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse(bytes)
+            .map_err(|cause| Error::training(format!("cannot read the demonstration: {cause}")))
+    }
+
+    /// The behaviour's name, without its team.
+    pub fn behavior(&self) -> &str {
+        &self.behavior
+    }
+
+    /// Its fields and actions. A field with no name is called `obs_0` and so on.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Its records, episode by episode.
+    pub fn steps(&self) -> &[DemoStep] {
+        &self.steps
+    }
+
+    /// How many records the header counts that a file which was cut short does not have.
+    pub fn missing_steps(&self) -> usize {
+        self.missing_steps
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.starts_with(b"version https://git-lfs") {
+            return Err("it is a Git LFS pointer; run `git lfs pull`".into());
+        }
+        let not_one = || "it does not start as a `.demo` file does".to_owned();
+        let (header, mut rest) = bytes.split_at_checked(HEADER_BYTES).ok_or_else(not_one)?;
+        let header = Header::decode_length_delimited(header).map_err(|_| not_one())?;
+        let brain = BrainParameters::decode_length_delimited(&mut rest).map_err(|_| not_one())?;
+        if !(0..=VERSION).contains(&header.version) {
+            return Err(format!("it has version {}, and only 0 and 1 are known", header.version));
+        }
+        let behavior = brain.name.split('?').next().unwrap_or_default().to_owned();
+        let mut demo =
+            Self { behavior, spec: actions_of(&brain)?, steps: Vec::new(), missing_steps: 0 };
+        // Unity fills the count in at the end, so a recording that crashed has none.
+        let expected = usize::try_from(header.steps).ok().filter(|&steps| steps > 0);
+        while expected.is_none_or(|steps| demo.steps.len() < steps) {
+            let number = demo.steps.len() + 1;
+            let Some(record) = next_message(&mut rest) else { break };
+            let record = Record::decode(record).map_err(|cause| cause.to_string());
+            record
+                .and_then(|record| demo.push(record))
+                .map_err(|cause| format!("in record {number}: {cause}"))?;
+        }
+        demo.missing_steps = expected.map_or(0, |steps| steps - demo.steps.len());
+        if demo.steps.is_empty() { Err("it has no steps".into()) } else { Ok(demo) }
+    }
+
+    fn push(&mut self, Record { info, action }: Record) -> Result<(), String> {
+        if self.steps.is_empty() {
+            for (index, observation) in info.observations.iter().enumerate() {
+                let name = Some(observation.name.clone()).filter(|name| !name.is_empty());
+                let name = name.unwrap_or_else(|| format!("obs_{index}"));
+                self.spec = std::mem::take(&mut self.spec).field(name, sizes(&observation.shape)?);
+            }
+        }
+        let (layout, actions) = (self.spec.observations(), self.spec.actions());
+        if !(1..=MAX_ROW_WIDTH).contains(&layout.width()) {
+            return Err(format!(
+                "a row has {} values; it must have from 1 to {MAX_ROW_WIDTH}",
+                layout.width()
+            ));
+        }
+        let step_bytes = size_of::<DemoStep>() + 4 * layout.width() + actions.choices();
+        if (self.steps.len() as u64 + 1) * step_bytes as u64 > 4 * MOST_BYTES {
+            return Err("it is past the limit of 4 GiB once decoded".into());
+        }
+        let shapes = info.observations.iter().map(|observation| sizes(&observation.shape).ok());
+        if !shapes.eq(layout.fields().iter().map(|field| Some(field.shape().dims().to_vec()))) {
+            return Err(format!(
+                "its observations differ in shape from the first record's, {layout}"
+            ));
+        }
+        let mut observation = Vec::with_capacity(layout.width());
+        for (given, field) in info.observations.into_iter().zip(layout.fields()) {
+            observation.extend(values(given, field.shape().dims())?);
+            if observation.len() != field.columns().end {
+                return Err(format!(
+                    "`{}` does not fill its shape {}",
+                    field.name(),
+                    field.shape()
+                ));
+            }
+        }
+        let (continuous, discrete) = split_action(action, actions.continuous());
+        if (continuous.len(), discrete.len()) != (actions.continuous(), actions.branches().len()) {
+            return Err(format!("its action does not fit the header's, {actions}"));
+        }
+        let has_mask = info.blocked.len() == actions.choices();
+        let mask =
+            (0..actions.choices()).map(|choice| !(has_mask && info.blocked[choice])).collect();
+        let outcome = if info.max_step_reached { Outcome::Interrupted } else { Outcome::Ended };
+        let (reward, outcome) = (info.reward, info.done.then_some(outcome));
+        self.steps.push(DemoStep { observation, mask, continuous, discrete, reward, outcome });
+        Ok(())
+    }
+}
+
+/// The next length-prefixed message, unless the file ends first.
+fn next_message<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = prost::decode_length_delimiter(&mut *bytes).ok()?;
+    bytes.split_off(..length)
+}
+
+fn sizes(numbers: &[i32]) -> Result<Vec<usize>, String> {
+    let size = |&number: &i32| usize::try_from(number).ok().filter(|&size| size > 0);
+    numbers
+        .iter()
+        .map(size)
+        .collect::<Option<_>>()
+        .ok_or_else(|| format!("{numbers:?} are not sizes"))
+}
+
+fn actions_of(brain: &BrainParameters) -> Result<Spec, String> {
+    let (continuous, branches) = match &brain.actions {
+        Some(actions) if actions.continuous != 0 || actions.branch_count != 0 => {
+            (actions.continuous, &actions.branches[..])
+        }
+        _ if brain.legacy_is_continuous => {
+            (brain.legacy_sizes.first().copied().unwrap_or(0), &[][..])
+        }
+        _ => (0, &brain.legacy_sizes[..]),
+    };
+    let spec = Spec::new()
+        .continuous_actions(continuous as u32 as usize)
+        .discrete_actions(sizes(branches)?);
+    if spec.actions().continuous().max(spec.actions().choices()) > MAX_ACTION_WIDTH {
+        return Err(format!("it has more than {MAX_ACTION_WIDTH} actions"));
+    }
+    Ok(spec)
+}
+
+fn values(observation: Observation, shape: &[usize]) -> Result<Vec<f32>, String> {
+    if observation.compression == PNG {
+        pixels::decode(&observation.compressed, shape, &observation.channel_mapping)
+    } else {
+        Ok(observation.floats.unwrap_or_default().values)
+    }
+}
+
+fn split_action(action: AgentAction, continuous: usize) -> (Vec<f32>, Vec<u32>) {
+    if action.continuous.is_empty() && action.discrete.is_empty() {
+        let (values, choices) = action.legacy.split_at(continuous.min(action.legacy.len()));
+        (values.to_vec(), choices.iter().map(|&choice| choice as u32).collect())
+    } else {
+        (action.continuous, action.discrete.iter().map(|&choice| choice as u32).collect())
+    }
+}

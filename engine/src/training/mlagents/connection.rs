@@ -1,0 +1,114 @@
+//! Blocking gRPC calls to the trainer, which is the server.
+
+use super::messages::{CLOSE, Envelope, GO_ON, Input, Output};
+use crate::error::{Error, Result};
+use std::time::{Duration, Instant};
+use tokio::runtime::Runtime;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Request, Status};
+use tonic_prost::ProstCodec;
+
+const METHOD: &str = "/communicator_objects.UnityToExternalProto/Exchange";
+/// How long a trainer has to start listening, and then to greet us.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
+/// The trainer never answers a goodbye, so this is only the time to send it.
+const GOODBYE: Duration = Duration::from_millis(200);
+/// Actions can outgrow the rows that they answer.
+const LARGEST_REPLY: usize = 256 << 20;
+
+pub(super) struct Connection {
+    address: String,
+    /// `None` once the trainer has gone.
+    client: Option<tonic::client::Grpc<Channel>>,
+    /// It has no threads, and runs only inside a call.
+    runtime: Runtime,
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// A trainer that has finished cancels our call, which may overtake its last reply. One that has
+/// died leaves a broken connection, and no status of its own.
+fn is_orderly_stop(status: &Status) -> bool {
+    std::error::Error::source(status).is_none()
+        && matches!(status.code(), Code::Cancelled | Code::Unavailable)
+}
+
+impl Connection {
+    pub(super) fn open(host: &str, port: u16) -> Result<Self> {
+        let is_bare_ipv6 = host.parse::<std::net::Ipv6Addr>().is_ok();
+        let address =
+            if is_bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))
+            .ok()
+            .filter(|endpoint| endpoint.uri().authority().is_some_and(|it| it.as_str() == address))
+            .ok_or_else(|| Error::training(format!("`{address}` is not a host and a port")))?
+            .connect_timeout(PATIENCE);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime =
+            runtime.map_err(|cause| Error::training(format!("cannot use the network: {cause}")))?;
+        let start = Instant::now();
+        let channel = loop {
+            match runtime.block_on(endpoint.connect()) {
+                Ok(channel) => break channel,
+                Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(BETWEEN_TRIES),
+                Err(error) => {
+                    return Err(Error::training(format!(
+                        "no trainer is listening at {address} ({}); start `mlagents-learn` first, \
+                         and wait until it says that it is listening",
+                        root_cause(&error)
+                    )));
+                }
+            }
+        };
+        let client = tonic::client::Grpc::new(channel).max_decoding_message_size(LARGEST_REPLY);
+        Ok(Self { address, client: Some(client), runtime })
+    }
+
+    pub(super) fn address(&self) -> &str {
+        &self.address
+    }
+
+    fn send(&mut self, envelope: Envelope, limit: Option<Duration>) -> Result<Envelope, Status> {
+        let client = self.client.as_mut().ok_or_else(|| Status::cancelled("it has gone"))?;
+        let call = async {
+            client.ready().await.map_err(|error| Status::from_error(error.into()))?;
+            let method = METHOD.parse().expect("the method's path is a valid constant");
+            client.unary(Request::new(envelope), method, ProstCodec::default()).await
+        };
+        let reply = self.runtime.block_on(async {
+            let Some(limit) = limit else { return call.await };
+            let late = Status::deadline_exceeded(format!("no answer in {} s", limit.as_secs()));
+            tokio::time::timeout(limit, call).await.unwrap_or(Err(late))
+        });
+        reply.map(tonic::Response::into_inner)
+    }
+
+    /// Makes one call. It returns `None` if the trainer has finished.
+    pub(super) fn call(
+        &mut self,
+        output: Option<Output>,
+        limit: Option<Duration>,
+    ) -> Result<Option<Input>, String> {
+        let outcome = match self.send(Envelope::new(GO_ON, output), limit) {
+            Ok(Envelope { header: Some(header), input, .. }) if header.status == GO_ON => {
+                return Ok(Some(input.unwrap_or_default()));
+            }
+            Ok(_) => Ok(None),
+            Err(status) if is_orderly_stop(&status) => Ok(None),
+            Err(status) => Err(std::error::Error::source(&status)
+                .map_or_else(|| format!("{:?}: {}", status.code(), status.message()), root_cause)),
+        };
+        self.client = None;
+        outcome
+    }
+}
+
+impl Drop for Connection {
+    /// Tells the trainer that we are leaving, so that it does not wait for its time-out.
+    fn drop(&mut self) {
+        drop(self.send(Envelope::new(CLOSE, None), Some(GOODBYE)));
+    }
+}

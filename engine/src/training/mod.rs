@@ -30,6 +30,8 @@ mod ledger;
 #[cfg(feature = "mlagents")]
 mod mlagents;
 mod parameters;
+#[cfg(feature = "python")]
+mod pipe;
 #[cfg(feature = "demos")]
 mod proto;
 mod session;
@@ -44,6 +46,8 @@ pub use mlagents::MlAgentsPlugin;
 #[cfg(feature = "mlagents")]
 pub use mlagents::{LaunchArguments, MlAgents};
 pub use parameters::{Parameter, Parameters};
+#[cfg(feature = "python")]
+pub use pipe::PipeTrainer;
 pub(crate) use session::Session;
 pub use sheet::Row;
 

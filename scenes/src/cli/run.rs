@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use throng::Engine;
-use throng::training::{DemoRecorder, Status};
+use throng::training::{DemoRecorder, PipeTrainer, Status};
 
 /// What shells report for a process that Ctrl-C stopped.
 const STOPPED: u8 = 130;
@@ -35,6 +35,9 @@ pub(super) struct Arguments {
     #[cfg(feature = "mlagents")]
     #[command(flatten)]
     mlagents: super::mlagents::Arguments,
+    /// Be trained by the Python package that started this process, on stdin and stdout
+    #[arg(long, hide = true, conflicts_with_all = ["ticks", "record", "json"])]
+    pipe: bool,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
@@ -65,6 +68,9 @@ fn progress_bar(ticks: u64) -> ProgressBar {
 fn start(scene: &LoadedScene, arguments: &Arguments) -> Result<Simulation, Error> {
     let mut training = scene.clone();
     training.options.ticks = arguments.ticks.unwrap_or(*options::TICKS.end());
+    if arguments.pipe {
+        return Simulation::with_trainer(&training, PipeTrainer::on_stdio()?);
+    }
     #[cfg(feature = "mlagents")]
     if let Some(simulation) = arguments.mlagents.start(&training)? {
         return Ok(simulation);
@@ -127,7 +133,13 @@ pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, E
     if let Status::Failed(error) = simulation.training() {
         return Err(error.into());
     }
-    super::print(&if arguments.json { super::json_line(&report)? } else { report.to_string() })?;
+    if !arguments.pipe {
+        super::print(&if arguments.json {
+            super::json_line(&report)?
+        } else {
+            report.to_string()
+        })?;
+    }
     logged?;
     Ok(if report.stopped_early { STOPPED.into() } else { ExitCode::SUCCESS })
 }

@@ -19,8 +19,8 @@ TALLY = TARGET / "debug" / "examples" / "python_test_game"
 ID, EPISODE, EARNED, TICKS, LUCK, BONUS, ACTION = range(7)
 
 
-def throng(*words: object, binary: Path = THRONG) -> str:
-    run = subprocess.run([binary, *map(str, words)], capture_output=True, text=True, check=False)
+def throng(*words: object) -> str:
+    run = subprocess.run([THRONG, *map(str, words)], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
     return run.stdout
 

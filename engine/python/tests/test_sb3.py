@@ -10,9 +10,10 @@ import pytest
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.envs import FakeImageEnv
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecCheckNan, VecFrameStack, VecMonitor, VecNormalize
-from support import ACTION, EARNED, EPISODE, ID, TALLY, THRONG, allowed, report, throng
+from support import ACTION, EARNED, EPISODE, ID, TALLY, allowed, report, throng
 from throng.__main__ import _main
 from throng.gym import ThrongEnv
 from throng.sb3 import ThrongVecEnv, export
@@ -22,8 +23,8 @@ ON_POLICY: Any = {**SMALL, "n_steps": 16}
 OFF_POLICY: Any = {**SMALL, "buffer_size": 1000, "learning_starts": 16, "batch_size": 16}
 
 
-def check(path: Path, binary: Path = THRONG) -> None:
-    throng("check", path, "--cases", path.with_suffix(".cases.json"), binary=binary)
+def check(path: Path) -> None:
+    throng("check", path, "--cases", path.with_suffix(".cases.json"))
 
 
 def test_each_agent_has_one_row_a_step_and_each_reward_comes_once() -> None:
@@ -132,6 +133,19 @@ def test_the_command_exports_saved_files(tmp_path: Path, monkeypatch: pytest.Mon
     seen = envs.normalize_obs(np.array(cases["inputs"]["obs"], np.float32))
     assert np.allclose(cases["outputs"]["actions"], model.predict(seen, deterministic=True)[0])
     assert report("run", "balance", "--policy", tmp_path / "ball.onnx", "--ticks=9")["faults"] == 0
+
+
+def test_a_model_of_images_from_another_environment_exports(tmp_path: Path) -> None:
+    env = FakeImageEnv(screen_height=36, screen_width=40, n_channels=3, discrete=False)
+    model = PPO(
+        "CnnPolicy",
+        env,
+        n_steps=64,
+        policy_kwargs={"features_extractor_kwargs": {"features_dim": 16}},
+    )
+    path = export(model, tmp_path / "eyes.onnx")
+    check(path)
+    assert "[3, 36, 40]" in throng("inspect", path)
 
 
 def test_what_the_game_could_not_run_is_refused(tmp_path: Path) -> None:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 from support import report
-from throng import _table
+from throng import GameTimeoutError, _table
 from throng.__main__ import _setting
+from throng.sweep import _evaluate
 
 BALL = Path(__file__).parents[3] / "scenes" / "src" / "balance" / "balance.onnx"
 # With its own process ids too, so that all of Ray ends when the command does.
@@ -69,6 +70,12 @@ def test_the_command_starts_a_local_ray_and_reports_failures(tmp_path: Path) -> 
     assert good["action_checksum"] == serial["action_checksum"] and good["parameters.start"] == "9"
     assert broken["model"] == "'=broken.onnx" and broken["error"].startswith("'=broken.onnx: ")
     assert all("start" in row["error"] and row["parameters.start"] == "77" for row in refused)
+
+
+def test_a_run_that_hangs_fails_with_its_stderr() -> None:
+    stuck = ["sh", "-c", "echo stuck >&2; exec sleep 600"]
+    with pytest.raises(GameTimeoutError, match="(?s)over 1 s.*stuck"):
+        _evaluate(stuck, [], 1, "balance", "random", "", {}, {}, {})
 
 
 def test_values_are_split_outside_brackets_and_quotes() -> None:

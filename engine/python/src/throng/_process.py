@@ -16,7 +16,7 @@ from throng._errors import GameError, GameTimeoutError, describe_exit
 
 KEPT_CHARACTERS = 16_384
 WATCH_SECONDS = 0.1
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 10.0
 # The most that Linux gives an ordinary user. A batch that fits takes one system call.
 PIPE_BYTES = 1 << 20
 
@@ -118,7 +118,7 @@ class Process:
             self._kill()
             self._child.wait()
         if threading.current_thread() is not self._relay:
-            self._relay.join(GRACE_SECONDS)
+            self._relay.join(grace or WATCH_SECONDS)
 
     def disown(self) -> None:
         """A forked Python must not keep the game alive, nor end it."""

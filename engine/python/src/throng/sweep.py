@@ -67,8 +67,10 @@ def sweep(
     opponent = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else ""
     words = [flags({**options, "seeds": seed}, setting) for _, setting, _, seed in runs]
 
-    address = address or os.environ.get("RAY_ADDRESS")
     is_ours = not ray.is_initialized()
+    if address and not is_ours:
+        raise ValueError("this process has joined a Ray already, so it cannot take an `address`")
+    address = address or os.environ.get("RAY_ADDRESS")
     if is_ours and address in (None, "local"):
         binary = program(binary)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

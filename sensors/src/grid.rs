@@ -4,7 +4,7 @@ use crate::error::{LONGEST, SHORTEST, each_within, fits_in_a_row, within};
 use crate::index::is_near_box;
 use crate::labels::{TagList, tag_names};
 use crate::pose::{combine, project, unsigned};
-use crate::readings::{Recorder, SpareReadings};
+use crate::readings::{GridCells, Reading, Recorder, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
 use crate::{Body, Bounds, Pose, Region, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
@@ -132,6 +132,20 @@ impl<S: SpaceParam> GridSensor<S> {
         }
     }
 
+    fn record(&self, grid: &Placed, field: &[f32], reading: &mut Reading) {
+        let GridSettings { cells: counts @ [height, width], cell_size, .. } = self.settings;
+        let (eye, plane) = (grid.whole.pose.position, height * width);
+        let edges = [0, 1].map(|axis| grid.axes[axis] * cell_size[axis]);
+        (reading.grid, reading.cells) = (Some(grid.whole), Some(GridCells { counts, edges }));
+        reading.eye = eye;
+        let is_occupied = |cell: &usize| field[*cell..].iter().step_by(plane).any(|&it| it != 0.0);
+        reading.places.reserve(plane);
+        reading.places.extend((0..plane).filter(is_occupied).map(|cell| {
+            let offset = Vec2::from(self.settings.cell_offset(cell / width, cell % width));
+            eye + combine(&grid.axes, offset.extend(0.0))
+        }));
+    }
+
     /// The cells along an axis that may be within `reach` of a point, measured from the grid's middle.
     #[inline(always)]
     fn cells_near(&self, axis: usize, middle: f32, reach: f32) -> Range<usize> {
@@ -240,7 +254,7 @@ impl<S: SpaceParam> Sensor for GridSensor<S> {
                 out.iter_mut().for_each(|value| *value = f32::from(value.is_sign_negative()));
             }
             if let Some((readings, field)) = readings_of(entity) {
-                readings.keep(field, |reading| reading.grid = Some(grid.whole));
+                readings.keep(field, |reading| self.record(&grid, out, reading));
             }
         });
     }

@@ -36,6 +36,8 @@ mod board;
 mod detectable;
 mod entities;
 mod error;
+#[cfg(feature = "gizmos")]
+mod gizmos;
 mod goal;
 mod grid;
 mod image;
@@ -49,6 +51,7 @@ mod readings;
 mod settings;
 mod source;
 mod space;
+mod strokes;
 pub mod unity;
 
 #[cfg(feature = "avian2d")]
@@ -66,6 +69,8 @@ pub use entities::{
     EntityListSettings, Neighbor,
 };
 pub use error::SensorError;
+#[cfg(feature = "gizmos")]
+pub use gizmos::{SensorGizmos, SensorGizmosPlugin};
 pub use goal::{Goal, GoalSensor, GoalSettings, Target};
 pub use grid::{GridEncoding, GridSensor, GridSensor2d, GridSensor3d, GridSettings};
 pub use image::{ImageSensor, ImageSettings, ImageSource, Pixels};
@@ -79,3 +84,4 @@ pub use readings::{CastRay, Readings};
 pub use settings::Setting;
 pub use source::LooksAt;
 pub use space::{Body, Bounds, Fan, Ray, RayHit, Region, Space, SpaceParam, Viewer};
+pub use strokes::Stroke;

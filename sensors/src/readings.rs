@@ -41,19 +41,33 @@ pub struct CastRay {
     pub hit: Option<RayHit>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Reading {
     field: Arc<str>,
     pub(crate) rays: Vec<CastRay>,
     pub(crate) entities: Vec<Entity>,
     pub(crate) grid: Option<Region>,
+    pub(crate) cells: Option<GridCells>,
+    /// Where the agent was.
+    pub(crate) eye: Vec3,
+    /// Where the listed entities were, or the middles of the occupied cells.
+    pub(crate) places: Vec<Vec3>,
+}
+
+/// How a grid is divided, across and then along.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GridCells {
+    pub(crate) counts: [usize; 2],
+    /// One cell's edges, in world space.
+    pub(crate) edges: [Vec3; 2],
 }
 
 impl Reading {
     fn clear(&mut self) {
         self.rays.clear();
         self.entities.clear();
-        self.grid = None;
+        self.places.clear();
+        (self.grid, self.cells) = (None, None);
     }
 }
 
@@ -73,7 +87,7 @@ impl Readings {
         self.read().iter().find(|reading| *reading.field == *field)?.grid
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Vec<Reading>> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Vec<Reading>> {
         self.fields.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -93,8 +107,7 @@ impl Readings {
         let mut fields = self.fields.write().unwrap_or_else(PoisonError::into_inner);
         let index = fields.iter().take_while(|reading| reading.field != *field).count();
         if index == fields.len() {
-            let field = field.clone();
-            fields.push(Reading { field, rays: Vec::new(), entities: Vec::new(), grid: None });
+            fields.push(Reading { field: field.clone(), ..Reading::default() });
         }
         fields[index].clear();
         write(&mut fields[index]);

@@ -214,6 +214,9 @@ impl<S: SpaceParam, Custom: CustomFeatures> Sensor for EntityListSensor<S, Custo
                 readings.keep(field, |reading| {
                     reading.entities.reserve(wanted);
                     reading.entities.extend(nearest.iter().map(|(_, body)| body.entity));
+                    reading.eye = viewer.pose.position;
+                    reading.places.reserve(wanted);
+                    reading.places.extend(nearest.iter().map(|(_, body)| body.pose.position));
                 });
             }
         });

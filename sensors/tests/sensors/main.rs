@@ -10,6 +10,7 @@ mod motion;
 mod properties;
 mod repeatable;
 mod settings;
+mod strokes;
 mod unity;
 mod upkeep;
 mod worlds;

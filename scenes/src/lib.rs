@@ -29,6 +29,8 @@ mod score;
 mod simulation;
 mod skirmish;
 mod tuning;
+#[cfg(feature = "view")]
+mod view;
 
 pub use catalog::{Catalog, LoadedScene};
 pub use drawing::Canvas;

@@ -69,7 +69,7 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     /// Paints the world for `throng view`. It is mutable only so that queries can be made.
     ///
     /// By default, agents and `Detectable`s are shown from above, at their `Transform`s. Agents
-    /// that have none are tiles, which show their episodes' rewards.
+    /// that have none are tiles, which show their rewards and actions.
     fn draw(&self, world: &mut World, canvas: &mut Canvas) {
         draw_any(world, canvas);
     }

@@ -24,6 +24,7 @@ pub struct SensorGizmosPlugin;
 /// Which sensors are drawn; all are by default. Change it, and the lines' width or render layers,
 /// in Bevy's `GizmoConfigStore`.
 #[derive(Clone, Debug, Reflect)]
+#[reflect(no_auto_register)]
 #[non_exhaustive]
 pub struct SensorGizmos {
     /// Rays, as far as they went.
@@ -44,6 +45,7 @@ impl GizmoConfigGroup for SensorGizmos {}
 
 impl Plugin for SensorGizmosPlugin {
     fn build(&self, app: &mut App) {
+        app.register_type::<SensorGizmos>();
         app.init_gizmo_group::<SensorGizmos>().add_systems(PostUpdate, draw_readings);
     }
 }

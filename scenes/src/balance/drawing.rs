@@ -21,7 +21,7 @@ fn project(point: Vec3) -> Vec2 {
 
 pub(super) fn draw(world: &mut World, canvas: &mut Canvas) {
     let mut tables = world.query::<(Entity, &Table)>();
-    let tables = tables.iter(world);
+    let tables = tables.iter(world).sort_by_key::<Entity, _>(|entity| entity.index_u32());
     let count = tables.len();
     for (index, (entity, table)) in tables.enumerate() {
         if canvas.panel(index, count, PANEL) {
@@ -52,10 +52,10 @@ fn draw_table(table: &Table, canvas: &mut Canvas) {
     canvas.polygon(&corners.map(project), lit(normal));
     if is_near && danger < 0.9 {
         let rim = |step: usize| {
-            let spoke = BALL_RADIUS * Vec2::from_angle(step as f32 * std::f32::consts::TAU / 14.0);
+            let spoke = BALL_RADIUS * Vec2::from_angle(step as f32 * std::f32::consts::TAU / 20.0);
             project(tilt * Vec3::new(on_face.x + spoke.x + 0.2, HALF_SIDE, on_face.z + spoke.y))
         };
-        canvas.polygon(&std::array::from_fn::<_, 14, _>(rim), faded(NIGHT, 150));
+        canvas.polygon(&std::array::from_fn::<_, 20, _>(rim), faded(NIGHT, 150));
     }
     canvas.circle(project(ball), BALL_RADIUS, AMBER);
     if is_near {

@@ -1,7 +1,7 @@
 //! `throng view`.
 
 use super::scene_arguments::{SingleRunArguments, count};
-use crate::options::{self, Changes};
+use crate::options;
 use crate::{Catalog, Error};
 use std::path::PathBuf;
 
@@ -38,8 +38,19 @@ fn parse_size(text: &str) -> Result<[u32; 2], String> {
     Ok([side(width)?, side(height)?])
 }
 
+#[cfg(feature = "view")]
 pub(super) fn view(catalog: &Catalog, arguments: Arguments) -> Result<(), Error> {
-    arguments.run.open(catalog, Changes { realtime: Some(false), ..Changes::default() })?;
+    const SCREENSHOT_TICKS: u64 = 250;
+    let Arguments { run, ticks, select, zoom, window, screenshot } = arguments;
+    // The viewer paces the ticks itself.
+    let changes = options::Changes { realtime: Some(false), ..Default::default() };
+    let ticks = ticks.or(screenshot.as_ref().map(|_| SCREENSHOT_TICKS));
+    let opening = crate::view::Opening { ticks, select, zoom, window: window.into(), screenshot };
+    crate::view::show(&run.open(catalog, changes)?, opening)
+}
+
+#[cfg(not(feature = "view"))]
+pub(super) fn view(_: &Catalog, _: Arguments) -> Result<(), Error> {
     Err(Error::Input(
         "this program was built without the viewer; turn on the `view` feature of throng-scenes, \
          as in `cargo install throng-scenes --features view`"

@@ -11,7 +11,7 @@ const LENGTH: f32 = CELLS as f32;
 pub(super) fn draw(scene: &Corridor, world: &mut World, canvas: &mut Canvas) {
     let middle_of = |cell: u64| Vec2::X * (cell as f32 + 0.5 - 0.5 * LENGTH);
     let mut walkers = world.query::<(Entity, &Walker)>();
-    let walkers = walkers.iter(world);
+    let walkers = walkers.iter(world).sort_by_key::<Entity, _>(|entity| entity.index_u32());
     let count = walkers.len();
     for (index, (entity, walker)) in walkers.enumerate() {
         if !canvas.panel(index, count, Vec2::new(LENGTH + 1.5, 2.0)) {

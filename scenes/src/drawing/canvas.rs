@@ -3,7 +3,7 @@
 use super::lens::Lens;
 use super::palette::Rgba;
 use bevy_ecs::entity::Entity;
-use bevy_math::{Rect, Vec2};
+use bevy_math::{Rect, Vec2, Vec3};
 use std::f32::consts::TAU;
 
 /// The shapes after these are left out, so that a huge crowd cannot exhaust the graphics memory.
@@ -17,11 +17,27 @@ const WINDOW_ASPECT: f32 = 1.4;
 ///
 /// Y is up. A colour is red, green and blue in sRGB, and then opacity. Shapes that are out of view
 /// cost almost nothing.
+///
+/// ```
+/// # use {bevy_ecs::prelude::*, bevy_math::Vec2, throng_scenes::Canvas};
+/// #[derive(Component)]
+/// struct Pigeon(Vec2);
+///
+/// fn draw(world: &mut World, canvas: &mut Canvas) {
+///     canvas.rectangle(Vec2::ZERO, Vec2::splat(20.0), [24, 32, 45, 255]);
+///     for (entity, &Pigeon(at)) in world.query::<(Entity, &Pigeon)>().iter(world) {
+///         canvas.circle(at, 0.3, [86, 182, 255, 255]);
+///         canvas.agent(entity, at, 0.3);
+///     }
+/// }
+/// ```
 pub struct Canvas {
     /// With none, it only measures the drawing and finds the agents.
     lens: Option<Lens>,
     /// The middle of the current panel.
     origin: Vec2,
+    /// Whether the agents live in three dimensions.
+    pub(super) is_from_above: bool,
     pub(crate) extent: Rect,
     /// In pixels from the window's centre.
     pub(crate) vertices: Vec<(Vec2, Rgba)>,
@@ -36,12 +52,27 @@ pub(crate) struct Marker {
     pub(crate) center: Vec2,
     pub(crate) radius: f32,
     /// Where the origin of its own world was drawn.
-    pub(crate) origin: Vec2,
+    origin: Vec2,
+    is_from_above: bool,
+}
+
+impl Marker {
+    /// Where a point of the agent's world is drawn.
+    pub(crate) fn place(&self, point: Vec3) -> Vec2 {
+        self.origin + flatten(point, self.is_from_above)
+    }
+}
+
+/// The XY plane of a 2-D world, or the ground of a 3-D one with -Z at the top.
+pub(super) fn flatten(point: Vec3, is_from_above: bool) -> Vec2 {
+    if is_from_above { Vec2::new(point.x, -point.z) } else { point.truncate() }
 }
 
 impl Canvas {
     /// Moves the origin to the middle of one of `count` panels that lie side by side, for agents
     /// with small worlds of their own. If it returns false, the panel is out of view: skip it.
+    ///
+    /// Do not number them by the order of a query, which changes when an agent is selected.
     pub fn panel(&mut self, index: usize, count: usize, size: Vec2) -> bool {
         let columns = ((count as f32 * WINDOW_ASPECT * size.y / size.x).sqrt().round() as usize)
             .clamp(1, count.max(1));
@@ -55,10 +86,18 @@ impl Canvas {
     }
 
     /// Says where an agent is, so that it can be clicked. It paints nothing.
+    ///
+    /// What a selected agent senses is drawn at its X and Y in the world, from the current origin.
     pub fn agent(&mut self, entity: Entity, center: Vec2, radius: f32) {
         if self.shows(center, Vec2::splat(radius)) || self.lens.is_none() {
-            let origin = self.origin;
-            self.markers.push(Marker { entity, center: origin + center, radius, origin });
+            let Self { origin, is_from_above, .. } = *self;
+            self.markers.push(Marker {
+                entity,
+                center: origin + center,
+                radius,
+                origin,
+                is_from_above,
+            });
         }
     }
 
@@ -100,7 +139,8 @@ impl Canvas {
 impl Canvas {
     pub(crate) fn new(lens: Option<Lens>) -> Self {
         let (vertices, triangles, markers) = Default::default();
-        Self { lens, origin: Vec2::ZERO, extent: Rect::EMPTY, vertices, triangles, markers }
+        let (origin, extent) = (Vec2::ZERO, Rect::EMPTY);
+        Self { lens, origin, is_from_above: false, extent, vertices, triangles, markers }
     }
 
     /// Starts again, and keeps the buffers.

@@ -1,7 +1,8 @@
 //! Reaches a scene's agents without knowing its marker types.
 
 use bevy_ecs::prelude::*;
-use throng::{Agent, Agents, BehaviorId};
+use bevy_math::Vec2;
+use throng::{Actions, Agent, Agents, BehaviorId};
 
 /// What the engine knows of one agent.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +13,8 @@ pub(crate) struct Member {
     pub(crate) team: u16,
     pub(crate) episode_reward: f32,
     pub(crate) episode_ticks: u64,
+    /// Its first two continuous actions, or zeros.
+    pub(crate) stick: Vec2,
 }
 
 /// A way to list the agents of each marker type.
@@ -39,9 +42,11 @@ fn members_of<B: 'static>(world: &mut World, only: Option<Entity>) -> Vec<Member
 fn list<B: 'static>(
     In(only): In<Option<Entity>>,
     agents: Agents,
+    actions: Actions,
     query: Query<(Entity, &Agent<B>)>,
 ) -> Vec<Member> {
     let member = |(entity, agent): (Entity, &Agent<B>)| {
+        let values = actions.get(agent).map_or(&[][..], |action| action.continuous());
         Some(Member {
             entity,
             behavior: agent.behavior()?,
@@ -49,6 +54,7 @@ fn list<B: 'static>(
             team: agents.team(agent)?,
             episode_reward: agents.episode_reward(agent)?,
             episode_ticks: agents.episode_ticks(agent)?,
+            stick: [0, 1].map(|index| values.get(index).copied().unwrap_or(0.0)).into(),
         })
     };
     match only {

@@ -1,6 +1,6 @@
 //! The drawing of a scene that has none of its own.
 
-use super::Canvas;
+use super::canvas::{self, Canvas};
 use super::cast::{Member, members};
 use super::palette::{AMBER, BLUE, GREEN, RED, Rgba, STONE, TILE, VIOLET, mix};
 use bevy_ecs::prelude::*;
@@ -14,9 +14,10 @@ const TAG_COLORS: [Rgba; 4] = [GREEN, AMBER, VIOLET, RED];
 const AGENT_RADIUS: f32 = 0.5;
 
 /// Shows the `Detectable`s and the agents from above, each arena in a panel. If no agent has a
-/// `Transform`, each is a tile that shows its episode's reward.
+/// `Transform`, each is a tile, tinted by its episode's reward, with a dot that its action moves.
 pub(crate) fn draw_any(world: &mut World, canvas: &mut Canvas) {
-    let members = members(world, None);
+    let mut members = members(world, None);
+    members.sort_by_key(|member| member.id);
     if members.iter().any(|member| world.get::<Transform>(member.entity).is_some()) {
         let bodies = world.run_system_cached_with(find_bodies, &members[..]).unwrap_or_default();
         return draw_bodies(&bodies, canvas);
@@ -27,7 +28,8 @@ pub(crate) fn draw_any(world: &mut World, canvas: &mut Canvas) {
             let tint = if member.episode_reward < 0.0 { RED } else { GREEN };
             let color = mix(TILE, tint, member.episode_reward.abs() / largest);
             canvas.rectangle(Vec2::ZERO, Vec2::splat(0.9), color);
-            canvas.circle(Vec2::ZERO, 0.15, team_color(member.team));
+            let stick = member.stick.clamp(Vec2::NEG_ONE, Vec2::ONE);
+            canvas.circle(0.27 * stick, 0.15, team_color(member.team));
             canvas.agent(member.entity, Vec2::ZERO, AGENT_RADIUS);
         }
     }
@@ -68,7 +70,8 @@ fn draw_bodies(bodies: &[Body], canvas: &mut Canvas) {
     let is_spatial =
         |it: &Body| matches!(it.shape, Some(Sphere { .. } | Cuboid { .. } | Capsule { .. }));
     let is_spatial = bodies.iter().any(is_spatial);
-    let flatten = |at: Vec3| if is_spatial { Vec2::new(at.x, -at.z) } else { at.truncate() };
+    let flatten = |point: Vec3| canvas::flatten(point, is_spatial);
+    canvas.is_from_above = is_spatial;
     let arenas = Vec::from_iter(BTreeSet::from_iter(bodies.iter().map(|body| body.arena)));
     let tags = Vec::from_iter(BTreeSet::from_iter(bodies.iter().map(|body| body.tag)));
     let area = (bodies.iter())

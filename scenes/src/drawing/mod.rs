@@ -8,4 +8,6 @@ pub(crate) mod lens;
 pub(crate) mod palette;
 
 pub use canvas::Canvas;
+#[cfg(feature = "view")]
+pub(crate) use canvas::Marker;
 pub(crate) use fallback::draw_any;

@@ -32,12 +32,13 @@ pub(super) fn draw(scene: &Forage, world: &mut World, canvas: &mut Canvas) {
         canvas.circle(plant.position, scene.food.radius.0, color);
     }
 
-    // They are a little larger than life, and stay a few pixels long from afar.
-    let radius = (1.5 * scene.forager.radius.0).max(1.5 / canvas.pixels_per_unit().max(1.0));
+    // They are a little larger than life, and stay two pixels long from afar.
+    let radius = 1.5 * scene.forager.radius.0;
+    let length = radius.max(canvas.pixels_per_unit().max(1.0).recip());
     let is_near = canvas.pixels_per_unit() * radius > 3.0;
     for (entity, forager, place) in world.query::<(Entity, &Forager, &Transform)>().iter(world) {
         let center = place.translation.truncate();
-        let ahead = radius * (place.rotation * Vec3::Y).truncate();
+        let ahead = length * (place.rotation * Vec3::Y).truncate();
         if is_near {
             let (wake, aside) = (center - (0.75 + 3.5 * forager.pace) * ahead, 0.4 * ahead.perp());
             canvas.polygon(&[center + aside, center - aside, wake], faded(BLUE, 50));

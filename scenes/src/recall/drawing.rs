@@ -13,7 +13,7 @@ const WALKER_RADIUS: f32 = 0.32;
 pub(super) fn draw(world: &mut World, canvas: &mut Canvas) {
     let mut things = world.query::<(&Transform, &Tag, &Layers)>();
     let mut walkers = world.query::<(Entity, &Room, &Transform)>();
-    let walkers = walkers.iter(world);
+    let walkers = walkers.iter(world).sort_by_key::<Entity, _>(|entity| entity.index_u32());
     let (count, floor, tags) = (walkers.len(), 2.0 * HALF_ROOM + 1.2, TAGS.map(Tag::new));
     for (index, (entity, room, place)) in walkers.enumerate() {
         if !canvas.panel(index, count, floor + 0.6) {

@@ -15,3 +15,4 @@ mod run;
 mod scheduling;
 mod skirmish;
 mod support;
+mod view;

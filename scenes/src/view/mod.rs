@@ -1,0 +1,43 @@
+//! The viewer. The scene runs in a [`Simulation`](crate::Simulation) of its own, exactly as under
+//! `throng run`, and a second Bevy app shows it.
+//!
+//! Only `window`, `input`, `surface` and `screenshot` know of that app. The rest is plain state.
+
+mod dashboard;
+mod graph;
+mod input;
+mod inspector;
+mod modes;
+mod playback;
+mod screenshot;
+mod sheet;
+mod surface;
+#[cfg(test)]
+mod tests;
+mod viewer;
+mod window;
+
+use crate::{Error, LoadedScene};
+use bevy_math::UVec2;
+use std::path::PathBuf;
+
+/// How the viewer starts.
+pub(crate) struct Opening {
+    /// The tick to start paused on.
+    pub(crate) ticks: Option<u64>,
+    /// An agent's id.
+    pub(crate) select: Option<u64>,
+    pub(crate) zoom: Option<f32>,
+    pub(crate) window: UVec2,
+    pub(crate) screenshot: Option<PathBuf>,
+}
+
+/// Shows a scene until its window is closed, or the screenshot is saved.
+pub(crate) fn show(scene: &LoadedScene, opening: Opening) -> Result<(), Error> {
+    opening.screenshot.as_deref().map(screenshot::check_path).transpose()?;
+    let mut viewer = viewer::Viewer::new(scene, &opening)?;
+    // The window comes first, so that a missing display is found before a long run.
+    let app = window::open(scene.entry.name, opening.window)?;
+    viewer.begin(&opening);
+    window::run(app, viewer, opening.screenshot)
+}

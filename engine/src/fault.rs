@@ -37,6 +37,8 @@ pub enum FaultKind {
     NonFiniteReward,
     /// A system wrote to a field that the behaviour does not have.
     UnknownField,
+    /// A model asset could not be loaded or does not fit, so the policy stays as it was.
+    PolicyNotLoaded,
     /// The engine refused something that it could not return an error for, such as a new agent.
     Refused,
 }
@@ -106,6 +108,7 @@ impl fmt::Display for Fault {
             FaultKind::PolicyPanicked => formatter.write_str("the policy panicked"),
             FaultKind::NonFiniteReward => formatter.write_str("a reward was NaN or infinite"),
             FaultKind::UnknownField => formatter.write_str("nothing was written"),
+            FaultKind::PolicyNotLoaded => formatter.write_str("a model was not loaded"),
             FaultKind::Refused => formatter.write_str("refused"),
         }?;
         self.detail.as_ref().map_or(Ok(()), |detail| write!(formatter, ": {detail}"))

@@ -10,6 +10,8 @@
 #![cfg_attr(all(feature = "app", feature = "math"), doc = include_str!("../examples/minimal.rs"))]
 //! ```
 
+#[cfg(feature = "asset")]
+mod asset;
 mod batch;
 mod crowd;
 mod ecs;
@@ -24,8 +26,11 @@ mod pool;
 mod schedule;
 mod snapshot;
 mod stats;
+mod trace;
 pub mod training;
 
+#[cfg(feature = "asset")]
+pub use asset::{ModelAsset, ModelLoaderSettings, PolicyAssetSystems, PolicyLoaded};
 pub use crowd::{Episode, EpisodeStart, Outcome};
 pub use ecs::*;
 pub use engine::{BehaviorId, Engine, Settings};
@@ -43,6 +48,8 @@ pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
 
 /// What most games need.
 pub mod prelude {
+    #[cfg(feature = "asset")]
+    pub use crate::ModelAsset;
     pub use crate::{
         Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, LastDecision, Latency, Model,
         Observations, Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,
@@ -50,3 +57,8 @@ pub mod prelude {
     #[cfg(feature = "app")]
     pub use crate::{ThrongAppExt, ThrongPlugin};
 }
+
+/// Compiles the manual's examples.
+#[cfg(all(doctest, feature = "asset", feature = "diagnostics"))]
+#[doc = include_str!("../../docs/plugin.md")]
+struct Manual;

@@ -5,6 +5,7 @@ use std::fmt;
 
 /// Bytes that the engine holds, by purpose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct MemoryUse {
     /// Policies' weights. A model counts once for each place that it is used in.

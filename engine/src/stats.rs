@@ -4,6 +4,7 @@ use std::time::Duration;
 
 /// Counters since the engine was installed, and the figures of the latest tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct Stats {
     /// Rows that were given to a policy.
@@ -26,6 +27,7 @@ pub struct Stats {
 
 /// One tick's figures. Times are those of the thread that ran the tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct TickStats {
     /// Rows that were given to a policy.

@@ -6,6 +6,7 @@ use crate::inspect::ExplainedRows;
 use crate::memory::Table;
 use crate::observe::all_finite;
 use crate::pool::{Job, lock};
+use crate::trace::span;
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -175,6 +176,7 @@ impl Work {
         steps: Range<usize>,
     ) -> Option<Seat> {
         let (policy, rows) = self.tile(tile);
+        span!("throng::tile", policy = policy.policy.name(), rows = rows.len());
         // A panic drops the seat, since its runner may be in any state.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let mut seat =

@@ -8,6 +8,7 @@ use bevy_ecs::entity::Entity;
 
 /// How an episode came to an end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum Outcome {
     /// The agent reached a final state, good or bad.
@@ -18,6 +19,7 @@ pub enum Outcome {
 
 /// An episode that finished on this tick.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct Episode {
     /// The agent's entity, which may since have been despawned.
@@ -40,6 +42,7 @@ pub struct Episode {
 
 /// An agent whose episode began on this tick, so that the game should reset its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct EpisodeStart {
     /// The agent's entity.

@@ -71,6 +71,8 @@ pub(crate) struct Crowd {
     pub(crate) policies: Vec<(String, Arc<Mounted>)>,
     /// One for each of `policies`.
     pub(crate) policy_stamps: Vec<PolicyStamp>,
+    #[cfg(feature = "asset")]
+    pub(crate) assets: Vec<crate::asset::Link>,
     /// What has been allocated.
     pub(crate) plan: Plan,
     board_room: Option<Reservation>,
@@ -114,7 +116,7 @@ pub(crate) struct Crowd {
     pub(crate) open: Option<Batch>,
     /// Oldest first.
     pub(crate) flying: VecDeque<Batch>,
-    spare: Vec<Batch>,
+    pub(crate) spare: Vec<Batch>,
     /// Kept while a trainer or a recorder is attached.
     pub(crate) ledger: Option<Box<Ledger>>,
 }
@@ -139,6 +141,8 @@ impl Crowd {
             episode_limit: None,
             policies: Vec::new(),
             policy_stamps: Vec::new(),
+            #[cfg(feature = "asset")]
+            assets: Vec::new(),
             plan: Plan::default(),
             board_room: None,
             roster: Roster::default(),

@@ -142,6 +142,25 @@ impl Crowd {
         self.due.arm(slot, self.due.armed(slot).map_or(tick, |earlier| earlier.min(tick)));
     }
 
+    /// Puts the picked agents whose policy is still loading off to their next turn.
+    #[cfg(feature = "asset")]
+    pub(crate) fn pass_over_awaiting(&mut self, tick: u64) {
+        if self.assets.is_empty() || self.policy_stamps.iter().all(|stamp| stamp.version > 0) {
+            return;
+        }
+        let (mut picked, mut grid) = (std::mem::take(&mut self.picked), Grid::from(tick + 1));
+        picked.retain(|&slot| {
+            let policy = self.roster[slot as usize].policy;
+            let is_ready =
+                self.policy_stamps[usize::from(policy)].version > 0 || self.is_trained(policy);
+            if !is_ready {
+                self.arm(slot as usize, &mut grid);
+            }
+            is_ready
+        });
+        self.picked = picked;
+    }
+
     pub(crate) fn disarm(&mut self, slot: usize) {
         self.waiting -= usize::from(self.roster[slot].flags.contains(Flags::WAITING));
         self.roster[slot].flags -= Flags::WAITING;
@@ -201,22 +220,52 @@ impl Crowd {
         if (old.period, old.aligned, old.stagger_group)
             != (timing.period, timing.aligned, timing.stagger_group)
         {
-            for slot in self.roster.span() {
-                let record = self.roster[slot];
-                if record.flags.contains(Flags::LIVE) {
-                    let own = Some(u32::from(record.period)).filter(|&period| period > 0);
-                    self.change_period(
-                        slot,
-                        if record.flags.contains(Flags::OWN_PERIOD) { own } else { timing.period },
-                    );
-                    // The old due tick would make the first round on the new schedule uneven.
-                    if self.due.armed(slot).is_some_and(|due| due >= shared.next_select) {
-                        self.disarm(slot);
-                    }
+            self.reschedule(shared.next_select);
+        }
+        Ok(())
+    }
+
+    /// Moves every agent onto the present timing, from `tick` on.
+    ///
+    /// Staggered agents keep their places in line. If the new phases went by id, changing the timing
+    /// more than once a period would send the same agents to the back each time.
+    fn reschedule(&mut self, tick: u64) {
+        let (mut grid, mut line) = (Grid::from(tick), Vec::new());
+        for slot in self.roster.span() {
+            let record = self.roster[slot];
+            if !record.flags.contains(Flags::LIVE) {
+                continue;
+            }
+            let turn = match record.period {
+                0 => tick,
+                period => grid.next(period, record.phase),
+            };
+            let own = Some(u32::from(record.period)).filter(|&period| period > 0);
+            let period =
+                if record.flags.contains(Flags::OWN_PERIOD) { own } else { self.timing.period };
+            self.change_period(slot, period);
+            // The old due tick would make the first round on the new schedule uneven.
+            if self.due.armed(slot).is_some_and(|due| due >= tick) {
+                self.disarm(slot);
+            }
+            if record.flags.contains(Flags::PLACED) && self.timing.aligned.is_none() {
+                line.extend(period.map(|period| (period as u16, turn, record.id, slot)));
+            }
+        }
+        line.sort_unstable();
+        let group = self.timing.stagger_group as usize;
+        for agents in line.chunk_by(|one, other| one.0 == other.0) {
+            let (period, mut groups) = (agents[0].0, agents.chunks(group));
+            for wait in (0..period).take(groups.len()) {
+                let phase = ((tick + u64::from(wait)) % u64::from(period)) as u16;
+                let share = groups.len().div_ceil(usize::from(period - wait));
+                for &(.., slot) in groups.by_ref().take(share).flatten() {
+                    self.roster[slot].flags |= Flags::PLACED;
+                    self.roster[slot].phase = self.stagger.join_at(period, phase);
+                    self.arm(slot, &mut grid);
                 }
             }
         }
-        Ok(())
     }
 
     /// Moves agents that have just been picked out of an overfull phase, the highest ids first.

@@ -16,9 +16,12 @@ pub(super) const MAX_POLICIES: usize = 256;
 
 /// Tells apart the policies that have had one name in a behaviour.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 pub(crate) struct PolicyStamp {
     /// The policy's own name.
+    #[cfg_attr(feature = "reflect", reflect(ignore))]
     pub(crate) name: Arc<str>,
+    /// It is 0 while the agents wait for an asset.
     pub(crate) version: u32,
 }
 
@@ -27,6 +30,11 @@ impl Crowd {
         let names = self.policies.iter().map(|(name, _)| name.as_str());
         let unknown = || Error::Invalid { cause: text::unknown("policy", name, names.clone()) };
         Ok(names.clone().position(|known| known == name).ok_or_else(unknown)? as u8)
+    }
+
+    pub(crate) fn policy_version(&self, name: &str) -> Option<u32> {
+        let index = self.policies.iter().position(|(known, _)| known == name)?;
+        Some(self.policy_stamps[index].version)
     }
 
     /// Adds a policy, or replaces the one of that name for every batch from now on.

@@ -9,6 +9,8 @@ use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::Allow;
 use bevy_ecs::world::DeferredWorld;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 use std::any::TypeId;
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -25,21 +27,25 @@ const REFUSED: u32 = u32::MAX - 1;
 /// In observers, it has joined by `On<Add>`. It is still there in `On<Discard>`, but not in
 /// `On<Remove>`.
 #[derive(Component)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[component(immutable, on_add = join::<B>, on_insert = join::<B>, on_discard = leave::<B>)]
 pub struct Agent<B: 'static = ()> {
     // Overwriting the component would skip the hooks, so only they can change these.
     behavior: AtomicU32,
+    #[cfg_attr(feature = "reflect", reflect(ignore, default = "no_slot"))]
     slot: AtomicU32,
+    #[cfg_attr(feature = "reflect", reflect(ignore))]
     marker: PhantomData<fn() -> B>,
+}
+
+/// A copy that is made by reflection gets this too, and joins as an agent of its own.
+fn no_slot() -> AtomicU32 {
+    NO_SLOT.into()
 }
 
 impl<B> Default for Agent<B> {
     fn default() -> Self {
-        Self {
-            behavior: BehaviorId::NONE.to_bits().into(),
-            slot: NO_SLOT.into(),
-            marker: PhantomData,
-        }
+        Self { behavior: BehaviorId::NONE.to_bits().into(), slot: no_slot(), marker: PhantomData }
     }
 }
 
@@ -86,6 +92,7 @@ impl<B> std::fmt::Debug for Agent<B> {
 ///
 /// It is read once. Later changes go through [`Agents`](crate::Agents).
 #[derive(Component, Clone, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[must_use]
 pub struct AgentSetup {
     pub(crate) id: Option<u64>,

@@ -1,12 +1,14 @@
 //! Describes a kind of agent: what it observes, how it acts, its policies and its timing.
 
 use super::sensor::{self, SensorInstaller};
+#[cfg(feature = "asset")]
+use crate::asset::{Link, ModelAsset};
 use crate::crowd::{Crowd, DEFAULT_POLICY, declare_fields};
 use crate::error::{Error, Result, require};
 use crate::{Engine, Latency, Sensor, Timing};
 use std::sync::Arc;
 use std::time::Duration;
-use throng_policies::{Policy, Shape, Spec, text};
+use throng_policies::{Policy, RandomPolicy, Shape, Spec, text};
 
 /// A kind of agent. Nothing is checked until it is added to an app or a world.
 ///
@@ -28,7 +30,10 @@ pub struct Behavior {
     stacks: Vec<(String, usize)>,
     goals: Vec<String>,
     pub(super) sensors: Vec<SensorInstaller>,
-    policies: Vec<(String, Arc<dyn Policy>)>,
+    /// `None` is one whose agents wait for an asset.
+    policies: Vec<(String, Option<Arc<dyn Policy>>)>,
+    #[cfg(feature = "asset")]
+    assets: Vec<Link>,
     timing: Timing,
     greedy: bool,
     episode_limit: Option<u32>,
@@ -46,6 +51,8 @@ impl Behavior {
             goals: Vec::new(),
             sensors: Vec::new(),
             policies: Vec::new(),
+            #[cfg(feature = "asset")]
+            assets: Vec::new(),
             timing: Timing::default(),
             greedy: false,
             episode_limit: None,
@@ -115,13 +122,14 @@ impl Behavior {
     }
 
     /// Adds a policy that agents can choose by name. They use `"default"`, or else the first.
-    pub fn named_policy(mut self, name: impl Into<String>, policy: impl Policy) -> Self {
-        let name = name.into();
+    pub fn named_policy(self, name: impl Into<String>, policy: impl Policy) -> Self {
+        self.with_policy(name.into(), Some(Arc::new(policy)))
+    }
+
+    fn with_policy(mut self, name: String, policy: Option<Arc<dyn Policy>>) -> Self {
         self.policies.retain(|(known, _)| *known != name);
-        self.policies.insert(
-            if name == DEFAULT_POLICY { 0 } else { self.policies.len() },
-            (name, Arc::new(policy)),
-        );
+        self.policies
+            .insert(if name == DEFAULT_POLICY { 0 } else { self.policies.len() }, (name, policy));
         self
     }
 
@@ -133,6 +141,34 @@ impl Behavior {
     /// Interrupts an episode after this many ticks.
     pub fn episode_limit(self, ticks: u32) -> Self {
         Self { episode_limit: Some(ticks), ..self }
+    }
+}
+
+/// Policies that are assets.
+#[cfg(feature = "asset")]
+impl Behavior {
+    /// Makes the policy named `"default"` follow an asset, through every reload.
+    ///
+    /// Until the asset has loaded, its agents use the [`Self::policy`] that you also give, or with
+    /// none make no decisions. A file that is broken or does not fit is reported as a
+    /// [`Fault`](crate::Fault), and changes nothing.
+    pub fn policy_asset(self, model: bevy_asset::Handle<ModelAsset>) -> Self {
+        self.named_policy_asset(DEFAULT_POLICY, model)
+    }
+
+    /// The same for a [`Self::named_policy`].
+    pub fn named_policy_asset(
+        mut self,
+        name: impl Into<String>,
+        model: bevy_asset::Handle<ModelAsset>,
+    ) -> Self {
+        let name = name.into();
+        self.assets.retain(|link| link.name != name);
+        self.assets.push(Link::new(name.clone(), model));
+        match self.policies.iter().any(|(known, _)| *known == name) {
+            true => self,
+            false => self.with_policy(name, None),
+        }
     }
 }
 
@@ -226,8 +262,15 @@ impl Behavior {
             Crowd::new(engine.next_behavior_id()?, &self.name, spec, fields, self.timing);
         (crowd.greedy, crowd.episode_limit) = (self.greedy, self.episode_limit);
         for (name, policy) in &self.policies {
-            crowd.set_policy(name, policy.clone(), shared, engine.headroom(crowd.id))?;
+            // A policy that is awaited is never run, but needs something in its place.
+            let stand_in = policy.clone().unwrap_or_else(|| Arc::new(RandomPolicy));
+            crowd.set_policy(name, stand_in, shared, engine.headroom(crowd.id))?;
         }
+        for (stamp, (_, policy)) in crowd.policy_stamps.iter_mut().zip(&self.policies) {
+            stamp.version = policy.is_some().into();
+        }
+        #[cfg(feature = "asset")]
+        crowd.assets.clone_from(&self.assets);
         Ok(crowd)
     }
 }

@@ -4,6 +4,9 @@ mod actions;
 mod agent;
 mod agents;
 mod behavior;
+#[cfg(feature = "diagnostics")]
+mod diagnostics;
+mod messages;
 mod observations;
 #[cfg(feature = "app")]
 mod plugin;
@@ -15,6 +18,9 @@ pub use actions::{Action, Actions, Overrides};
 pub use agent::{Agent, AgentSetup};
 pub use agents::Agents;
 pub use behavior::Behavior;
+#[cfg(feature = "diagnostics")]
+pub use diagnostics::ThrongDiagnosticsPlugin;
+pub use messages::{EpisodeFinished, EpisodeStarted};
 pub use observations::Observations;
 #[cfg(feature = "app")]
 pub use plugin::{ThrongAppExt, ThrongPlugin};

@@ -1,6 +1,6 @@
 //! Throng in a Bevy `App`.
 
-use crate::{Behavior, Engine, Error, Fault, Settings, ThrongWorldExt, install};
+use crate::{Behavior, Engine, Error, Fault, Settings, ThrongSystems, ThrongWorldExt, install};
 use bevy_app::{App, FixedUpdate, Plugin};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
@@ -11,7 +11,7 @@ use bevy_time::{Fixed, Time};
 #[must_use]
 pub struct ThrongPlugin {
     settings: Settings,
-    schedule: InternedScheduleLabel,
+    pub(super) schedule: InternedScheduleLabel,
     slice_schedule: Option<InternedScheduleLabel>,
 }
 
@@ -50,8 +50,27 @@ impl Plugin for ThrongPlugin {
             install(world, schedule, self.settings.clone())
         });
         if let Some(schedule) = self.slice_schedule {
-            app.add_systems(schedule, run_slices);
+            app.add_systems(
+                schedule,
+                run_slices.in_set(ThrongSystems::Slice).after(ThrongSystems::Tick),
+            );
         }
+        #[cfg(feature = "reflect")]
+        app.register_type::<crate::Agent>()
+            .register_type::<crate::AgentSetup>()
+            .register_type::<crate::LastDecision>();
+        #[cfg(feature = "diagnostics")]
+        if app.is_plugin_added::<crate::ThrongDiagnosticsPlugin>() {
+            super::diagnostics::measure_in(app, self.schedule);
+        }
+        #[cfg(feature = "asset")]
+        crate::asset::install(app);
+    }
+
+    /// In case the asset server came later.
+    #[cfg(feature = "asset")]
+    fn finish(&self, app: &mut App) {
+        crate::asset::install(app);
     }
 }
 

@@ -1,10 +1,12 @@
 //! Reusable writers of one field.
 
+use crate::trace::span;
 use crate::{BehaviorId, Engine, FieldRows};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::{
     BoxedSystem, RunSystemError, StaticSystemParam, SystemParam, SystemParamItem,
 };
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use throng_policies::Shape;
 
 /// Something that knows the shape of a field and how to write it.
@@ -57,6 +59,7 @@ pub(super) fn installer<S: Sensor>(field: String, mut sensor: S) -> SensorInstal
     Box::new(move |world, behavior| {
         sensor.install(world);
         let sense = move |mut engine: ResMut<Engine>, param: StaticSystemParam<S::Param>| {
+            span!("throng::sensor", field);
             if let Some(rows) = engine.field_rows(behavior, &field) {
                 sensor.sense(param.into_inner(), rows);
             }
@@ -76,7 +79,14 @@ pub(super) fn run_sensors(world: &mut World) {
         return;
     }
     let mut sensors = std::mem::take(&mut world.resource_mut::<Sensors>().0);
-    for (behavior, system) in &mut sensors {
+    let outcome = catch_unwind(AssertUnwindSafe(|| run_each(&mut sensors, world)));
+    // A game that catches the panic still has its sensors.
+    world.resource_mut::<Sensors>().0 = sensors;
+    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+}
+
+fn run_each(sensors: &mut [(BehaviorId, BoxedSystem)], world: &mut World) {
+    for (behavior, system) in sensors {
         let has_rows =
             world.resource::<Engine>().crowd(*behavior).is_some_and(|crowd| crowd.open.is_some());
         if has_rows && let Err(RunSystemError::Failed(cause)) = system.run((), world) {
@@ -88,5 +98,4 @@ pub(super) fn run_sensors(world: &mut World) {
             }
         }
     }
-    world.resource_mut::<Sensors>().0 = sensors;
 }

@@ -1,7 +1,9 @@
 //! The phases of a tick as system sets, and the engine's own systems in them.
 
+use super::messages::Announcer;
 use super::sensor::{Sensors, run_sensors};
 use crate::held::HeldActions;
+use crate::trace::span;
 use crate::training::Aside;
 use crate::{Engine, Fault, LastDecision, Settings};
 use bevy_ecs::entity_disabling::Disabled;
@@ -9,6 +11,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::Allow;
 use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
 use bevy_platform::time::Instant;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// The phases of one tick, in order. A game's systems go in `Act`, `Reward` and `Reset`.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +33,8 @@ pub enum ThrongSystems {
     Reset,
     /// All of the above. To pause Throng, put the run condition on this set, not on a phase.
     Tick,
+    /// Not part of a tick: the slices that `ThrongPlugin::slice_in` runs between ticks.
+    Slice,
 }
 
 /// The schedule in which a game writes [`Observations`](crate::Observations).
@@ -88,10 +93,12 @@ fn expire_faults(mut faults: ResMut<Messages<Fault>>) {
 }
 
 fn collect(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
+    span!("throng::collect");
     engine.collect(&mut held);
 }
 
 fn select(world: &mut World) {
+    span!("throng::select");
     if world.resource::<Engine>().session.is_recording() {
         observe_aside(world, Aside::Overridden);
     }
@@ -107,9 +114,18 @@ fn observe(world: &mut World) {
 }
 
 fn write_open_batches(world: &mut World) {
+    span!("throng::observe");
     world.resource_mut::<Engine>().observe_passes += 1;
     // A game that removed the schedule gets faults for its unwritten fields.
-    let _ = world.try_run_schedule(Observe);
+    let outcome = world.try_schedule_scope(Observe, |world, schedule| {
+        // Unwinding through the scope would drop the schedule. The old executor would skip the
+        // systems that had already run.
+        catch_unwind(AssertUnwindSafe(|| schedule.run(world)))
+            .inspect_err(|_| _ = schedule.set_executor(SingleThreadedExecutor::new()))
+    });
+    if let Ok(Err(panic)) = outcome {
+        resume_unwind(panic);
+    }
     run_sensors(world);
 }
 
@@ -134,6 +150,7 @@ fn dispatch(
     mut held: ResMut<HeldActions>,
     mut marked: Query<&mut LastDecision, Allow<Disabled>>,
 ) {
+    span!("throng::dispatch");
     engine.dispatch(&mut held);
     engine.publish_decisions(&mut marked);
 }
@@ -141,10 +158,9 @@ fn dispatch(
 fn begin_episodes(
     mut engine: ResMut<Engine>,
     mut held: ResMut<HeldActions>,
-    mut faults: MessageWriter<Fault>,
+    mut announcer: Announcer,
 ) {
+    span!("throng::reset");
     engine.reset(&mut held);
-    if !engine.shared.faults.outbox.is_empty() {
-        faults.write_batch(engine.shared.faults.outbox.drain(..));
-    }
+    announcer.announce(&mut engine);
 }

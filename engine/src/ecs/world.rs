@@ -102,6 +102,8 @@ impl ThrongWorldExt for World {
             self.resource_mut::<Sensors>().0.push((id, system));
         }
         watch_agents::<B>(self);
+        #[cfg(feature = "asset")]
+        crate::asset::swap_policies_now(self, id);
         if has_marker {
             let mut waiting: Vec<Entity> = self
                 .query_filtered::<Entity, (With<Agent<B>>, Allow<Disabled>)>()

@@ -20,6 +20,7 @@ use throng_policies::{Policy, Spec};
 
 /// Names a behaviour in one world. The id of a removed behaviour names nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 pub struct BehaviorId {
     index: u16,
     /// Tells apart the behaviours that have had this index.
@@ -226,14 +227,16 @@ impl Engine {
     ) -> Result<(), Error> {
         let (crowd, shared, headroom) = self.growing(behavior)?;
         crowd.policy_index(name)?;
-        crowd.set_policy(name, Arc::new(policy), shared, headroom)
+        crowd.set_policy(name, Arc::new(policy), shared, headroom)?;
+        #[cfg(feature = "asset")]
+        crowd.assets.retain(|link| link.name != name);
+        Ok(())
     }
 
     /// Counts the policies that have had this name: 1 for the first, and one more for each swap.
+    /// It is 0 while its agents wait for an asset.
     pub fn policy_version(&self, behavior: BehaviorId, name: &str) -> Option<u32> {
-        let crowd = self.crowd(behavior)?;
-        let index = crowd.policies.iter().position(|(known, _)| known == name)?;
-        Some(crowd.policy_stamps[index].version)
+        self.crowd(behavior)?.policy_version(name)
     }
 
     pub(crate) fn crowds(&self) -> impl Iterator<Item = &Crowd> {

@@ -12,9 +12,11 @@ const MOST_DEFAULT_WORKERS: usize = 4;
 /// let settings = throng::Settings::default().workers(2).seed(7).memory_limit(256 << 20);
 /// ```
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[must_use]
 pub struct Settings {
     workers: Option<usize>,
+    #[cfg_attr(feature = "reflect", reflect(ignore))]
     pool: Option<Pool>,
     pub(super) seed: u64,
     pub(super) lockstep: bool,

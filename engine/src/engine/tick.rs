@@ -63,6 +63,8 @@ impl Engine {
         self.apply_limits();
         let shared = &mut self.shared;
         for crowd in self.crowds.iter_mut().flatten() {
+            #[cfg(feature = "asset")]
+            crowd.pass_over_awaiting(shared.tick);
             shared.stats.last_tick.decisions += crowd.picked.len();
             shared.stats.last_tick.backlog += crowd.waiting;
             crowd.open_batch(shared);

@@ -29,21 +29,19 @@ pub(super) struct ExplainedRow<'a> {
 }
 
 impl ExplainedRows {
-    /// Asks for these rows, with room for the `most` that any batch could have.
-    pub(super) fn ask(
-        &mut self,
-        rows: impl Iterator<Item = (usize, PolicyStamp)>,
-        most: usize,
-        choices: usize,
-    ) {
+    pub(super) fn make_room(&mut self, rows: usize, choices: usize) {
         let answers = self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
-        make_room(&mut self.rows, most);
-        make_room(&mut answers.probabilities, most * choices);
-        make_room(&mut answers.values, most);
-        self.rows.extend(rows);
+        make_room(&mut self.rows, rows);
+        make_room(&mut answers.probabilities, rows * choices);
+        make_room(&mut answers.values, rows);
         self.choices = choices;
+    }
+
+    pub(super) fn ask(&mut self, rows: impl Iterator<Item = (usize, PolicyStamp)>) {
+        let answers = self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        self.rows.extend(rows);
         answers.probabilities.clear();
-        answers.probabilities.resize(self.rows.len() * choices, f32::NAN);
+        answers.probabilities.resize(self.rows.len() * self.choices, f32::NAN);
         answers.values.clear();
         answers.values.resize(self.rows.len(), None);
     }

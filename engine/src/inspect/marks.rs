@@ -60,9 +60,14 @@ impl Crowd {
 
     /// Notes the marked agents' rows in a batch that has just been opened.
     #[inline]
-    pub(crate) fn ask_for_explanations(&self, batch: &mut Batch) {
+    pub(crate) fn ask_for_explanations(&mut self, batch: &mut Batch) {
         if self.marks.marks.is_empty() {
             return;
+        }
+        let most = self.marks.marks.len().next_power_of_two().min(self.plan.rows);
+        // A spare batch may first be needed many ticks from now, when nothing should allocate.
+        for batch in self.spare.iter_mut().chain([&mut *batch]) {
+            batch.parts().0.explained.make_room(most, self.spec.actions().choices());
         }
         let (work, rows, _) = batch.parts();
         let marked = rows.iter().enumerate().filter_map(|(index, row)| {
@@ -72,8 +77,7 @@ impl Crowd {
                 (!self.is_trained(policy)).then(|| &self.policy_stamps[usize::from(policy)]);
             Some((index, stamp.cloned().unwrap_or_default()))
         });
-        let most = self.marks.marks.len().next_power_of_two().min(self.plan.rows);
-        work.explained.ask(marked, most, self.spec.actions().choices());
+        work.explained.ask(marked);
     }
 
     /// Records the marked agents' decisions in a batch that is about to land.

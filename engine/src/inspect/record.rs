@@ -3,6 +3,8 @@
 use crate::BehaviorId;
 use crate::crowd::PolicyStamp;
 use bevy_ecs::prelude::*;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,6 +24,7 @@ use throng_policies::{Field, Spec};
 /// }
 /// ```
 #[derive(Component, Clone, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct LastDecision {
     pub(super) record: Option<DecisionRecord>,
 }
@@ -35,8 +38,10 @@ impl LastDecision {
 
 /// What a policy saw and chose for one agent. `Display` writes all of it, in wording that may change.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 pub struct DecisionRecord {
     pub(super) behavior: BehaviorId,
+    #[cfg_attr(feature = "reflect", reflect(ignore))]
     pub(super) spec: Arc<Spec>,
     pub(super) observations: Vec<f32>,
     pub(super) mask: Vec<bool>,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 /// When a decision's action arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum Latency {
     /// Exactly this many ticks after the observation. Zero means on the same tick.
@@ -21,6 +22,7 @@ impl From<u32> for Latency {
 
 /// When a behaviour's agents decide. [`Behavior`](crate::Behavior) has a method for each field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct Timing {
     /// Ticks between an agent's decisions, or `None` to decide only on request. The default is 1.

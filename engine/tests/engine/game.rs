@@ -72,7 +72,13 @@ impl Game {
 
     pub(crate) fn empty(plugin: ThrongPlugin, behavior: Behavior) -> Self {
         let mut app = App::new();
-        app.add_plugins((TimePlugin, plugin))
+        app.add_plugins(plugin);
+        Self::in_app(app, behavior)
+    }
+
+    /// A game with no agents, in an app that has a `ThrongPlugin`.
+    pub(crate) fn in_app(mut app: App, behavior: Behavior) -> Self {
+        app.add_plugins(TimePlugin)
             .insert_resource(TimeUpdateStrategy::FixedTimesteps(1))
             .init_resource::<Log>()
             .add_systems(Observe, observe)

@@ -1,6 +1,9 @@
 //! The engine through its public API, in a real `App` with a manual clock.
 
+#[cfg(feature = "asset")]
+mod assets;
 mod caps;
+mod conventions;
 mod episodes;
 mod faults;
 mod frames;

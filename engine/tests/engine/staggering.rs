@@ -163,3 +163,22 @@ fn a_request_does_not_multiply_the_batches_memory() {
     assert!(game.deciders().contains(&1999));
     assert_eq!(game.engine().memory(), before);
 }
+
+#[test]
+fn changing_the_period_more_than_once_a_period_starves_nobody() {
+    for (agents, latency, ticks_between) in [(100, 0, 1), (100, 3, 2), (45, 1, 1), (1500, 2, 3)] {
+        let mut game = Game::new(workers(0), echoing().every(10).latency(latency), agents);
+        game.spawn_with(agents, AgentSetup::default().period(6));
+        let mut deciders = Vec::new();
+        for period in [7, 12, 10].into_iter().cycle().take(60) {
+            game.retime(|timing| timing.period = Some(period)).unwrap();
+            deciders.extend(round(&mut game, ticks_between));
+        }
+        for window in deciders.chunks_exact(24) {
+            let mut served = sorted(window);
+            served.dedup();
+            assert_eq!(served, Vec::from_iter(0..=agents), "{agents} agents");
+        }
+        assert!(deciders.iter().all(|ids| ids.len() as u64 <= agents / 7 + 9));
+    }
+}

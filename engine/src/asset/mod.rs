@@ -1,0 +1,64 @@
+//! Policies as Bevy assets: loading a model with its other files, and keeping behaviours on the
+//! latest one that works.
+
+mod links;
+mod loader;
+mod sidecar;
+
+pub(crate) use links::{Link, swap_policies_now};
+pub use links::{PolicyAssetSystems, PolicyLoaded};
+pub use loader::ModelLoaderSettings;
+
+use crate::{Model, ThrongSystems};
+use bevy_app::{App, PreUpdate};
+use bevy_asset::{Asset, AssetApp, AssetServer, AssetTrackingSystems};
+use bevy_ecs::prelude::*;
+use bevy_reflect::TypePath;
+use std::sync::Arc;
+
+/// A compiled [`Model`], as `asset_server.load("ball.onnx")` gives it.
+///
+/// Give its handle to [`Behavior::policy_asset`](crate::Behavior::policy_asset).
+#[derive(Asset, TypePath, Clone, Debug)]
+pub struct ModelAsset(
+    /// Each load has an allocation of its own, which tells it from the one before.
+    Arc<Model>,
+);
+
+impl ModelAsset {
+    /// The model.
+    pub fn model(&self) -> &Model {
+        &self.0
+    }
+}
+
+impl From<Model> for ModelAsset {
+    fn from(model: Model) -> Self {
+        Self(Arc::new(model))
+    }
+}
+
+/// Does nothing in an app that has no asset server, or that has been set up already.
+pub(crate) fn install(app: &mut App) {
+    let world = app.world();
+    if !world.contains_resource::<AssetServer>()
+        || world.contains_resource::<sidecar::FailedLoads>()
+    {
+        return;
+    }
+    let failed_loads = sidecar::FailedLoads::default();
+    app.init_asset::<ModelAsset>()
+        .init_asset::<sidecar::Sidecar>()
+        .register_asset_loader(loader::ModelLoader::new(failed_loads.clone()))
+        .register_asset_loader(sidecar::SidecarLoader)
+        .insert_resource(failed_loads)
+        .add_message::<PolicyLoaded>()
+        .configure_sets(
+            PreUpdate,
+            PolicyAssetSystems.after(AssetTrackingSystems).before(ThrongSystems::Tick),
+        )
+        .add_systems(
+            PreUpdate,
+            (links::swap_policies, sidecar::retry_failed_loads).in_set(PolicyAssetSystems),
+        );
+}

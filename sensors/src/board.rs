@@ -16,6 +16,7 @@ const FEWEST_CELLS_IN_A_CHUNK: usize = 1 << 13;
 
 /// How a board's one-hots are arranged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum BoardLayout {
     /// `[kind, row, column]`, for a convolution. It is ML-Agents' visual form.
@@ -57,6 +58,7 @@ pub trait BoardSource: Component {
 
 /// A board, for games that have no such component of their own.
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 pub struct Board {
     size: [usize; 2],
     cells: Vec<Option<u16>>,
@@ -86,7 +88,8 @@ impl BoardSource for Board {
 
     fn kind(&self, row: usize, column: usize) -> Option<usize> {
         let is_on_board = row < self.size[0] && column < self.size[1];
-        is_on_board.then(|| self.cells[row * self.size[1] + column])?.map(usize::from)
+        // Reflection can change the size alone.
+        is_on_board.then(|| *self.cells.get(row * self.size[1] + column)?)?.map(usize::from)
     }
 }
 

@@ -3,11 +3,14 @@
 use crate::SensorError;
 use crate::error::{LONGEST, each_within, within};
 use bevy_ecs::prelude::*;
+#[cfg(feature = "reflect")]
+use bevy_reflect::{ReflectDeserialize, ReflectSerialize, std_traits::ReflectDefault};
 use bevy_transform::components::Transform;
 use serde::{Deserialize, Serialize};
 
 /// A shape in an entity's local space. The first three are 2-D, in the XY plane.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's line describes its fields")]
@@ -45,6 +48,11 @@ pub enum Geometry {
 /// # Ok::<(), SensorError>(())
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "reflect",
+    derive(bevy_reflect::Reflect),
+    reflect(opaque, Component, Clone, Debug, PartialEq, Serialize, Deserialize)
+)]
 #[serde(try_from = "Geometry", into = "Geometry")]
 #[require(Transform)]
 pub struct Detectable(Geometry);
@@ -53,6 +61,7 @@ pub struct Detectable(Geometry);
 ///
 /// It is only a hint: a change is still seen at once, and all stationary bodies are indexed again.
 #[derive(Component, Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Stationary;
 
 impl Detectable {

@@ -3,28 +3,42 @@
 use crate::error::{LONGEST, SHORTEST, within};
 use crate::settings::settings;
 use crate::{Hierarchy, SensorError};
+use bevy_ecs::entity::MapEntities;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 use throng::{FieldRows, Sensor, Shape};
 
 /// An agent's task and target. Both are none by default.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Goal {
     /// Which of the sensor's tasks it has.
     pub task: Option<usize>,
     /// Where it is to go.
+    #[entities]
     pub target: Option<Target>,
 }
 
 /// A place to reach.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum Target {
     /// A point in the world.
     Point(Vec3),
     /// Wherever an entity is. Once it is despawned, there is no target.
     Entity(Entity),
+}
+
+impl MapEntities for Target {
+    fn map_entities<E: EntityMapper>(&mut self, mapper: &mut E) {
+        if let Self::Entity(entity) = self {
+            entity.map_entities(mapper);
+        }
+    }
 }
 
 settings! {

@@ -21,6 +21,7 @@ const FEWEST_ROWS_IN_A_CHUNK: usize = 32;
 
 /// What a cell of a grid says about the bodies that touch it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum GridEncoding {
     /// A 1 in the channel of one body: the one whose bounds, at their point nearest to the middle

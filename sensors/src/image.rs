@@ -54,6 +54,7 @@ pub trait ImageSource: Component {
 
 /// A picture, for games that have no such component of their own.
 #[derive(Component, Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 pub struct Pixels {
     size: [usize; 2],
     rgba: Vec<u8>,

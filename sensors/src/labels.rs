@@ -2,6 +2,8 @@
 
 use crate::error::{Result, SensorError};
 use bevy_ecs::prelude::*;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 
 const MOST_TAGS: usize = 256;
 
@@ -10,6 +12,7 @@ const MOST_TAGS: usize = 256;
 /// An entity without one takes that of its nearest ancestor. It is a hash of the name, so it needs
 /// no registry and can be a constant.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Tag(u64);
 
 impl Tag {
@@ -31,6 +34,7 @@ impl Tag {
 ///
 /// Without it, a body is on layer 1. Over avian, `CollisionLayers` takes its place.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Layers(pub u32);
 
 impl Default for Layers {
@@ -43,6 +47,7 @@ impl Default for Layers {
 ///
 /// An entity without one is in the arena of its nearest ancestor that has one, or else in arena 0.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Arena(pub u32);
 
 /// Of two bodies at exactly the same distance, the one with the lower number counts as nearer.
@@ -50,6 +55,7 @@ pub struct Arena(pub u32);
 /// It is 0 by default. Give bodies a stable id here if two with the same tag can be at the very
 /// same position, and a run must repeat whatever their `Entity` is.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct TieBreak(pub u64);
 
 /// A sensor's tags, in the order of their slots.

@@ -7,6 +7,7 @@ use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
+use bevy_transform::components::Transform;
 use std::marker::PhantomData;
 use throng::{Cursor, FieldRows, Sensor, Shape};
 
@@ -18,16 +19,20 @@ const FEWEST_LIMBS_IN_A_CHUNK: usize = 512;
 ///
 /// It is apart from `ChildOf`, since the parts of a physics body are joined and not parented.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 #[relationship(relationship_target = Limbs)]
+#[require(Transform)]
 pub struct LimbOf(pub Entity);
 
 /// The entities that are a [`LimbOf`] this one, in the order in which they were added.
 #[derive(Component, Debug)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 #[relationship_target(relationship = LimbOf)]
 pub struct Limbs(Vec<Entity>);
 
 /// The state of the joint that holds a limb, which the game keeps up to date.
 #[derive(Component, Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's line describes its fields")]
 pub enum JointState {

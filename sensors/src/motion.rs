@@ -5,12 +5,15 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::ReadOnlyQueryData;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use throng::{FieldRows, Sensor, Shape};
 
 /// The axes that a [`MotionSensor`] measures in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum Frame {
     /// Everything is in world space.
@@ -31,6 +34,7 @@ pub trait VelocitySource: Component {
 
 /// A velocity for games that have no such component of their own.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 pub struct Velocity {
     /// Distance a second, in world space.
     pub linear: Vec3,

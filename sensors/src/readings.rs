@@ -6,6 +6,8 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use bevy_ecs::world::DeferredWorld;
 use bevy_math::Vec3;
+#[cfg(feature = "reflect")]
+use bevy_reflect::std_traits::ReflectDefault;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 /// Add it to an agent to keep what its rays, grids and entity lists found for its last decision.
@@ -23,9 +25,11 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 /// }
 /// ```
 #[derive(Component, Debug, Default)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[component(on_insert = take_spare, on_discard = return_spare)]
 pub struct Readings {
     /// Sensors write from the pool's threads, each agent's from one thread at a time.
+    #[cfg_attr(feature = "reflect", reflect(ignore))]
     fields: RwLock<Vec<Reading>>,
 }
 

@@ -20,6 +20,7 @@ macro_rules! settings {
     ) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, serde::Serialize)]
+        #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
         #[non_exhaustive]
         #[must_use]
         pub struct $name {

@@ -7,6 +7,7 @@ use bevy_ecs::system::SystemParam;
 ///
 /// It is used only if the agent does not have that component itself.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component))]
 pub struct LooksAt(#[entities] pub Entity);
 
 /// A component on an agent, or on what it [`LooksAt`].

@@ -10,6 +10,7 @@ use throng::Cursor;
 
 /// A ready-made part of an entity's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum EntityFeature {
     /// A 1. ML-Agents' networks take a row whose squares sum to less than 0.01 for padding.

@@ -8,6 +8,8 @@ mod harness;
 mod layouts;
 mod motion;
 mod properties;
+#[cfg(feature = "reflect")]
+mod reflection;
 mod repeatable;
 mod settings;
 mod strokes;

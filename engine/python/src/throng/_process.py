@@ -25,18 +25,18 @@ class Process:
     """Pipes have no time limit on Windows, so a thread ends a wait by killing the game."""
 
     def __init__(self, command: list[str], folder: str, timeout: float | None) -> None:
-        pipe = subprocess.PIPE
         try:
-            # Its own group keeps the terminal's Ctrl-C from it, and lets its children be killed.
-            if sys.platform == "win32":
-                group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-                self._child = subprocess.Popen(
-                    command, 0, None, pipe, pipe, pipe, cwd=folder, **group
-                )
-            else:
-                self._child = subprocess.Popen(
-                    command, 0, None, pipe, pipe, pipe, cwd=folder, start_new_session=True
-                )
+            self._child = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=folder,
+                # Its own group keeps the terminal's Ctrl-C from it, and lets its children be killed.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
         except OSError as cause:
             raise GameError(f"cannot start `{command[0]}`: {cause}") from cause
         self._input = cast(io.FileIO, self._child.stdin)

@@ -22,11 +22,7 @@ class ThrongVecEnv(VecEnv):
     Stable-Baselines3 cannot mix continuous and discrete actions. A behaviour that does gets one
     `Box`, of its continuous actions and then a score for each choice.
 
-    Args:
-        scene: A scene's name, or a RON file.
-        behavior: Which to train, in a game that has several.
-        by_field: Observe a `Dict` of the fields in their own shapes, and not one flat `Box`.
-        options: As for `throng.Game`.
+    It takes `throng.gym.ThrongVectorEnv`'s arguments, but for `autoreset_mode`.
     """
 
     def __init__(

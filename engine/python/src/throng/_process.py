@@ -19,6 +19,8 @@ WATCH_SECONDS = 0.1
 GRACE_SECONDS = 10.0
 # The most that Linux gives an ordinary user. A batch that fits takes one system call.
 PIPE_BYTES = 1 << 20
+# A Python that was built on an old C library lacks the name.
+F_SETPIPE_SZ = 1031
 
 
 class Process:
@@ -174,7 +176,7 @@ def _widen(*pipes: io.FileIO) -> None:
 
         for pipe in pipes:
             with contextlib.suppress(OSError):
-                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+                fcntl.fcntl(pipe, F_SETPIPE_SZ, PIPE_BYTES)
 
 
 def _disown_all() -> None:

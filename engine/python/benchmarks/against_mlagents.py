@@ -17,6 +17,7 @@ import numpy as np
 import throng
 from mlagents_envs.base_env import ActionTuple
 from mlagents_envs.environment import UnityEnvironment
+from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 from numpy.typing import NDArray
 from throng._command import program
 from throng.gym import ThrongVectorEnv
@@ -32,7 +33,9 @@ def mlagents(actions: NDArray[np.float32]) -> Iterator[Step]:
     command = [*program(None), "run", "balance", *flags]
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL),
-        contextlib.closing(UnityEnvironment(base_port=PORT)) as env,
+        contextlib.closing(
+            UnityEnvironment(base_port=PORT, side_channels=[StatsSideChannel()])
+        ) as env,
     ):
         env.reset()
         (name,) = env.behavior_specs

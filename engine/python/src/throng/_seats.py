@@ -1,6 +1,5 @@
 """Gives each agent of a behaviour a fixed seat, so that every step has one row for each."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Mapping
@@ -68,6 +67,7 @@ class Seats:
             raise self._overflow()
         empty = np.full(self.count - len(rows), np.iinfo(np.uint64).max, np.uint64)
         self.ids = np.concatenate([np.sort(rows.ids), empty])
+        self._by_id: Places = np.arange(self.count)
         self.teams: NDArray[np.uint16] = np.zeros(self.count, np.uint16)
         self.masks: Flags = np.ones((self.count, sum(self.spec.branches)), np.bool_)
         self._observations: Floats = np.zeros((self.count, self.spec.width), np.float32)
@@ -80,7 +80,9 @@ class Seats:
         if not self.has_begun:
             raise RuntimeError("call `reset` before `step`")
         if declined is not None:
-            actions = dataclasses.replace(actions, declined=declined)
+            actions = Actions(
+                continuous=actions.continuous, discrete=actions.discrete, declined=declined
+            )
         answer = checked(self.spec, self.count, actions)
         if not isinstance(self._places, slice):
             answer = answer.take(self._places)
@@ -123,7 +125,7 @@ class Seats:
         self, rows: Decisions, finished: Places = NOWHERE, final: Floats | None = None
     ) -> None:
         self._places: Places | slice
-        if len(rows) == self.count and np.array_equal(rows.ids, self.ids):
+        if len(rows) == self.count and rows.ids.tobytes() == self.ids.tobytes():
             self._places = slice(None)
             self._observations, self.masks, self.teams = rows.observations, rows.masks, rows.teams
             self.idle = np.zeros(self.count, np.bool_)
@@ -142,11 +144,12 @@ class Seats:
             self._observations[finished] = final
         self._observations[places], self.masks[places] = rows.observations, rows.masks
         self.ids[places], self.teams[places] = rows.ids, rows.teams
+        if len(new):
+            self._by_id = np.argsort(self.ids, kind="stable")
 
     def _find(self, ids: NDArray[np.uint64]) -> Places:
         """Each agent's seat, or -1."""
-        order = np.argsort(self.ids, kind="stable")
-        places = order[np.searchsorted(self.ids[order], ids).clip(max=self.count - 1)]
+        places = self._by_id.take(self.ids.searchsorted(ids, sorter=self._by_id), mode="clip")
         return np.where(self.ids[places] == ids, places, -1)
 
     def _until_ours(self, batches: Mapping[str, Batch]) -> Batch:

@@ -56,7 +56,7 @@ class Columns:
 
     def next(self, dtype: Any, *shape: int) -> NDArray[Any]:
         column: NDArray[Any] = np.ndarray(shape, dtype, self._message, self._offset)
-        self._offset += -(-column.nbytes // 8) * 8
+        self._offset += (column.nbytes + 7) & ~7
         return column
 
     def rows(self, count: int, width: int) -> dict[str, Any]:

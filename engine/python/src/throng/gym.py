@@ -97,8 +97,9 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
 
     def _info(self) -> _Info:
         info: _Info = {}
+        everyone = np.ones(self.num_envs, np.bool_)
         for key, column in _columns(self._seats).items():
-            info[key], info[f"_{key}"] = column.copy(), np.ones(self.num_envs, np.bool_)
+            info[key], info[f"_{key}"] = column.copy(), everyone.copy()
         return info
 
 

@@ -122,7 +122,6 @@ impl<T: Copy + Default> Table<T> {
         self.width
     }
 
-    #[inline]
     pub(crate) fn grow(&mut self, rows: usize) {
         grow(&mut self.values, rows * self.width, T::default());
     }

@@ -103,7 +103,6 @@ impl Work {
     }
 
     /// Sets a row's result from outside, and judges it as a policy's.
-    #[inline]
     pub(crate) fn answer(
         &mut self,
         row: usize,

@@ -137,7 +137,6 @@ impl<'a> Rows<'a> {
     ///
     /// # Errors
     /// If there is no such row, or the action has the wrong size.
-    #[inline]
     pub fn set_action(
         &mut self,
         index: usize,

@@ -85,7 +85,6 @@ impl Crowd {
         }
     }
 
-    #[inline]
     fn entry(&self, ledger: &Ledger, slot: usize, outcome: Option<Outcome>) -> Entry {
         let (account, member) = (ledger.accounts[slot], self.groups.get(slot));
         let is_owed = account.has_decided || outcome.is_some();

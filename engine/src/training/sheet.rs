@@ -59,18 +59,14 @@ impl Sheet {
         Self { entries: Vec::new(), observations: Vec::new(), masks: Vec::new(), actions }
     }
 
-    #[inline]
     pub(super) fn push(&mut self, entry: Entry, observation: &[f32], mask: &[bool]) {
         self.entries.push(entry);
         self.observations.extend_from_slice(observation);
-        if !mask.is_empty() {
-            self.masks.extend_from_slice(mask);
-        }
+        self.masks.extend_from_slice(mask);
         self.actions.continuous.grow(self.entries.capacity());
         self.actions.discrete.grow(self.entries.capacity());
     }
 
-    #[inline]
     pub(super) fn set_action(&mut self, index: usize, continuous: &[f32], discrete: &[u32]) {
         self.entries[index].has_action = true;
         self.actions.continuous.set(index, continuous);
@@ -83,7 +79,6 @@ impl Sheet {
         self.masks.clear();
     }
 
-    #[inline]
     pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         let count = self.entries.len().max(1);
         let (width, choices) = (self.observations.len() / count, self.masks.len() / count);

@@ -17,13 +17,14 @@ from throng.sb3 import ThrongVecEnv, export
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train `balance` with PPO, and export it.")
     parser.add_argument("output", nargs="?", default="ball.onnx")
-    parser.add_argument("--steps", type=int, default=600_000, help="decisions to learn from")
+    parser.add_argument("--steps", type=int, default=400_000, help="decisions to learn from")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     # So small a network is slower on several threads.
     torch.set_num_threads(1)
 
-    with ThrongVecEnv("balance", agents=128) as game:
+    # Balls are lost just after a hard start, so it learns from episodes of a tenth of the length.
+    with ThrongVecEnv("balance", agents=128, parameters={"episode_ticks": 500}) as game:
         envs = VecNormalize(VecMonitor(game))
         model = PPO(
             "MlpPolicy",
@@ -38,12 +39,13 @@ def main() -> None:
             verbose=1,
         )
         model.learn(arguments.steps, log_interval=20)
-
-        envs.training = False
-        envs.seed(arguments.seed + 1)
-        mean, _ = evaluate_policy(model, envs, n_eval_episodes=envs.num_envs)
-        print(f"mean reward on new episodes: {mean:.1f} of 100")
         print(f"wrote {export(model, arguments.output)}")
+
+    with ThrongVecEnv("balance", agents=256, seed=arguments.seed + 1) as game:
+        trial = VecNormalize(VecMonitor(game), training=False)
+        trial.obs_rms = envs.obs_rms
+        mean, _ = evaluate_policy(model, trial, n_eval_episodes=trial.num_envs)
+        print(f"mean reward on new, whole episodes: {mean:.1f} of 100")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 behaviors:
   Balance:
     trainer_type: ppo
-    max_steps: 500000
+    max_steps: 200000
     time_horizon: 200
     summary_freq: 25000
     hyperparameters:

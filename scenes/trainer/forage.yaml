@@ -1,5 +1,6 @@
 # mlagents-learn scenes/trainer/forage.yaml --run-id forage --seed 1 \
 #     --env target/release/throng --env-args run forage --agents 100 --aligned
+# The scene ships the checkpoint at 500,000 steps.
 behaviors:
   Forage:
     trainer_type: ppo

@@ -3,7 +3,7 @@
 behaviors:
   Recall:
     trainer_type: ppo
-    max_steps: 300000
+    max_steps: 100000
     time_horizon: 64
     summary_freq: 20000
     hyperparameters:

@@ -2,6 +2,7 @@
 
 mod balance;
 mod corridor;
+mod demos;
 mod determinism;
 mod errors;
 mod eval;
@@ -15,4 +16,5 @@ mod run;
 mod scheduling;
 mod skirmish;
 mod support;
+mod training;
 mod view;

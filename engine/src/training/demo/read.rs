@@ -17,7 +17,8 @@ pub struct DemoStep {
     pub observation: Vec<f32>,
     /// Whether each choice was allowed.
     pub mask: Vec<bool>,
-    /// The continuous actions. Throng records those chosen for this observation; Unity, for the last.
+    /// The continuous actions. Throng records those chosen for this observation, and Unity may
+    /// record those for the one before. The last record of a Unity file may have none.
     pub continuous: Vec<f32>,
     /// The choice in each branch, likewise.
     pub discrete: Vec<u32>,
@@ -143,7 +144,8 @@ impl Demo {
             }
         }
         let (continuous, discrete) = split_action(action, actions.continuous());
-        if (continuous.len(), discrete.len()) != (actions.continuous(), actions.branches().len()) {
+        let sizes = [(actions.continuous(), actions.branches().len()), (0, 0)];
+        if !sizes.contains(&(continuous.len(), discrete.len())) {
             return Err(format!("its action does not fit the header's, {actions}"));
         }
         let has_mask = info.blocked.len() == actions.choices();

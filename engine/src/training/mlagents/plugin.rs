@@ -1,16 +1,17 @@
 //! Training a whole Bevy `App`.
 
 use super::{LaunchArguments, MlAgents};
-use crate::training::Status;
+use crate::training::{Presentation, Status};
 use crate::{Engine, Error};
 use bevy_app::{App, AppExit, First, Plugin, PostStartup};
 use bevy_ecs::prelude::*;
-use bevy_time::{Time, TimeSystems, Virtual};
+use bevy_time::{Time, TimeSystems, TimeUpdateStrategy, Virtual};
+use std::time::Duration;
 
 /// Trains the game when `mlagents-learn --env` has started it, and otherwise does nothing.
 ///
-/// It connects after `Startup`, and runs virtual time at the trainer's time scale. The app exits
-/// when the trainer finishes, and exits with an error if that is absent or lost.
+/// It connects after `Startup`, and runs the clock at the trainer's time scale and capture rate.
+/// The app exits when the trainer finishes, with an error if that is absent or lost.
 ///
 /// ```no_run
 /// # use {bevy_app::App, throng::{prelude::*, training::MlAgentsPlugin}};
@@ -72,14 +73,18 @@ fn follow_trainer(
     engine: Res<Engine>,
     launch: Res<Launched>,
     time: Option<ResMut<Time<Virtual>>>,
-    mut applied_scale: Local<Option<f32>>,
+    strategy: Option<ResMut<TimeUpdateStrategy>>,
+    mut applied: Local<Presentation>,
     mut exit: MessageWriter<AppExit>,
 ) {
     // Only a change is applied, so that the game can still slow itself down to be watched.
-    let scale = engine.presentation().time_scale;
-    if let Some((mut time, scale)) = time.zip(scale).filter(|_| *applied_scale != scale) {
-        time.set_relative_speed(scale);
-        *applied_scale = Some(scale);
+    let wanted = engine.presentation();
+    if let Some((mut time, mut strategy)) = time.zip(strategy).filter(|_| *applied != wanted) {
+        *applied = wanted;
+        time.set_relative_speed(wanted.time_scale.unwrap_or(1.0));
+        if let Some(rate) = wanted.capture_frame_rate {
+            *strategy = TimeUpdateStrategy::ManualDuration(Duration::from_secs(1) / rate.max(1));
+        }
     }
     match engine.training() {
         Status::Finished => drop(exit.write(AppExit::Success)),

@@ -8,6 +8,9 @@ const ENGINE_CONFIGURATION: [u8; 16] = id(0xe951342c_4f7e_11ea_b238_784f4387d1f7
 const ENVIRONMENT_PARAMETERS: [u8; 16] = id(0x534c891e_810f_11ea_a9d0_822485860400);
 const STATISTICS: [u8; 16] = id(0xa1d8f7b7_cec8_50f9_b78b_d3e165a78520);
 
+/// A time scale past this is ignored, since a frame's length would overflow.
+const FASTEST: f32 = 1e6;
+
 /// A UUID as .NET writes it, with its first three groups reversed.
 const fn id(uuid: u128) -> [u8; 16] {
     let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = uuid.to_be_bytes();
@@ -58,7 +61,7 @@ fn configure(mut payload: &[u8], presentation: &mut Presentation) -> Result<(), 
     let kind = payload.try_get_i32_le()?;
     if kind == 2 {
         let scale = payload.try_get_f32_le()?;
-        presentation.time_scale = Some(scale).filter(|scale| scale.is_finite() && *scale > 0.0);
+        presentation.time_scale = Some(scale).filter(|&scale| scale > 0.0 && scale <= FASTEST);
         return Ok(());
     }
     // A negative number leaves the choice to the game.

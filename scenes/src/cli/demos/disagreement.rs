@@ -2,15 +2,17 @@
 
 use super::profile::{Column, Profile};
 
+/// Two policies in one game give correlations that differ by this much, which is not counted.
+const USUAL_GAP: f64 = 0.6;
 /// A flip or a swap must take at least this much from the mismatch, and half of what its columns
-/// had. Reversing one correlation of 0.35 just does.
+/// had. Reversing one correlation of 0.66 just does.
 const LEAST_GAIN: f64 = 0.5;
 /// Only this many of the worst columns are tried, since every pair of them is.
 const MOST_SUSPECTS: usize = 48;
 /// Policies of different skill spread a column differently, so only a large ratio counts.
 const WIDEST_RATIO: f64 = 4.0;
-/// How many deviations apart two means may be.
-const FURTHEST_MEANS: f64 = 2.0;
+/// How far apart two means may be, as a part of the wider range.
+const FURTHEST_MEANS: f64 = 0.5;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Finding {
@@ -41,8 +43,9 @@ struct Matching<'a> {
 fn distances(one: Column, other: Column) -> [f64; 2] {
     let rounding = 1e-4 * (one.mean.abs() + other.mean.abs()) + 1e-6;
     let [spread, other_spread] = [one, other].map(|column| column.deviation + rounding);
+    let span = (one.highest - one.lowest).max(other.highest - other.lowest) + rounding;
     [
-        (one.mean - other.mean).abs() / spread.max(other_spread) / FURTHEST_MEANS,
+        (one.mean - other.mean).abs() / span / FURTHEST_MEANS,
         (spread / other_spread).ln().abs() / WIDEST_RATIO.ln(),
     ]
 }
@@ -62,7 +65,7 @@ impl Matching<'_> {
             },
         );
         let gaps = responses.map(|(one, other)| one - sign * other).chain(links);
-        gaps.chain(ranges.map(|distance| distance.min(1.0))).map(|gap| gap * gap).sum()
+        gaps.chain(ranges.map(|distance| distance.min(2.0))).map(|gap| (gap.abs() - USUAL_GAP).max(0.0).powi(2)).sum()
     }
 
     /// What giving these columns these sources would take from the mismatch, if that is enough.

@@ -73,11 +73,11 @@ pub(super) fn describe(path: &Path, all_columns: bool) -> Result<String, Error> 
         }
     }
     for index in 0..actions.continuous() {
-        let values = steps.iter().map(|step| step.continuous[index]);
+        let values = steps.iter().filter_map(|step| step.continuous.get(index).copied());
         text += &range_line(&format!("continuous action {index}"), Column::of(values));
     }
     for index in 0..actions.branches().len() {
-        let values = steps.iter().map(|step| step.discrete[index] as f32);
+        let values = steps.iter().filter_map(|step| Some(*step.discrete.get(index)? as f32));
         text += &range_line(&format!("discrete branch {index}"), Column::of(values));
     }
     Ok(text)

@@ -75,7 +75,9 @@ impl Profile {
     pub(super) fn of(demo: &Demo, with_actions: bool) -> Self {
         let (steps, spec) = (demo.steps(), demo.spec());
         let width = spec.observations().width();
-        let pairs = steps.windows(2).filter(|pair| pair[0].outcome.is_none());
+        let has_action = |step: &DemoStep| step.continuous.len() + step.discrete.len() > 0;
+        let pairs =
+            steps.windows(2).filter(|pair| pair[0].outcome.is_none() && has_action(&pair[0]));
         let pairs: Vec<_> = pairs.step_by((steps.len() * width).div_ceil(MOST_VALUES)).collect();
         let series = |of: &dyn Fn(&[DemoStep]) -> f32| ranked(pairs.iter().map(|pair| of(pair)));
 

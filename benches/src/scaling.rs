@@ -205,6 +205,7 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
     for &workers in &worker_counts {
         const AGENTS: usize = 20_000;
         let mut forage = measure::scene("forage", |options| {
+            options.policy = throng_scenes::PolicyChoice::Scripted;
             (options.agents, options.threads) = (AGENTS, Some(workers));
             (options.period, options.latency) = (Some(PERIOD), 1.into());
         })?;

@@ -71,7 +71,6 @@ impl Scene for Balance {
 }
 
 /// Steers each axis towards a tilt that opposes the ball's offset and speed.
-/// `tools/fit_balance.py` fits the default policy to the same law.
 fn control(decision: &mut Decision) {
     let &[tilt_z, tilt_x, x, _, z, speed_x, _, speed_z] = decision.observation else { return };
     let wanted = |offset: f32, speed: f32| 0.06 * offset + 0.11 * speed;

@@ -11,6 +11,7 @@ use bevy_ecs::prelude::*;
 use serde::Deserialize;
 use std::cmp::Ordering;
 use std::sync::Arc;
+use throng::policies::ModelSource;
 use throng::prelude::*;
 use throng::{Episode, Outcome, Policy};
 
@@ -59,6 +60,10 @@ impl Scene for Corridor {
                 Ordering::Greater => LEFT,
             };
         }))
+    }
+
+    fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(Some(ModelSource::from_bytes("corridor.onnx", include_bytes!("corridor.onnx"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

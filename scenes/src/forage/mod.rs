@@ -18,7 +18,7 @@ use meadow::Meadow;
 use script::Script;
 use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
-use throng::policies::Draws;
+use throng::policies::{Draws, ModelSource};
 use throng::prelude::*;
 use throng::{Episode, Outcome, Policy};
 use throng_sensors::{Detectable, GridSensor2d, Pose, RaySensor2d, Tag};
@@ -59,6 +59,10 @@ impl Scene for Forage {
         let script = Script::new(self);
         let policy = Scripted::new("forager", move |decision| script.decide(decision));
         Arc::new(policy.with_memory(script::MEMORY))
+    }
+
+    fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(Some(ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

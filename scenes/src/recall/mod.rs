@@ -12,7 +12,7 @@ use bevy_math::Vec2;
 use bevy_transform::components::Transform;
 use serde::Deserialize;
 use std::sync::Arc;
-use throng::policies::Decision;
+use throng::policies::{Decision, ModelSource};
 use throng::prelude::*;
 use throng::{Episode, Policy};
 use throng_sensors::{
@@ -78,6 +78,10 @@ impl Scene for Recall {
 
     fn scripted_policy(&self) -> Arc<dyn Policy> {
         Arc::new(Scripted::new("recall follower", follow_the_cue).with_memory(2))
+    }
+
+    fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(Some(ModelSource::from_bytes("recall.onnx", include_bytes!("recall.onnx"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

@@ -14,6 +14,12 @@ fn the_script_earns_the_best_score_at_any_latency_and_random_does_not() {
 }
 
 #[test]
+fn the_trained_policy_earns_the_best_score() {
+    assert!((reward(&run("corridor --greedy --ticks 200")) - 0.93).abs() < 1e-6);
+    assert!(reward(&run("corridor --ticks 200")) > 0.92);
+}
+
+#[test]
 fn the_row_is_the_one_hot_position_and_each_action_is_carried_out_once() {
     for (choice, cells) in [(1, [19, 0, 1]), (2, [0, 19, 18])] {
         let mut scene = scene("corridor", 1, 60);

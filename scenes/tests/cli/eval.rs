@@ -72,7 +72,8 @@ fn an_episode_starts_the_same_whatever_came_before() {
 fn it_goes_on_past_a_bad_file_and_then_fails() {
     let folder = Folder::new();
     let mut changed = BALANCE_MODEL.to_vec();
-    let first_weight = changed.windows(9).rposition(|bytes| bytes == b"weights_1").unwrap() + 12;
+    // A tensor's values follow its name, after a tag and a length of two bytes.
+    let first_weight = changed.windows(8).position(|bytes| bytes == b".weightJ").unwrap() + 10;
     changed[first_weight] ^= 1;
     folder.write("a.onnx", BALANCE_MODEL).write("b.onnx", BALANCE_MODEL).write("c.onnx", changed);
     folder.write("cut.onnx", &BALANCE_MODEL[..999]);

@@ -16,11 +16,13 @@ fn positions(simulation: &mut Simulation, tag: &str) -> Vec<(Entity, Vec2)> {
 }
 
 #[test]
-fn the_script_lives_to_old_age_and_random_starves() {
-    let [scripted, random] = ["scripted", "random"]
+fn the_script_lives_to_old_age_random_starves_and_the_trained_policy_is_near_the_script() {
+    let [scripted, random, trained] = ["scripted", "random", "default"]
         .map(|policy| run(&format!("forage --agents 90 --ticks 1001 --policy {policy}")));
     assert!(reward(&scripted) > 10.0 && win_rate(&scripted) > 0.9, "{scripted}");
     assert!(reward(&random) < 1.0 && win_rate(&random) < 0.05, "{random}");
+    let gap = reward(&scripted) - reward(&random);
+    assert!(reward(&trained) >= reward(&random) + 0.7 * gap, "{trained}");
 }
 
 #[test]
@@ -87,6 +89,7 @@ fn the_meadow_grows_with_the_crowd() {
 #[test]
 fn the_file_sets_the_sensors_and_the_script_follows_them() {
     let mut scene = scene("forage", 40, 301);
+    scene.options.policy = throng_scenes::PolicyChoice::Scripted;
     for (key, value) in [
         (
             "rays",

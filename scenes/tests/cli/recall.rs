@@ -1,4 +1,4 @@
-//! `recall`: the script gets it right, and nothing does without memory.
+//! `recall`: the script and the trained policy get it right, and nothing does without memory.
 
 use crate::support::*;
 use throng::policies::Decision;
@@ -6,11 +6,17 @@ use throng::policies::Decision;
 #[test]
 fn the_script_picks_the_right_goal_at_any_timing_and_random_does_not() {
     for timing in ["", "--latency 0", "--latency 5", "--period 1", "--max-decisions 15"] {
-        let report = run(&format!("recall --ticks 300 {timing}"));
+        let report = run(&format!("recall --policy scripted --ticks 300 {timing}"));
         assert!(win_rate(&report) > 0.99 && reward(&report) > 1.0, "{timing}: {report}");
     }
     let random = run("recall --policy random");
     assert!(win_rate(&random) < 0.55 && reward(&random) < 0.0, "{random}");
+}
+
+#[test]
+fn the_trained_policy_remembers_the_cue() {
+    let report = run("recall --ticks 300");
+    assert!(win_rate(&report) >= 0.9, "{report}");
 }
 
 /// Heads for the cue's goal while it can see the cue, and after that for the nearest goal. If it

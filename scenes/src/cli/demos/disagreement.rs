@@ -65,7 +65,9 @@ impl Matching<'_> {
             },
         );
         let gaps = responses.map(|(one, other)| one - sign * other).chain(links);
-        gaps.chain(ranges.map(|distance| distance.min(2.0))).map(|gap| (gap.abs() - USUAL_GAP).max(0.0).powi(2)).sum()
+        gaps.chain(ranges.map(|distance| distance.min(2.0)))
+            .map(|gap| (gap.abs() - USUAL_GAP).max(0.0).powi(2))
+            .sum()
     }
 
     /// What giving these columns these sources would take from the mismatch, if that is enough.

@@ -19,5 +19,7 @@ struct Platforms;
 struct Replay;
 #[doc = include_str!("../../docs/sensors.md")]
 struct Sensors;
+#[doc = include_str!("../../docs/training.md")]
+struct Training;
 #[doc = include_str!("../../docs/troubleshooting.md")]
 struct Troubleshooting;

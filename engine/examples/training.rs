@@ -86,6 +86,9 @@ fn judge(
     hounds: Query<&Place, With<Hound>>,
 ) {
     let (agent, place, hare) = *hare;
+    if agents.episode_ticks(agent) == Some(0) {
+        return; // Nobody has been placed before the first Reset.
+    }
     let is_caught = hounds.iter().any(|hound| hound.0.distance(place.0) < 0.15);
     if is_caught || place.0.distance(DENS[hare.den]) < 0.3 {
         let prize = if is_caught { -1.0 } else { 1.0 };

@@ -48,17 +48,17 @@ fn pinned(name: &str, agents: usize, ticks: u64, expected: &str) {
 
 #[test]
 fn pinned_lockstep_balance() {
-    pinned("balance", 43, 300, "9c8d35e21a1730bc");
+    pinned("balance", 43, 300, "2de116e1bb649dc5");
 }
 
 #[test]
 fn pinned_lockstep_forage() {
-    pinned("forage", 60, 400, "ca7bc6676c12179b");
+    pinned("forage", 60, 400, "fdc90d42b86e0265");
 }
 
 #[test]
 fn pinned_lockstep_recall() {
-    pinned("recall", 20, 200, "ff57956b97834248");
+    pinned("recall", 20, 200, "8d9ffc3e283fc081");
 }
 
 #[test]

@@ -6,6 +6,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 SHORT = {
+    "trainer_type": "ppo",
     "max_steps": 3000,
     "summary_freq": 1000,
     "time_horizon": 16,
@@ -39,10 +40,13 @@ def test_sac(learn, report, tmp_path):
 
 def test_poca_with_self_play(train):
     changes = {
+        "trainer_type": "poca",
         "network_settings": {"hidden_units": 32},
         "self_play": {"save_steps": 500, "swap_steps": 500, "team_change": 1200},
     }
-    line = "skirmish --agents 14 --aligned --opponent self --set episode_ticks=210"
+    # Only a bout that is won changes the rating, so one shot from anywhere is enough.
+    line = "skirmish --agents 14 --aligned --opponent self"
+    line += " --set health=1 --set outnumbered_health=1 --set range=13"
     assert "ELO" in train(line, changes, loss="Baseline Loss")
 
 

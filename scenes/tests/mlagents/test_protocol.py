@@ -165,8 +165,10 @@ def test_an_app_with_two_behaviours_and_a_goal(launch, chase):
 
 
 def test_a_step_that_is_too_large_says_how_many_rows_fit(launch, tmp_path):
+    env = launch("run skirmish --agents 1400 --aligned --opponent self")
     with pytest.raises(UnityException):
-        launch("run skirmish --agents 1400 --aligned --opponent self").reset()
+        env.reset()
+    assert env._process.wait() == 1
     fit = int(re.search(r"4 MiB. That is (\d+) rows", (tmp_path / "Player-0.log").read_text())[1])
     assert 980 < fit < 1040
     env = launch(f"run skirmish --agents {fit} --aligned --opponent self")

@@ -3,10 +3,12 @@
 use super::profile::{Column, Profile};
 
 /// Two policies in one game give correlations that differ by this much, which is not counted.
-const USUAL_GAP: f64 = 0.6;
+const USUAL_GAP: f64 = 0.3;
 /// A flip or a swap must take at least this much from the mismatch, and half of what its columns
-/// had. Reversing one correlation of 0.66 just does.
+/// had. Reversing one correlation of 0.5 nearly does.
 const LEAST_GAIN: f64 = 0.5;
+/// Of two changes that explain about as much, the one of fewer columns is the likelier mistake.
+const PRICE_OF_A_COLUMN: f64 = 0.2;
 /// Only this many of the worst columns are tried, since every pair of them is.
 const MOST_SUSPECTS: usize = 48;
 /// Policies of different skill spread a column differently, so only a large ratio counts.
@@ -51,19 +53,22 @@ fn distances(one: Column, other: Column) -> [f64; 2] {
 }
 
 impl Matching<'_> {
-    /// How badly one column of the first file fits its source.
-    fn mismatch(&self, column: usize) -> f64 {
+    /// How badly one column of the first file fits its source, but for its links with `counted`.
+    fn mismatch(&self, column: usize, counted: Option<usize>) -> f64 {
         let (Self { first, second, sources }, (source, sign)) = (self, self.sources[column]);
         let ranges = distances(first.columns[column], second.columns[source].times(sign));
         let responses = first.responses[column].iter().zip(&second.responses[source]);
-        let links = sources.iter().enumerate().take(first.links.len()).flat_map(
-            |(at, &(other, other_sign))| {
+        let links = sources
+            .iter()
+            .enumerate()
+            .take(first.links.len())
+            .filter(|&(at, _)| Some(at) != counted)
+            .flat_map(|(at, &(other, other_sign))| {
                 [
                     first.links[column][at] - sign * other_sign * second.links[source][other],
                     first.links[at][column] - sign * other_sign * second.links[other][source],
                 ]
-            },
-        );
+            });
         let gaps = responses.map(|(one, other)| one - sign * other).chain(links);
         gaps.chain(ranges.map(|distance| distance.min(2.0)))
             .map(|gap| (gap.abs() - USUAL_GAP).max(0.0).powi(2))
@@ -73,7 +78,9 @@ impl Matching<'_> {
     /// What giving these columns these sources would take from the mismatch, if that is enough.
     fn gain(&mut self, change: &[(usize, Source)]) -> Option<f64> {
         let total = |matching: &Self| {
-            change.iter().map(|&(column, _)| matching.mismatch(column)).sum::<f64>()
+            let (first, second) = (change[0].0, change.get(1));
+            matching.mismatch(first, None)
+                + second.map_or(0.0, |it| matching.mismatch(it.0, Some(first)))
         };
         let before = total(self);
         let old: Vec<_> =
@@ -81,7 +88,8 @@ impl Matching<'_> {
         self.apply(change);
         let gain = before - total(self);
         self.apply(&old);
-        (gain >= LEAST_GAIN.max(before / 2.0)).then_some(gain)
+        (gain >= LEAST_GAIN.max(before / 2.0))
+            .then_some(gain - PRICE_OF_A_COLUMN * change.len() as f64)
     }
 
     fn apply(&mut self, change: &[(usize, Source)]) {
@@ -92,7 +100,7 @@ impl Matching<'_> {
     /// flips a position and a speed together, and neither flip alone may be a gain.
     fn changes(&self) -> Vec<Vec<(usize, Source)>> {
         let mut suspects: Vec<_> =
-            (0..self.sources.len()).map(|at| (self.mismatch(at), at)).collect();
+            (0..self.sources.len()).map(|at| (self.mismatch(at, None), at)).collect();
         suspects.retain(|&(mismatch, _)| mismatch >= LEAST_GAIN / 2.0);
         suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
         suspects.truncate(MOST_SUSPECTS);

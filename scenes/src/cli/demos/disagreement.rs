@@ -101,7 +101,6 @@ impl Matching<'_> {
     fn changes(&self) -> Vec<Vec<(usize, Source)>> {
         let mut suspects: Vec<_> =
             (0..self.sources.len()).map(|at| (self.mismatch(at, None), at)).collect();
-        suspects.retain(|&(mismatch, _)| mismatch >= LEAST_GAIN / 2.0);
         suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
         suspects.truncate(MOST_SUSPECTS);
         let times =

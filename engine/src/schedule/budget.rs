@@ -30,6 +30,10 @@ impl CostEstimate {
     pub(crate) fn tick_ended(&mut self, overhead_per_decision: f64) {
         self.overhead = overhead_per_decision;
         let Some(policy) = self.policy else { return };
+        // A browser's clock may not move during the first small batches, which are not free.
+        if self.smoothed.is_none() && policy + self.overhead == 0.0 {
+            return;
+        }
         let sample = (policy + self.overhead).max(1.0);
         self.smoothed = Some(match self.smoothed {
             None => sample,
@@ -76,6 +80,22 @@ mod tests {
         for share in shares[50..200].iter().chain(&shares[215..]) {
             assert!((0.75..=1.0).contains(share), "{share}");
         }
+    }
+
+    #[test]
+    fn a_coarse_clock_does_not_make_decisions_seem_free() {
+        let budget = Duration::from_millis(5);
+        let (mut estimate, mut rows) = (CostEstimate::default(), 0.0);
+        for tick in 0..400_u64 {
+            rows = (usable(budget) / estimate.per_decision(budget)).floor();
+            let nanos = 2000 * rows as u64;
+            assert!(nanos < 6_000_000, "tick {tick} takes {nanos} ns");
+            // The clock counts whole milliseconds, and ticks start anywhere between them.
+            let seen = Duration::from_millis((tick * 381_966 % 1_000_000 + nanos) / 1_000_000);
+            estimate.batch_landed(seen, rows as usize);
+            estimate.tick_ended(0.0);
+        }
+        assert!(rows > 1500.0, "{rows}");
     }
 
     #[test]

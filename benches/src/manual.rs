@@ -1,7 +1,8 @@
 //! Compiles the Rust snippets of the manual.
 //!
 //! They are here because this crate depends on all the others and is never published: a package
-//! could not reach `docs/`. `tests/manual.rs` fails if a page is missing.
+//! cannot reach `docs/`. A page that needs a crate's optional features is included by that crate,
+//! through a symbolic link in its folder. `tests/manual.rs` fails if a page is missing.
 
 #[doc = include_str!("../../README.md")]
 struct Readme;

@@ -1,0 +1,89 @@
+//! The manual's Rust snippets are all compiled, and its links all lead somewhere.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// Each page's path from the root, and its text.
+fn pages() -> Vec<(String, String)> {
+    let docs = fs::read_dir(root().join("docs")).unwrap();
+    docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()))
+        .filter(|name| name.ends_with(".md"))
+        .chain(["README.md".into()])
+        .map(|name| (name.clone(), fs::read_to_string(root().join(name)).unwrap()))
+        .collect()
+}
+
+/// What follows the opening fence of each code block.
+fn block_labels(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| line.trim().strip_prefix("```")).step_by(2)
+}
+
+/// The files that a source file includes as documentation, with symbolic links followed.
+fn included_as_docs(source: &str) -> Vec<PathBuf> {
+    let source = root().join(source);
+    let text = fs::read_to_string(&source).unwrap();
+    text.lines()
+        .filter_map(|line| line.strip_prefix("#[doc = include_str!(\"")?.strip_suffix("\")]"))
+        .map(|path| source.with_file_name(path).canonicalize().unwrap())
+        .collect()
+}
+
+fn prose(text: &str) -> impl Iterator<Item = &str> {
+    text.split("```").step_by(2).flat_map(str::lines)
+}
+
+fn anchors(text: &str) -> impl Iterator<Item = String> {
+    prose(text).filter(|line| line.starts_with('#')).map(|heading| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    })
+}
+
+#[test]
+fn every_rust_snippet_is_a_doctest() {
+    let doctests: Vec<_> = ["benches/src/manual.rs", "engine/src/lib.rs", "sensors/src/lib.rs"]
+        .into_iter()
+        .flat_map(included_as_docs)
+        .collect();
+    for (name, text) in pages() {
+        for label in block_labels(&text) {
+            assert!(!label.is_empty(), "{name} has a code block with no language");
+            if label.starts_with("rust") || label == "rs" {
+                assert!(["rust", "rust,no_run"].contains(&label), "{name} has a `{label}` block");
+                let page = root().join(&name).canonicalize().unwrap();
+                assert!(doctests.contains(&page), "add {name} to benches/src/manual.rs");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let mut broken = Vec::new();
+    for (name, text) in pages() {
+        let page = root().join(&name);
+        let links = prose(&text).flat_map(|line| line.split("](").skip(1));
+        for link in links.filter_map(|rest| Some(rest.split_once(')')?.0)) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let path: PathBuf =
+                if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || anchors(&fs::read_to_string(&path).unwrap()).any(|a| a == anchor);
+            if !(link.contains("://") || path.exists() && (anchor.is_empty() || has_anchor())) {
+                broken.push(format!("{name}: {link}"));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    for (name, _) in pages().iter().filter(|(name, _)| name != "README.md") {
+        assert!(readme.contains(&format!("]({name}")), "the README has no link to {name}");
+    }
+}

@@ -1,0 +1,28 @@
+//! What differs between a JavaScript host and a process.
+
+pub use platform::*;
+
+#[cfg(target_family = "wasm")]
+mod platform {
+    #[wasm_bindgen::prelude::wasm_bindgen(js_namespace = host)]
+    extern "C" {
+        pub fn print(line: &str);
+        pub fn fail(cause: &str);
+        pub fn has_mock_clock() -> bool;
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+mod platform {
+    pub fn print(line: &str) {
+        println!("{line}");
+    }
+
+    pub fn fail(cause: &str) {
+        eprintln!("{cause}");
+    }
+
+    pub fn has_mock_clock() -> bool {
+        false
+    }
+}

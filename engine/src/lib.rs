@@ -60,5 +60,5 @@ pub mod prelude {
 
 /// Compiles the manual's examples.
 #[cfg(all(doctest, feature = "asset", feature = "diagnostics"))]
-#[doc = include_str!("../../docs/plugin.md")]
+#[doc = include_str!("../plugin.md")]
 struct Manual;

@@ -6,8 +6,9 @@ use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpi
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::SingleThreadedExecutor;
+use bevy_platform::time::Instant;
 use bevy_time::{Fixed, Time, TimePlugin, TimeUpdateStrategy};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use throng::policies::Kernel;
 use throng::training::{Aggregation, Status, Trainer};
 use throng::{Engine, Pool, Settings, ThrongPlugin};

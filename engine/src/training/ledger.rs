@@ -227,7 +227,10 @@ impl Crowd {
     /// Makes the terminal row of an agent that is being despawned.
     pub(crate) fn close_account_early(&mut self, slot: usize, tick: u64) {
         self.with_ledger(|crowd, ledger| {
-            if crowd.owes_terminal_row(ledger, slot) {
+            // An agent that is despawned in Reset leaves the episode that it has just been given.
+            let has_lived =
+                ledger.accounts[slot].has_decided || crowd.episode_length(slot, tick) > 0;
+            if has_lived && crowd.owes_terminal_row(ledger, slot) {
                 crowd.close_account(ledger, slot, tick);
             }
         });

@@ -173,6 +173,17 @@ fn the_last_agent_to_despawn_repeats_its_last_row() {
 }
 
 #[test]
+fn an_agent_that_despawns_as_its_episode_ends_has_one_terminal_row() {
+    let mut game = Game::new(workers(0), echoing().episode_limit(2), 2);
+    let spy = Spy::training(&mut game);
+    game.ticks(2);
+    game.despawn([0]);
+    game.ticks(2);
+    let outcomes = Vec::from_iter(spy.rows_of(0).into_iter().map(|row| row.outcome));
+    assert_eq!(outcomes, [None, None, Some(Outcome::Interrupted)]);
+}
+
+#[test]
 fn a_reset_begins_every_episode_with_no_terminal_rows() {
     let mut game = Game::new(workers(1), echoing().every(2).stagger_group(1).latency(1), 4);
     let spy = Spy::training(&mut game);

@@ -5,12 +5,19 @@
 #![expect(unsafe_code, reason = "`GlobalAlloc` is an unsafe trait")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+thread_local! {
+    /// The main thread is the one that makes the process's first allocation.
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The system's allocator, with counters.
 #[derive(Debug, Default)]
 pub struct Counting {
     allocations: AtomicUsize,
+    by_main: AtomicUsize,
     live: AtomicUsize,
     peak: AtomicUsize,
 }
@@ -20,6 +27,7 @@ impl Counting {
     pub const fn new() -> Self {
         Self {
             allocations: AtomicUsize::new(0),
+            by_main: AtomicUsize::new(0),
             live: AtomicUsize::new(0),
             peak: AtomicUsize::new(0),
         }
@@ -31,10 +39,15 @@ impl Counting {
     }
 
     /// The allocations and reallocations that any thread makes while `work` runs.
+    ///
+    /// The main thread's count only if it is the caller. Otherwise it is the test harness, which
+    /// allocates to say that a test has been running for a minute.
     pub fn allocations_in(&self, work: impl FnOnce()) -> usize {
-        let before = self.allocations.load(Relaxed);
+        let of_harness = || if IS_MAIN.get() { 0 } else { self.by_main.load(Relaxed) };
+        let so_far = || self.allocations.load(Relaxed).saturating_sub(of_harness());
+        let before = so_far();
         work();
-        self.allocations.load(Relaxed) - before
+        so_far().saturating_sub(before)
     }
 
     /// The result of `work`, and the most bytes that were live during it beyond those before it.
@@ -47,7 +60,10 @@ impl Counting {
 
     fn count(&self, block: *mut u8, bytes: usize) -> *mut u8 {
         if !block.is_null() {
-            self.allocations.fetch_add(1, Relaxed);
+            if self.allocations.fetch_add(1, Relaxed) == 0 || IS_MAIN.get() {
+                IS_MAIN.set(true);
+                self.by_main.fetch_add(1, Relaxed);
+            }
             self.peak.fetch_max(self.live.fetch_add(bytes, Relaxed) + bytes, Relaxed);
         }
         block

@@ -12,8 +12,10 @@ debian_packages() {
     dpkg -s "$@" &>/dev/null && return
     local as_root=()
     [[ $(id -u) == 0 ]] || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+    # Scripts run side by side, and apt does not wait for itself.
+    mkdir -p "$cache"
+    flock "$cache/apt.lock" "${as_root[@]}" apt-get update -qq
+    flock "$cache/apt.lock" "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
 # Makes $cache/NAME from conda-forge, unless it was made from the same packages.

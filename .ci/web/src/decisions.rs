@@ -22,7 +22,7 @@ pub fn print() -> Result {
     for name in ["balance", "corridor", "forage", "recall", "skirmish"] {
         lockstep(name, Precision::F32)?;
     }
-    lockstep("balance", Precision::Int16)?;
+    lockstep("forage", Precision::Int16)?;
     greedy_model("attention", fixture!("attention").compile()?)?;
     greedy_model("recurrent", fixture!("recurrent").compile()?)?;
     greedy_model("visual", fixture!("visual").compile()?)

@@ -50,7 +50,7 @@ def test_the_trainer_reads_the_values_that_were_played(report, tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_recording_stays_readable(throng, tmp_path, stop):
     path = tmp_path / "it.demo"
-    line = "run corridor --agents 20 --ticks 1e6 --realtime --record".split()
+    line = ["run", "corridor", "--agents", "20", "--ticks", "1e6", "--realtime", "--record"]
     with subprocess.Popen([throng, *line, path], stdout=subprocess.DEVNULL) as game:
         while game.poll() is None and not (path.exists() and path.stat().st_size > 20_000):
             time.sleep(0.05)

@@ -84,7 +84,9 @@ def learn(throng, tmp_path, port):
         command = [str(Path(sys.executable).with_name("mlagents-learn")), "config.yaml"]
         command += f"--run-id it --seed 1 --base-port {port} {flags} --env".split() + [binary]
         command += ["--env-args", "run", *line.split()] if line else []
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, check=False, text=True, timeout=600
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         assert not list(tmp_path.glob("results/it/run_logs/Player*")), "the game complained"
         return done.stdout + done.stderr

@@ -183,7 +183,7 @@ def attach(throng, port, script):
     command = [sys.executable, "-c", start + script.format(wait=f"env = Env(base_port={port})")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as trainer:
         line = [throng, "run", "corridor", f"--mlagents={port}"]
-        game = subprocess.run(line, capture_output=True, text=True, timeout=60)
+        game = subprocess.run(line, capture_output=True, check=False, text=True, timeout=60)
         trainer.kill()
     return game
 

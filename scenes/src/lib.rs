@@ -28,6 +28,7 @@ mod scene;
 mod score;
 mod simulation;
 mod skirmish;
+mod training;
 mod tuning;
 #[cfg(feature = "view")]
 mod view;

@@ -10,12 +10,12 @@ use bevy_platform::time::Instant;
 use bevy_time::{Fixed, Time, TimePlugin, TimeUpdateStrategy};
 use std::time::Duration;
 use throng::policies::Kernel;
-use throng::training::{Aggregation, Status, Trainer};
+use throng::training::Status;
 use throng::{Engine, Pool, Settings, ThrongPlugin};
 
 /// One run of a scene.
 pub struct Simulation {
-    app: App,
+    pub(crate) app: App,
     scene: LoadedScene,
     model_hash: u64,
     tick_length: Duration,
@@ -25,8 +25,6 @@ pub struct Simulation {
     engine_times: Timings,
     /// The policy's episodes, then the opponent's.
     tallies: [Tally; 2],
-    /// Why the scene could not follow its trainer.
-    refusal: Option<throng::Error>,
 }
 
 impl Simulation {
@@ -71,62 +69,7 @@ impl Simulation {
             tick_times: Timings::new(),
             engine_times: Timings::new(),
             tallies: Default::default(),
-            refusal: None,
         })
-    }
-
-    /// Builds the scene's world, with a trainer in place of its policy. The trainer's parameters
-    /// change the scene's, and it is sent the share of episodes that are won.
-    ///
-    /// # Errors
-    /// As for [`Self::new`] and [`Engine::attach_trainer`].
-    pub fn with_trainer(scene: &LoadedScene, trainer: impl Trainer) -> Result<Self, Error> {
-        let mut simulation = Self::for_training(scene)?;
-        simulation.world_mut().resource_mut::<Engine>().attach_trainer(trainer)?;
-        simulation.scene.follow_trainer(simulation.app.world_mut())?;
-        Ok(simulation)
-    }
-
-    /// The policy never runs, so the scene's model need not fit the run's fields or timing.
-    fn for_training(scene: &LoadedScene) -> Result<Self, Error> {
-        let mut scene = scene.clone();
-        scene.options.policy = PolicyChoice::Random;
-        scene.options.threads.get_or_insert(0);
-        Self::new(&scene)
-    }
-
-    /// Finds a run's mistakes before a trainer has been disturbed.
-    #[cfg(feature = "mlagents")]
-    pub(crate) fn check_trainable(scene: &LoadedScene) -> Result<(), Error> {
-        struct Nobody;
-        impl Trainer for Nobody {
-            fn exchange(
-                &mut self,
-                _: &mut throng::training::Exchange,
-            ) -> Result<throng::training::Reply, throng::Error> {
-                Ok(throng::training::Reply::Stop)
-            }
-        }
-        Self::with_trainer(scene, Nobody).map(drop)
-    }
-
-    /// Whether a trainer or a recorder is attached, or how it left.
-    pub fn training(&self) -> Status {
-        self.refusal.clone().map_or_else(|| self.engine().training().clone(), Status::Failed)
-    }
-
-    fn serve_trainer(&mut self) {
-        let wins: Vec<_> =
-            self.episodes().filter(|it| !it.is_opponent).map(|it| it.is_win).collect();
-        let mut engine = self.app.world_mut().resource_mut::<Engine>();
-        for is_win in wins {
-            engine.report_statistic("Environment/Win Rate", is_win.into(), Aggregation::Mean);
-        }
-        if let Err(error) = self.scene.follow_trainer(self.app.world_mut()) {
-            self.refusal = Some(throng::Error::training(error));
-            // Between ticks, dropping a trainer cannot fail.
-            drop(self.world_mut().resource_mut::<Engine>().detach());
-        }
     }
 
     /// The world's engine.

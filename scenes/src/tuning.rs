@@ -69,15 +69,12 @@ impl LoadedScene {
         Ok(has_changed)
     }
 
-    /// Between ticks: applies what the trainer has changed. Samplers are drawn for the episodes
-    /// that begin next, once those that had the last draw have begun.
-    pub(crate) fn follow_trainer(&mut self, world: &mut World) -> Result<(), Error> {
+    /// Applies what the trainer has changed, and with `redraws` draws its samplers afresh.
+    pub(crate) fn follow_trainer(&mut self, world: &mut World, redraws: bool) -> Result<(), Error> {
         let mut engine = world.resource_mut::<Engine>();
-        let has_starts =
-            engine.behaviors().any(|behavior| engine.starting_episodes(behavior).next().is_some());
         let parameters = engine.parameters();
         let revision = std::mem::replace(&mut self.tuning.revision, parameters.revision());
-        if (has_starts || revision != parameters.revision()) && self.tune(parameters, true)? {
+        if (redraws || revision != parameters.revision()) && self.tune(parameters, true)? {
             self.scene.replace_resource(world);
         }
         Ok(())

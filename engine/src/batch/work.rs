@@ -96,12 +96,6 @@ impl Work {
         self.segments.push(Segment { policy: policy.clone(), rows, tiles });
     }
 
-    /// The rows that were given to a policy.
-    pub(crate) fn rows_of(&self, policy: &Arc<Mounted>) -> Range<usize> {
-        let segment = self.segments.iter().find(|segment| Arc::ptr_eq(&segment.policy, policy));
-        segment.map_or(0..0, |segment| segment.rows.clone())
-    }
-
     /// Sets a row's result from outside, and judges it as a policy's.
     pub(crate) fn answer(
         &mut self,

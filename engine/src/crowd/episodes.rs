@@ -131,6 +131,10 @@ impl Crowd {
             if !crowd.roster[slot].awaits_reset() {
                 return;
             }
+            if crowd.ledger.is_some() {
+                // A system outside the phases may have ended it since the terminal observation.
+                crowd.close_account_early(slot, tick);
+            }
             crowd.turnover_of[slot] = crowd.turnovers.len() as u32;
             crowd.turnovers.push(crowd.turnover(slot, tick));
             if !flags.contains(Flags::NEW) {

@@ -123,6 +123,9 @@ impl Crowd {
                 .iter()
                 .for_each(|&slot| next_row[usize::from(self.roster[slot as usize].policy)] += 1),
         }
+        if let Some(ledger) = &mut self.ledger {
+            ledger.default_rows = next_row[0] as usize;
+        }
         let mut start = 0;
         for (index, ((_, policy), entry)) in self.policies.iter().zip(&mut next_row).enumerate() {
             if *entry > 0 {

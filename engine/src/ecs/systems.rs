@@ -131,7 +131,10 @@ fn write_open_batches(world: &mut World) {
 
 #[cold]
 fn observe_aside(world: &mut World, aside: Aside) {
-    if world.resource_mut::<Engine>().open_aside(aside) {
+    let has_rows = world.resource_scope(|world, mut held: Mut<HeldActions>| {
+        world.resource_mut::<Engine>().open_aside(aside, &mut held)
+    });
+    if has_rows {
         write_open_batches(world);
         world.resource_scope(|world, mut held: Mut<HeldActions>| {
             world.resource_mut::<Engine>().close_aside(&mut held);

@@ -29,7 +29,7 @@ pub trait ThrongWorldExt: sealed::Sealed {
     /// Frees a behaviour's memory, at once or as its running tiles end. Its agents stop acting.
     ///
     /// # Errors
-    /// If there is no such behaviour.
+    /// If there is no such behaviour, or a trainer or a recorder is following it.
     fn remove_behavior(&mut self, behavior: BehaviorId) -> Result<(), Error>;
 
     /// Allocates now for this many agents in all, so that spawning them does not.

@@ -294,7 +294,12 @@ impl Engine {
     }
 
     pub(crate) fn remove(&mut self, behavior: BehaviorId) -> Result {
-        self.crowd(behavior).ok_or(Error::UnknownBehavior)?;
+        let crowd = self.crowd(behavior).ok_or(Error::UnknownBehavior)?;
+        crate::error::require!(
+            crowd.ledger.is_none(),
+            "`{}` is being trained or recorded; despawn its agents instead, or detach first",
+            crowd.name
+        );
         self.crowds[behavior.index()] = None;
         self.generations[behavior.index()] += 1;
         self.markers.retain(|_, id| *id != behavior);

@@ -111,8 +111,8 @@ impl SavedBehavior {
             return Err(refuse(format!("its data for the behaviour `{name}` is damaged")));
         }
         let timing = Timing::from(self.timing);
-        timing
-            .check(shared.lockstep)
+        shared
+            .check_timing(&timing)
             .map_err(|cause| refuse(format!("in the behaviour `{name}`, {cause}")))?;
 
         let mut policies = Vec::new();

@@ -39,6 +39,7 @@ impl Engine {
             for slot in crowd.roster.span().filter(|&slot| !is_saved[slot]) {
                 if crowd.roster.is_live(slot) {
                     unknown.push(crowd.roster[slot].entity);
+                    crowd.close_account_early(slot, shared.tick);
                     crowd.start_over(slot, held);
                 }
             }

@@ -84,15 +84,13 @@ pub struct Rows<'a> {
     spec: &'a Spec,
     fields: &'a [FieldInfo],
     timing: Timing,
-    agents: usize,
     ledger: &'a mut Ledger,
 }
 
 impl<'a> Rows<'a> {
     pub(super) fn of(crowd: &'a mut Crowd) -> Option<Self> {
-        let (timing, agents) = (crowd.timing, crowd.roster.len());
-        let Crowd { name, spec, fields, ledger, .. } = crowd;
-        Some(Self { name, spec, fields, timing, agents, ledger: ledger.as_mut()? })
+        let Crowd { name, spec, fields, timing, ledger, .. } = crowd;
+        Some(Self { name, spec, fields, timing: *timing, ledger: ledger.as_mut()? })
     }
 
     /// The behaviour's name.
@@ -113,11 +111,6 @@ impl<'a> Rows<'a> {
     /// When its agents decide.
     pub fn timing(&self) -> Timing {
         self.timing
-    }
-
-    /// How many agents it has, on all of its policies.
-    pub fn agent_count(&self) -> usize {
-        self.agents
     }
 
     /// The episodes that have finished since the last exchange, in that order.

@@ -16,6 +16,8 @@ struct Account {
     reward: f64,
     group_reward: f64,
     has_decided: bool,
+    /// Its team at its first decision. A trainer cannot follow an episode from one to another.
+    team: u16,
     /// Its terminal row has been made, or is not wanted.
     is_closed: bool,
 }
@@ -32,6 +34,8 @@ pub(crate) enum Aside {
 pub(crate) struct Ledger {
     /// Whether a trainer, and not the default policy, decides.
     pub(crate) is_trained: bool,
+    /// How many of the open batch's rows, from the first, belong to the default policy.
+    pub(crate) default_rows: usize,
     accounts: Vec<Account>,
     last_observations: Table<f32>,
     pub(super) deciding: Sheet,
@@ -63,6 +67,7 @@ impl Crowd {
         }
         let mut ledger = Ledger {
             is_trained,
+            default_rows: 0,
             accounts: Vec::new(),
             last_observations: Table::new(0, self.spec.observations().width()),
             deciding: Sheet::new(&self.spec),
@@ -93,7 +98,7 @@ impl Crowd {
         };
         let row = Row {
             agent_id: self.roster[slot].id,
-            team: self.teams[slot],
+            team: if account.has_decided { account.team } else { self.teams[slot] },
             group: member.group,
             reward: owed(self.rewards[slot], account.reward),
             group_reward: owed(member.reward, account.group_reward),
@@ -122,7 +127,7 @@ impl Crowd {
             let Some(mut batch) = crowd.open.take() else { return };
             let (work, rows, states) = batch.parts();
             let width = crowd.spec.observations().width();
-            for index in work.rows_of(&crowd.policies[0].1) {
+            for index in 0..ledger.default_rows {
                 let is_good = ledger.is_trained || work.results().is_good(index);
                 if !is_good || states[index].flaw.is_some() || !crowd.is_wanted(&rows[index]) {
                     continue;
@@ -160,6 +165,7 @@ impl Crowd {
                 let (slot, is_answered) = (entry.slot as usize, takes_actions && entry.has_action);
                 if is_answered {
                     let account = &mut ledger.accounts[slot];
+                    account.team = row.team;
                     if std::mem::replace(&mut account.has_decided, true) {
                         account.reward = crowd.rewards[slot];
                         account.group_reward = crowd.groups.get(slot).reward;
@@ -224,12 +230,12 @@ impl Crowd {
         ledger.accounts[slot].is_closed = true;
     }
 
-    /// Makes the terminal row of an agent that is being despawned.
+    /// Makes the terminal row of an agent that cannot be observed for it, as when it despawns.
     pub(crate) fn close_account_early(&mut self, slot: usize, tick: u64) {
         self.with_ledger(|crowd, ledger| {
             // An agent that is despawned in Reset leaves the episode that it has just been given.
             let has_lived =
-                ledger.accounts[slot].has_decided || crowd.episode_length(slot, tick) > 0;
+                ledger.accounts[slot].has_decided || crowd.began.armed(slot) != Some(tick);
             if has_lived && crowd.owes_terminal_row(ledger, slot) {
                 crowd.close_account(ledger, slot, tick);
             }
@@ -237,7 +243,7 @@ impl Crowd {
     }
 
     /// Puts a batch of these agents where the game's systems write, until [`Self::close_aside`].
-    pub(super) fn open_aside(&mut self, aside: Aside, tick: u64) {
+    pub(super) fn open_aside(&mut self, aside: Aside, held: &Held, tick: u64) {
         self.with_ledger(|crowd, ledger| {
             let mut slots = std::mem::take(&mut ledger.aside_slots);
             slots.clear();
@@ -247,8 +253,12 @@ impl Crowd {
                     flags(slot).intersects(Flags::ENDING)
                         && crowd.owes_terminal_row(ledger, slot as usize)
                 }));
-            } else if tick.is_multiple_of(crowd.timing.period.unwrap_or(1).into()) {
-                let all = crowd.roster.slots().map(|slot| slot as u32);
+            } else {
+                let is_due = |&slot: &usize| match crowd.roster[slot].period {
+                    0 => held.landed[slot] == tick,
+                    period => tick.is_multiple_of(period.into()),
+                };
+                let all = crowd.roster.slots().filter(is_due).map(|slot| slot as u32);
                 slots.extend(all.filter(|&slot| flags(slot) & Flags::IDLE == Flags::OVERRIDDEN));
             }
             slots.sort_unstable_by_key(|&slot| crowd.roster[slot as usize].id);

@@ -86,6 +86,14 @@ pub enum Reply {
 
 /// Watches agents play. See [`Engine::attach_recorder`](crate::Engine::attach_recorder).
 pub trait Recorder: Send + Sync + 'static {
+    /// Called once, with the behaviours that it can be shown.
+    ///
+    /// # Errors
+    /// If it cannot record this game. It is then not attached.
+    fn attached(&mut self, _behaviors: &[Rows]) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Called as [`Trainer::exchange`] is, for each behaviour. Deciding rows hold the action that
     /// the policy chose, or that [`Overrides`](crate::Overrides) set.
     ///

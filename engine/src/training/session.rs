@@ -54,10 +54,12 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Engine {
+    /// A game that quits on a win has not yet shown its recorders that episode's end.
     fn drop(&mut self) {
-        if let Err(error) = self.finish_recorders() {
-            log::error!("{error}");
+        if self.session.is_recording() {
+            let last_rows = self.record();
+            self.end_session(last_rows).unwrap_or_else(|error| log::error!("{error}"));
         }
     }
 }
@@ -77,10 +79,7 @@ impl Engine {
             Timing::check_for_training(Some(crowd.timing.latency), crowd.timing.time_budget)
         })?;
         self.crowds.iter_mut().flatten().for_each(|crowd| crowd.open_ledger(true));
-        if let Err(error) = trainer.attached(&mut self.exchange()) {
-            self.crowds.iter_mut().flatten().for_each(|crowd| crowd.ledger = None);
-            return Err(error);
-        }
+        trainer.attached(&mut self.exchange()).inspect_err(|_| self.drop_idle_ledgers())?;
         self.session.trainer = Some(Box::new(trainer));
         self.session.status = Status::Training;
         self.shared.is_training = true;
@@ -91,13 +90,16 @@ impl Engine {
     /// over. Actions still land when they are due, but the tick waits for the policy at once.
     ///
     /// # Errors
-    /// If a trainer is attached, or it is called between Collect and Dispatch.
-    pub fn attach_recorder(&mut self, recorder: impl Recorder) -> Result<(), Error> {
+    /// If a trainer is attached, if it is called between Collect and Dispatch, or if the recorder
+    /// refuses the game.
+    pub fn attach_recorder(&mut self, mut recorder: impl Recorder) -> Result<(), Error> {
         require!(self.session.trainer.is_none(), "cannot record while a trainer is attached");
         self.check_can_attach()?;
+        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.open_ledger(false));
+        let behaviors = Vec::from_iter(self.crowds.iter_mut().flatten().filter_map(Rows::of));
+        recorder.attached(&behaviors).inspect_err(|_| self.drop_idle_ledgers())?;
         self.session.recorders.push(Box::new(recorder));
         self.session.status = Status::Recording;
-        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.open_ledger(false));
         Ok(())
     }
 
@@ -124,8 +126,14 @@ impl Engine {
         self.session.trainer = None;
         self.session.status = outcome.clone().map_or_else(Status::Failed, |()| Status::Finished);
         self.shared.is_training = false;
-        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.ledger = None);
+        self.drop_idle_ledgers();
         outcome
+    }
+
+    fn drop_idle_ledgers(&mut self) {
+        if !self.session.is_attached() {
+            self.crowds.iter_mut().flatten().for_each(|crowd| crowd.ledger = None);
+        }
     }
 
     /// Who is attached, or how the last one left.
@@ -196,13 +204,13 @@ impl Engine {
     }
 
     /// Opens the batches of an aside, and returns whether any has rows.
-    pub(crate) fn open_aside(&mut self, aside: Aside) -> bool {
+    pub(crate) fn open_aside(&mut self, aside: Aside, held: &mut HeldActions) -> bool {
         let tick = self.shared.tick;
         for crowd in self.crowds.iter_mut().flatten() {
             if aside == Aside::Ending {
                 crowd.interrupt_overdue(tick);
             }
-            crowd.open_aside(aside, tick);
+            crowd.open_aside(aside, held.of(crowd.id), tick);
         }
         let has_rows = self.crowds().any(Crowd::has_aside);
         self.session.aside = has_rows.then_some(aside);

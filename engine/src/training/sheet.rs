@@ -13,7 +13,7 @@ use throng_policies::Spec;
 pub struct Row<'a> {
     /// The agent's id within its behaviour.
     pub agent_id: u64,
-    /// Its team.
+    /// Its team. A change shows from its next episode on.
     pub team: u16,
     /// Its group, or 0 for none.
     pub group: u32,

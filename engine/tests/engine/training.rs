@@ -299,6 +299,35 @@ fn a_recorder_sees_what_a_player_does() {
 }
 
 #[test]
+fn a_turn_based_player_is_recorded_once_a_move_and_to_the_very_end() {
+    let mut game = Game::new(workers(0), echoing().on_request(), 1);
+    let spy = Spy::default();
+    game.world().resource_mut::<Engine>().attach_recorder(spy.clone()).unwrap();
+    game.once(|mut overrides: Overrides, agent: Single<&Agent>| {
+        overrides.set(*agent, &[9.0; 4], &[]).unwrap();
+    });
+    game.ticks(5);
+    game.with(0, |agents, agent| agents.end_episode(agent));
+    game.tick();
+    drop(game);
+    let outcomes = Vec::from_iter(spy.rows_of(0).into_iter().map(|row| row.outcome));
+    assert_eq!(outcomes, [None, Some(Outcome::Ended)]);
+}
+
+#[test]
+fn swapping_the_policy_inside_a_tick_hides_no_rows() {
+    let mut game = Game::new(workers(0), echoing(), 3);
+    let (spy, behavior) = (Spy::training(&mut game), game.behavior);
+    let swap =
+        move |mut engine: ResMut<Engine>| engine.set_policy(behavior, "default", echo()).unwrap();
+    game.app
+        .add_systems(FixedUpdate, swap.after(ThrongSystems::Select).before(ThrongSystems::Observe));
+    assert_eq!(game.tick()[&2].continuous[..2], [2.0, 2.0]);
+    assert_eq!(spy.notes().exchanges.concat().len(), 3);
+    assert!(game.world().remove_behavior(behavior).is_err());
+}
+
+#[test]
 fn parameters_are_drawn_as_they_were_described() {
     let draws = |parameter| {
         let mut parameters = Parameters::default();

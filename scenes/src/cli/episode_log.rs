@@ -29,10 +29,13 @@ impl EpisodeLog {
             return Err(error(&path, "this run reads that file"));
         }
         let is_model_part = |end: &std::ffi::OsStr| {
-            ["onnx", "data", "ron"].iter().any(|known| end.eq_ignore_ascii_case(known))
+            ["onnx", "data", "ron", "demo"].iter().any(|known| end.eq_ignore_ascii_case(known))
         };
         if path.exists() && path.extension().is_some_and(is_model_part) {
-            return Err(error(&path, "it would replace a model, its weights or a RON file"));
+            return Err(error(
+                &path,
+                "it would replace a model, its weights, a RON file or a demonstration",
+            ));
         }
         let opened = csv::Writer::from_path(&path).and_then(|mut writer| {
             writer.write_record(COLUMNS)?;

@@ -37,9 +37,16 @@ pub(super) fn log(line: &str) {
 
 impl Arguments {
     /// Starts a run with a trainer attached, if one was asked for.
-    pub(super) fn start(&self, scene: &LoadedScene) -> Result<Option<Simulation>, Error> {
+    pub(super) fn start(
+        &self,
+        scene: &LoadedScene,
+        is_recorded: bool,
+    ) -> Result<Option<Simulation>, Error> {
         let launched = LAUNCH.get().and_then(LaunchArguments::port).map(|port| (None, port));
         let Some((host, port)) = launched.or(self.mlagents.clone()) else { return Ok(None) };
+        if is_recorded {
+            return Err(Error::Input("`--record` cannot be used with a trainer".into()));
+        }
         Simulation::check_trainable(scene)?;
         let link =
             host.map_or_else(|| MlAgents::connect(port), |host| MlAgents::connect_to(&host, port))?;

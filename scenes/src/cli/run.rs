@@ -72,7 +72,7 @@ fn start(scene: &LoadedScene, arguments: &Arguments) -> Result<Simulation, Error
         return Simulation::with_trainer(&training, PipeTrainer::on_stdio()?);
     }
     #[cfg(feature = "mlagents")]
-    if let Some(simulation) = arguments.mlagents.start(&training)? {
+    if let Some(simulation) = arguments.mlagents.start(&training, arguments.record.is_some())? {
         return Ok(simulation);
     }
     Simulation::new(scene)

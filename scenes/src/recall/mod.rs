@@ -150,7 +150,7 @@ fn walk(
     for (agent, &Room([.., cue]), mut trial, mut place) in &mut walkers {
         let Some(action) = actions.get(agent) else { continue };
         trial.decisions += u64::from(action.is_new());
-        if trial.cue_until.is_none() && trial.decisions == scene.cue_decisions.0 {
+        if trial.cue_until.is_none() && trial.decisions >= scene.cue_decisions.0 {
             trial.cue_until = Some(engine.tick());
             *layers.get_mut(cue)? = Layers(0);
         }

@@ -87,9 +87,14 @@ fn mistakes_are_explained_and_nothing_is_replaced() {
     let folder = Folder::new();
     folder.write("old.demo", SAMPLE).write("text.demo", "hello").write("cut.demo", &SAMPLE[..700]);
     folder.refuses("run corridor --record old.demo", &["old.demo", "exists"]);
+    folder.refuses("run corridor --episode-log old.demo", &["demonstration"]);
     assert_eq!(std::fs::read(folder.path("old.demo")).unwrap(), SAMPLE);
     folder.refuses("run corridor --record a.dem", &["must end in `.demo`"]);
     folder.refuses("run balance --ticks 1 --record a.demo", &["took a step"]);
+    let mut simulation = Simulation::new(&scene("corridor", 1, 1)).unwrap();
+    let misspelt = DemoRecorder::create(folder.path("a.demo"), "Coridor").unwrap();
+    let refusal = simulation.world_mut().resource_mut::<Engine>().attach_recorder(misspelt);
+    assert!(refusal.unwrap_err().to_string().contains("did you mean `Corridor`"));
     assert!(!folder.path("a.demo").exists());
     folder.refuses("inspect text.demo", &["text.demo", "does not start as"]);
     folder.refuses("inspect old.demo absent.demo", &["absent.demo"]);

@@ -12,6 +12,7 @@ struct Lessons {
     starts: Vec<usize>,
     teams: Vec<u16>,
     wins: Vec<f32>,
+    resets: bool,
 }
 
 /// Sets parameters when it is told to, and always takes the last choice that is allowed.
@@ -36,7 +37,7 @@ impl Trainer for Teacher {
                 rows.set_action(index, &[], &[choice as u32])?;
             }
         }
-        Ok(Reply::Step)
+        Ok(if std::mem::take(&mut lessons.resets) { Reply::Reset } else { Reply::Step })
     }
 }
 
@@ -60,6 +61,20 @@ fn starts_after(name: &'static str, parameter: Parameter) -> Result<Vec<usize>, 
 fn a_lesson_changes_a_running_scene() {
     let starts = starts_after("start", Parameter::Constant(14.0)).unwrap();
     assert!(starts.len() > 50 && starts.iter().all(|&cell| cell == 14), "{starts:?}");
+}
+
+#[test]
+fn a_reset_begins_with_its_own_lesson_and_is_no_win_or_loss() {
+    let lessons = Lessons {
+        next: Some(("start", Parameter::Constant(12.0))),
+        resets: true,
+        ..Lessons::default()
+    };
+    let (mut corridor, teacher) = (scene("corridor", 1, 5), Teacher(Arc::new(lessons.into())));
+    corridor.set("start_delay", "0").unwrap();
+    Simulation::with_trainer(&corridor, teacher.clone()).unwrap().run(|_| {});
+    let lessons = teacher.0.lock().unwrap();
+    assert_eq!((&lessons.starts[..], lessons.wins.len()), (&[10, 12][..], 0));
 }
 
 #[test]
@@ -109,6 +124,7 @@ fn mistakes_are_explained_and_logged_where_the_trainer_looks() {
     folder.refuses(&format!("{launched} --latency ready"), &["training needs a fixed latency"]);
     folder.refuses(&format!("{launched} --budget-us 500"), &["cannot use a time budget"]);
     folder.refuses(&format!("{launched} --agnets 5"), &["--agents"]);
+    folder.refuses(&format!("{launched} --record a.demo"), &["cannot be used with a trainer"]);
     let log = folder.read("game.log");
     assert!(["fixed latency", "time budget", "--agnets"].iter().all(|part| log.contains(part)));
     folder.refuses("--mlagents-port x run balance", &["--mlagents-port", "from 1 to 65535"]);

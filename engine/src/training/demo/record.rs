@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use throng_policies::text;
 
 /// With more than this waiting, the episodes under way are cut into two.
 const MOST_WAITING_BYTES: usize = 256 << 20;
@@ -188,13 +189,28 @@ impl DemoRecorder {
     }
 }
 
+impl Drop for DemoRecorder {
+    /// A file that holds nothing would only stand in the way of the next try.
+    fn drop(&mut self) {
+        if self.output.steps == 0 {
+            drop(std::fs::remove_file(&self.path));
+        }
+    }
+}
+
 impl Recorder for DemoRecorder {
+    fn attached(&mut self, behaviors: &[Rows]) -> Result<(), Error> {
+        let names = behaviors.iter().map(Rows::name);
+        let unknown = || text::unknown("behaviour with a default policy", &self.behavior, names);
+        let rows = behaviors.iter().find(|rows| rows.name() == self.behavior);
+        proto::check(rows.ok_or_else(|| cannot_write(&self.path, unknown()))?)
+    }
+
     fn record(&mut self, rows: &Rows) -> Result<(), Error> {
         if rows.name() != self.behavior {
             return Ok(());
         }
         if let Some(first) = rows.deciding().next().filter(|_| self.length == 0) {
-            proto::check(rows)?;
             let name = brain_name(rows.name(), first.team);
             let brain = BrainParameters::new(name, rows.spec().actions(), false);
             self.output.bytes = brain.encode_length_delimited_to_vec();
@@ -221,9 +237,7 @@ impl Recorder for DemoRecorder {
         self.cut();
         self.flush()?;
         if self.output.steps == 0 {
-            // The file is ours and holds nothing, and would stand in the way of the next try.
-            drop(std::fs::remove_file(&self.path));
-            let cause = format!("no agent of a behaviour named `{}` took a step", self.behavior);
+            let cause = format!("no agent of `{}` took a step", self.behavior);
             return Err(cannot_write(&self.path, cause));
         }
         self.file.sync_all().map_err(|cause| cannot_write(&self.path, cause))

@@ -11,6 +11,7 @@ use tonic_prost::ProstCodec;
 const METHOD: &str = "/communicator_objects.UnityToExternalProto/Exchange";
 /// How long a trainer has to start listening, and then to greet us.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 /// The trainer never answers a goodbye, so this is only the time to send it.
 const GOODBYE: Duration = Duration::from_millis(200);
@@ -45,7 +46,10 @@ impl Connection {
             .ok()
             .filter(|endpoint| endpoint.uri().authority().is_some_and(|it| it.as_str() == address))
             .ok_or_else(|| Error::training(format!("`{address}` is not a host and a port")))?
-            .connect_timeout(PATIENCE);
+            .connect_timeout(PATIENCE)
+            // A step may take any time, so only the system can tell that another host has gone.
+            .tcp_keepalive(Some(KEEP_ALIVE))
+            .tcp_keepalive_interval(Some(KEEP_ALIVE));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime =
             runtime.map_err(|cause| Error::training(format!("cannot use the network: {cause}")))?;

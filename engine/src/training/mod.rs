@@ -14,7 +14,8 @@
 //!     fn exchange(&mut self, exchange: &mut Exchange) -> Result<Reply, throng::Error> {
 //!         for mut rows in exchange.behaviors() {
 //!             self.earned += rows.terminal().chain(rows.deciding()).map(|row| row.reward).sum::<f32>();
-//!             for index in 0..rows.deciding().len() {
+//!             let count = rows.deciding().len();
+//!             for index in 0..count {
 //!                 rows.set_action(index, &[], &[0])?;
 //!             }
 //!         }

@@ -114,7 +114,7 @@ fn a_bad_reply_is_an_error() {
         (after_greeting(message("", &[&command(9)])), "unknown command 9"),
         (after_greeting(message("", &[&command(0)])), "8 bytes where 32 were due"),
     ] {
-        let error = play(replies).err().expect(cause).to_string();
+        let error = play(replies).expect_err(cause).to_string();
         assert!(error.contains(cause), "{error}");
     }
 }

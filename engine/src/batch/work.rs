@@ -97,6 +97,7 @@ impl Work {
     }
 
     /// Sets a row's result from outside, and judges it as a policy's.
+    #[inline]
     pub(crate) fn answer(
         &mut self,
         row: usize,
@@ -108,8 +109,11 @@ impl Work {
         let results = self.results();
         results.actions.continuous.set(row, continuous);
         results.actions.discrete.set(row, discrete);
-        results.actions.extras.clear(row);
-        results.memory.clear(row);
+        // Clearing even an empty row is a call, and most behaviours have neither.
+        if results.actions.extras.width() + results.memory.width() > 0 {
+            results.actions.extras.clear(row);
+            results.memory.clear(row);
+        }
         results.verdicts[row] = verdict;
     }
 

@@ -119,6 +119,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The agents that decide on this tick.
+    #[inline]
     pub fn deciding(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         self.ledger.deciding.rows()
     }
@@ -130,13 +131,15 @@ impl<'a> Rows<'a> {
     ///
     /// # Errors
     /// If there is no such row, or the action has the wrong size.
+    #[inline]
     pub fn set_action(
         &mut self,
         index: usize,
         continuous: &[f32],
         discrete: &[u32],
     ) -> Result<(), Error> {
-        let (name, actions, rows) = (self.name, self.spec.actions(), self.deciding().len());
+        let (name, actions, rows) =
+            (self.name, self.spec.actions(), self.ledger.deciding.entries.len());
         require!(index < rows, "there is no row {index}; `{name}` has {rows} on this tick");
         require!(
             (continuous.len(), discrete.len()) == (actions.continuous(), actions.branches().len()),

@@ -1,6 +1,5 @@
 //! What one behaviour has told its trainer or recorder so far, and what it has yet to tell.
 
-use super::Row;
 use super::sheet::{Entry, Sheet};
 use crate::Outcome;
 use crate::batch::{self, Batch};
@@ -70,8 +69,8 @@ impl Crowd {
             default_rows: 0,
             accounts: Vec::new(),
             last_observations: Table::new(0, self.spec.observations().width()),
-            deciding: Sheet::new(&self.spec),
-            terminal: Sheet::new(&self.spec),
+            deciding: Sheet::new(&self.spec, true),
+            terminal: Sheet::new(&self.spec, false),
             terminal_since: 0,
             aside: None,
             aside_slots: Vec::new(),
@@ -90,13 +89,17 @@ impl Crowd {
         }
     }
 
+    #[inline]
     fn entry(&self, ledger: &Ledger, slot: usize, outcome: Option<Outcome>) -> Entry {
         let (account, member) = (ledger.accounts[slot], self.groups.get(slot));
         let is_owed = account.has_decided || outcome.is_some();
         let owed = |earned: f64, told| {
             if is_owed { ((earned - told) as f32).clamp(f32::MIN, f32::MAX) } else { 0.0 }
         };
-        let row = Row {
+        Entry {
+            slot: slot as u32,
+            batch_row: 0,
+            has_action: false,
             agent_id: self.roster[slot].id,
             team: if account.has_decided { account.team } else { self.teams[slot] },
             group: member.group,
@@ -104,12 +107,7 @@ impl Crowd {
             group_reward: owed(member.reward, account.group_reward),
             is_first: !account.has_decided,
             outcome,
-            observation: &[],
-            mask: &[],
-            continuous: &[],
-            discrete: &[],
-        };
-        Entry { slot: slot as u32, batch_row: None, has_action: false, row }
+        }
     }
 
     /// Runs `work` with the ledger beside the crowd, if there is one.
@@ -133,7 +131,7 @@ impl Crowd {
                     continue;
                 }
                 let entry = crowd.entry(ledger, rows[index].slot as usize, None);
-                let entry = Entry { batch_row: Some(index as u32), ..entry };
+                let entry = Entry { batch_row: index as u32, ..entry };
                 let observation = &work.observations[index * width..][..width];
                 ledger.deciding.push(entry, observation, work.masks.row(index));
                 if !ledger.is_trained {
@@ -161,33 +159,37 @@ impl Crowd {
     pub(super) fn settle_exchange(&mut self, takes_actions: bool) {
         self.with_ledger(|crowd, ledger| {
             let mut batch = crowd.open.take();
-            for (entry, row) in ledger.deciding.entries.iter().zip(ledger.deciding.rows()) {
+            let mut answers = batch.as_mut().filter(|_| ledger.is_trained).map(Batch::parts);
+            let Sheet { entries, observations, actions, .. } = &ledger.deciding;
+            for (index, entry) in entries.iter().enumerate() {
                 let (slot, is_answered) = (entry.slot as usize, takes_actions && entry.has_action);
                 if is_answered {
                     let account = &mut ledger.accounts[slot];
-                    account.team = row.team;
+                    account.team = entry.team;
                     if std::mem::replace(&mut account.has_decided, true) {
                         account.reward = crowd.rewards[slot];
                         account.group_reward = crowd.groups.get(slot).reward;
                     }
-                    ledger.last_observations.set(slot, row.observation);
+                    ledger.last_observations.set(slot, observations.row(index));
                 }
-                let place = batch.as_mut().zip(entry.batch_row).filter(|_| ledger.is_trained);
-                let Some(((work, _, states), index)) =
-                    place.map(|(batch, index)| (batch.parts(), index as usize))
-                else {
-                    continue;
-                };
+                let Some((work, _, states)) = &mut answers else { continue };
+                let row = entry.batch_row as usize;
                 if is_answered {
-                    work.answer(index, crowd.spec.actions(), row.continuous, row.discrete);
+                    let (continuous, discrete) = (&actions.continuous, &actions.discrete);
+                    work.answer(
+                        row,
+                        crowd.spec.actions(),
+                        continuous.row(index),
+                        discrete.row(index),
+                    );
                 } else {
-                    states[index].flaw = Some(Flaw::Reported);
-                    crowd.decline(slot, row.is_first);
+                    states[row].flaw = Some(Flaw::Reported);
+                    crowd.decline(slot, entry.is_first);
                 }
             }
             crowd.open = batch;
-            ledger.deciding.clear();
-            ledger.terminal.clear();
+            ledger.deciding.entries.clear();
+            ledger.terminal.entries.clear();
         });
     }
 

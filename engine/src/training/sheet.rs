@@ -2,6 +2,7 @@
 
 use crate::Outcome;
 use crate::held::ActionTable;
+use crate::memory::Table;
 use throng_policies::Spec;
 
 /// One agent's decision, or the end of its episode.
@@ -36,58 +37,89 @@ pub struct Row<'a> {
     pub discrete: &'a [u32],
 }
 
+/// A [`Row`] without its slices.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
+    pub(super) agent_id: u64,
     pub(super) slot: u32,
-    /// Where a deciding row is in the open batch.
-    pub(super) batch_row: Option<u32>,
+    /// Where a row of the tick's own batch is in it.
+    pub(super) batch_row: u32,
+    pub(super) group: u32,
+    pub(super) reward: f32,
+    pub(super) group_reward: f32,
+    pub(super) team: u16,
+    pub(super) is_first: bool,
     pub(super) has_action: bool,
-    /// All but the slices.
-    pub(super) row: Row<'static>,
+    pub(super) outcome: Option<Outcome>,
 }
 
+/// Its tables have room for as many rows as `entries` has.
 pub(super) struct Sheet {
     pub(super) entries: Vec<Entry>,
-    pub(super) observations: Vec<f32>,
-    masks: Vec<bool>,
+    pub(super) observations: Table<f32>,
+    masks: Table<bool>,
     pub(super) actions: ActionTable,
 }
 
 impl Sheet {
-    pub(super) fn new(spec: &Spec) -> Self {
-        let actions = ActionTable::new(0, spec);
-        Self { entries: Vec::new(), observations: Vec::new(), masks: Vec::new(), actions }
+    pub(super) fn new(spec: &Spec, has_masks: bool) -> Self {
+        Self {
+            entries: Vec::new(),
+            observations: Table::new(0, spec.observations().width()),
+            masks: Table::new(0, if has_masks { spec.actions().choices() } else { 0 }),
+            actions: ActionTable::new(0, spec),
+        }
     }
 
+    #[inline]
     pub(super) fn push(&mut self, entry: Entry, observation: &[f32], mask: &[bool]) {
+        let index = self.entries.len();
+        if index == self.entries.capacity() {
+            self.grow();
+        }
         self.entries.push(entry);
-        self.observations.extend_from_slice(observation);
-        self.masks.extend_from_slice(mask);
-        self.actions.continuous.grow(self.entries.capacity());
-        self.actions.discrete.grow(self.entries.capacity());
+        self.observations.set(index, observation);
+        self.masks.set(index, mask);
     }
 
+    #[cold]
+    fn grow(&mut self) {
+        self.entries.reserve(1);
+        let rows = self.entries.capacity();
+        self.observations.grow(rows);
+        self.masks.grow(rows);
+        self.actions.continuous.grow(rows);
+        self.actions.discrete.grow(rows);
+    }
+
+    #[inline]
     pub(super) fn set_action(&mut self, index: usize, continuous: &[f32], discrete: &[u32]) {
         self.entries[index].has_action = true;
         self.actions.continuous.set(index, continuous);
         self.actions.discrete.set(index, discrete);
     }
 
-    pub(super) fn clear(&mut self) {
-        self.entries.clear();
-        self.observations.clear();
-        self.masks.clear();
+    #[inline]
+    pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
+        (0..self.entries.len()).map(|index| self.row(index))
     }
 
-    pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        let count = self.entries.len().max(1);
-        let (width, choices) = (self.observations.len() / count, self.masks.len() / count);
-        self.entries.iter().enumerate().map(move |(index, entry)| Row {
-            observation: &self.observations[index * width..][..width],
-            mask: &self.masks[index * choices..][..choices],
+    // Inlined, a reader pays only for the parts that it uses.
+    #[inline(always)]
+    fn row(&self, index: usize) -> Row<'_> {
+        let entry = &self.entries[index];
+        Row {
+            agent_id: entry.agent_id,
+            team: entry.team,
+            group: entry.group,
+            reward: entry.reward,
+            group_reward: entry.group_reward,
+            is_first: entry.is_first,
+            outcome: entry.outcome,
+            observation: self.observations.row(index),
+            mask: self.masks.row(index),
             continuous: if entry.has_action { self.actions.continuous.row(index) } else { &[] },
             discrete: if entry.has_action { self.actions.discrete.row(index) } else { &[] },
-            ..entry.row
-        })
+        }
     }
 }

@@ -86,9 +86,6 @@ class Game:
             self._stop()
             self._launch()
         elif not is_fresh:
-            if self._unsent:
-                # A scene takes its parameters after the tick, too late for that tick's episodes.
-                self._exchange(Command.RESET, [])
             self._exchange(Command.RESET, [])
         self._is_fresh = False
         return dict(self._batches)

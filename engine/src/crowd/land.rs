@@ -42,7 +42,7 @@ impl Crowd {
             if state.flaw.is_some() {
                 continue;
             }
-            if results.verdicts[index] != Verdict::Good {
+            if !results.is_good(index) {
                 shared.faults.report(self.result_fault(results, index, slot));
                 continue;
             }

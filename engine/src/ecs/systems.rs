@@ -2,6 +2,7 @@
 
 use super::messages::Announcer;
 use super::sensor::{Sensors, run_sensors};
+use super::world::with_engine;
 use crate::held::HeldActions;
 use crate::trace::span;
 use crate::training::Aside;
@@ -131,14 +132,13 @@ fn write_open_batches(world: &mut World) {
 
 #[cold]
 fn observe_aside(world: &mut World, aside: Aside) {
-    let has_rows = world.resource_scope(|world, mut held: Mut<HeldActions>| {
-        world.resource_mut::<Engine>().open_aside(aside, &mut held)
-    });
-    if has_rows {
+    if let Ok(true) = with_engine(world, |engine, held| Ok(engine.open_aside(aside, held))) {
         write_open_batches(world);
-        world.resource_scope(|world, mut held: Mut<HeldActions>| {
-            world.resource_mut::<Engine>().close_aside(&mut held);
-        });
+        // It fails only if an observing system removed the engine.
+        drop(with_engine(world, |engine, held| {
+            engine.close_aside(held);
+            Ok(())
+        }));
     }
 }
 

@@ -65,7 +65,7 @@ pub trait ThrongWorldExt: sealed::Sealed {
     fn decision_hash(&self) -> Result<u64, Error>;
 }
 
-fn with_engine<T>(
+pub(super) fn with_engine<T>(
     world: &mut World,
     work: impl FnOnce(&mut Engine, &mut HeldActions) -> Result<T>,
 ) -> Result<T> {

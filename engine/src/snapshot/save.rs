@@ -3,7 +3,7 @@
 use super::{
     SavedAgent, SavedBehavior, SavedFlight, SavedRows, SavedTiming, Snapshot, VERSION, Widths,
 };
-use crate::batch::{Batch, Verdict};
+use crate::batch::Batch;
 use crate::crowd::Crowd;
 use crate::crowd::roster::Flags;
 use crate::engine::{Engine, Stage};
@@ -182,7 +182,7 @@ impl Crowd {
             wanted.map(|(index, row)| (self.roster[row.slot as usize].id, index)).collect();
         by_id.sort_unstable();
         for (id, index) in by_id {
-            if states[index].flaw.is_none() && results.verdicts[index] == Verdict::Good {
+            if states[index].flaw.is_none() && results.is_good(index) {
                 flight.agents.push(id);
                 flight.results.push(
                     &results.actions,

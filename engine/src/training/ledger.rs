@@ -135,10 +135,7 @@ impl Crowd {
                 let observation = &work.observations[index * width..][..width];
                 ledger.deciding.push(entry, observation, work.masks.row(index));
                 if !ledger.is_trained {
-                    let (actions, last) =
-                        (&work.results().actions, ledger.deciding.entries.len() - 1);
-                    let (continuous, discrete) = (&actions.continuous, &actions.discrete);
-                    ledger.deciding.set_action(last, continuous.row(index), discrete.row(index));
+                    ledger.deciding.copy_last_action(&work.results().actions, index);
                 }
             }
             crowd.open = Some(batch);
@@ -310,9 +307,7 @@ impl Crowd {
                 } else if is_good {
                     let entry = crowd.entry(ledger, slot, None);
                     ledger.deciding.push(entry, values, work.masks.row(index));
-                    let (actions, last) = (&held.actions, ledger.deciding.entries.len() - 1);
-                    let (continuous, discrete) = (&actions.continuous, &actions.discrete);
-                    ledger.deciding.set_action(last, continuous.row(slot), discrete.row(slot));
+                    ledger.deciding.copy_last_action(&held.actions, slot);
                 }
             }
             batch.recycle();

@@ -99,6 +99,12 @@ impl Sheet {
         self.actions.discrete.set(index, discrete);
     }
 
+    /// Gives the row that was pushed last the action that was chosen for it elsewhere.
+    pub(super) fn copy_last_action(&mut self, source: &ActionTable, from: usize) {
+        let last = self.entries.len() - 1;
+        self.set_action(last, source.continuous.row(from), source.discrete.row(from));
+    }
+
     #[inline]
     pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         (0..self.entries.len()).map(|index| self.row(index))

@@ -2,7 +2,7 @@
 //!
 //! They are here because this crate depends on all the others and is never published: a package
 //! cannot reach `docs/`. A page that needs a crate's optional features is included by that crate,
-//! through a symbolic link in its folder. `tests/manual.rs` fails if a page is missing.
+//! from a copy in its folder. `tests/manual.rs` fails if a page is missing or a copy is stale.
 
 #[doc = include_str!("../../README.md")]
 struct Readme;

@@ -22,13 +22,13 @@ fn block_labels(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| line.trim().strip_prefix("```")).step_by(2)
 }
 
-/// The files that a source file includes as documentation, with symbolic links followed.
-fn included_as_docs(source: &str) -> Vec<PathBuf> {
+/// The text of each file that a source file includes as documentation.
+fn included_as_docs(source: &str) -> Vec<String> {
     let source = root().join(source);
     let text = fs::read_to_string(&source).unwrap();
     text.lines()
         .filter_map(|line| line.strip_prefix("#[doc = include_str!(\"")?.strip_suffix("\")]"))
-        .map(|path| source.with_file_name(path).canonicalize().unwrap())
+        .map(|path| fs::read_to_string(source.with_file_name(path)).unwrap())
         .collect()
 }
 
@@ -54,8 +54,11 @@ fn every_rust_snippet_is_a_doctest() {
             assert!(!label.is_empty(), "{name} has a code block with no language");
             if label.starts_with("rust") || label == "rs" {
                 assert!(["rust", "rust,no_run"].contains(&label), "{name} has a `{label}` block");
-                let page = root().join(&name).canonicalize().unwrap();
-                assert!(doctests.contains(&page), "add {name} to benches/src/manual.rs");
+                assert!(
+                    doctests.contains(&text),
+                    "add {name} to benches/src/manual.rs, or if a crate's folder has a copy of \
+                     it, copy it there again"
+                );
             }
         }
     }

@@ -17,6 +17,12 @@ mod model_based;
 mod observations;
 mod policies;
 mod refusals;
+#[cfg(feature = "demos")]
+mod released_demo;
+mod released_names;
+#[cfg(feature = "asset")]
+mod released_settings;
+mod released_snapshots;
 mod simple_engine;
 mod snapshots;
 mod staggering;

@@ -16,5 +16,6 @@ mod mutations;
 mod operators;
 mod optimiser;
 mod proto;
+mod released;
 mod sampling;
 mod shared;

@@ -10,6 +10,7 @@ mod motion;
 mod properties;
 #[cfg(feature = "reflect")]
 mod reflection;
+mod released;
 mod repeatable;
 mod settings;
 mod strokes;

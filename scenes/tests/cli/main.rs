@@ -12,6 +12,7 @@ mod library;
 mod models;
 mod precision;
 mod recall;
+mod released_command;
 mod released_files;
 mod run;
 mod scheduling;

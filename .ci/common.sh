@@ -27,3 +27,33 @@ conda_env() {
     micromamba create -q -y -p "$prefix" -c conda-forge "$@"
     echo "$*" >"$prefix/.made-from"
 }
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# Runs a `cargo test` command that ends in `-- FILTER...`. Cargo passes when a filter selects
+# nothing, as after a test is renamed or ignored. This fails unless each filter ran a test.
+test_by_name() {
+    local word filters=() has_separator=false
+    for word; do
+        if [[ $word == -- ]]; then
+            has_separator=true
+        elif $has_separator && [[ $word != -* ]]; then
+            filters+=("$word")
+        fi
+    done
+
+    local output status=0
+    output=$("$@" --format pretty --color never) || status=$?
+    grep -v -e '^test .* \.\.\. ok$' -e '^$' <<<"$output" || true
+    [[ $status == 0 ]] || exit "$status"
+
+    local passed filter
+    passed=$(sed -n 's/^test \(.*\) \.\.\. ok$/\1/p' <<<"$output")
+    [[ -n $passed ]] || fail "no test was run by: $*"
+    for filter in "${filters[@]}"; do
+        grep -qF -- "$filter" <<<"$passed" || fail "the filter \`$filter\` ran no test"
+    done
+}

@@ -7,6 +7,10 @@ cache=$THRONG_CI_CACHE
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
 export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-0} CARGO_PROFILE_DEV_DEBUG=0 PYTHONDONTWRITEBYTECODE=1
 
+# All features but those that need the renderer, which `viewer` lints as it builds them.
+headless_features=throng-benches/peers,throng-benches/avian,throng-sensors/avian2d,throng-sensors/avian3d
+headless_features+=,throng-sensors/reflect,throng/diagnostics,throng/file_watcher,throng/trace
+
 # Installs the Debian packages that are missing.
 debian_packages() {
     dpkg -s "$@" &>/dev/null && return

@@ -19,7 +19,6 @@ mod policies;
 mod refusals;
 #[cfg(feature = "demos")]
 mod released_demo;
-mod released_names;
 #[cfg(feature = "asset")]
 mod released_settings;
 mod released_snapshots;

@@ -21,7 +21,7 @@ pub(crate) struct Taps {
 
 impl Taps {
     pub(crate) fn new(offsets: Vec<u32>) -> Self {
-        let reach = offsets.iter().max().map_or(0, |&last| last as usize + 1);
+        let reach = offsets.iter().max().map_or(0, |&last| (last as usize).saturating_add(1));
         Self { offsets, reach }
     }
 

@@ -18,7 +18,7 @@ fn span(rows: usize, stride: usize, width: usize) -> usize {
 /// Rows of inputs. `row(index) + tap(k)` can be read for any `index` and `k` under the sizes.
 ///
 /// # Safety
-/// An implementation must keep that promise.
+/// An implementation must keep that promise, and give the same sizes on every call.
 pub(super) unsafe trait Addressing: Copy {
     fn rows(self) -> usize;
     fn depth(self) -> usize;
@@ -160,6 +160,9 @@ impl Arithmetic for Pairs<'_> {
 }
 
 /// Some columns of all rows of a product.
+///
+/// [`Self::new`] checks that `columns` starts on a panel, that `weights` and any `bias` hold each
+/// panel up to its end, and that `out` holds each row up to its end. Nothing changes them later.
 pub(super) struct Group<'a, A, N> {
     left: A,
     numbers: N,
@@ -195,7 +198,9 @@ impl<A: Addressing, N: Arithmetic> Job for Group<'_, A, N> {
         } else {
             for column in self.columns.clone().step_by(PANEL) {
                 for row in (0..self.left.rows()).step_by(2) {
-                    self.tile::<V, 2, 2>(row, column, 0);
+                    // SAFETY: the row exists, the tile may overhang, and `column` starts one of
+                    // the group's panels.
+                    unsafe { self.tile::<V, 2, 2>(row, column, 0) };
                 }
             }
         }
@@ -212,10 +217,12 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
             // A last panel that is half empty or more.
             end -= end % PANEL;
             for row in (0..rows).step_by(8) {
-                self.tile::<V, 8, 1>(row, end, 0);
+                // SAFETY: the row exists, the tile may overhang, and `end` now starts the last panel.
+                unsafe { self.tile::<V, 8, 1>(row, end, 0) };
             }
         }
         let sixes = rows / 6 - usize::from(rows % 6 == 1 && rows > 1);
+        // `rows` is `6 * sixes + middle + rest`, and `rest` is at most 3.
         let (middle, rest) = match rows - 6 * sixes {
             7 => (4, 3),
             left_over @ 4.. => (left_over, 0),
@@ -225,6 +232,7 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
         let share = PANEL.div_ceil(sixes.max(1));
         let mut column = start;
         while column < end {
+            // `column` starts a panel, and this many panels from there on start before `end`.
             let panels = match (rest, (end - column).div_ceil(PANEL)) {
                 (1, 4..) => 4,
                 (1 | 2, 2..) => 2,
@@ -233,21 +241,31 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
             };
             for column in (column..).step_by(PANEL).take(panels) {
                 for six in 0..sixes {
-                    self.tile::<V, 6, 2>(6 * six, column, share);
+                    // SAFETY: the first `6 * sixes` rows exist, and the panel is one of `panels`.
+                    unsafe { self.tile::<V, 6, 2>(6 * six, column, share) };
                 }
                 match middle {
-                    5 => self.tile::<V, 5, 2>(6 * sixes, column, 0),
-                    4 => self.tile::<V, 4, 2>(6 * sixes, column, 0),
+                    // SAFETY: five rows follow the sixes, and the panel is one of `panels`.
+                    5 => unsafe { self.tile::<V, 5, 2>(6 * sixes, column, 0) },
+                    // SAFETY: four rows follow the sixes, and the panel is one of `panels`.
+                    4 => unsafe { self.tile::<V, 4, 2>(6 * sixes, column, 0) },
                     _ => {}
                 }
             }
             match (rest, panels) {
                 (0, _) => {}
-                (1, 4) => self.tile::<V, 1, 8>(rows - 1, column, 0),
-                (1, 2) => self.tile::<V, 1, 4>(rows - 1, column, 0),
-                (2, 2) => self.tile::<V, 2, 4>(rows - 2, column, 0),
-                (_, 2) if const { N::IS_FUSED } => self.tile::<V, 3, 4>(rows - 3, column, 0),
-                _ => self.tile::<V, 3, 2>(rows - rest, column, 0),
+                // SAFETY: the last row exists, and so do four panels.
+                (1, 4) => unsafe { self.tile::<V, 1, 8>(rows - 1, column, 0) },
+                // SAFETY: the last row exists, and so do two panels.
+                (1, 2) => unsafe { self.tile::<V, 1, 4>(rows - 1, column, 0) },
+                // SAFETY: the last two rows exist, and so do two panels.
+                (2, 2) => unsafe { self.tile::<V, 2, 4>(rows - 2, column, 0) },
+                // SAFETY: `rest` is 3 here, so the last three rows exist, and so do two panels.
+                (_, 2) if const { N::IS_FUSED } => unsafe {
+                    self.tile::<V, 3, 4>(rows - 3, column, 0)
+                },
+                // SAFETY: `rest` is from 1 to `rows`, the tile may overhang, and one panel exists.
+                _ => unsafe { self.tile::<V, 3, 2>(rows - rest, column, 0) },
             }
             column += panels * PANEL;
         }
@@ -256,9 +274,13 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
     /// Computes `ROWS` by `VECTORS` vectors of output in registers, and stores those that exist.
     /// With each step, a tile of six prefetches `share` floats of the next panel.
     ///
-    /// `row` is under the number of rows, and each panel touched holds one of the group's columns.
+    /// # Safety
+    /// - `row` is under the number of rows. So are the tile's other rows, unless it may overhang,
+    ///   which those of 8 by 1, 2 by 2 and 3 by 2 may.
+    /// - `column` is a multiple of [`PANEL`], and each of the `VECTORS.div_ceil(2)` panels from
+    ///   there on starts before the end of the group's columns.
     #[inline(always)]
-    fn tile<V: Lanes, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tile<V: Lanes, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         row: usize,
         column: usize,
@@ -277,7 +299,7 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
         let mut bias = [V::splat(0.0); VECTORS];
         if !self.bias.is_empty() {
             for (vector, lanes) in bias.iter_mut().enumerate() {
-                // SAFETY: the bias covers each panel of the group.
+                // SAFETY: the caller keeps to the group's panels, and the bias covers them.
                 *lanes =
                     V::load(unsafe { &*self.bias.as_ptr().add(column + vector * LANES).cast() });
             }
@@ -296,10 +318,11 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
             let tap = self.left.tap(k);
             let line = |vector: usize| {
                 let at = (vector / 2 * depth + k) * PANEL + vector % 2 * LANES;
-                // SAFETY: the weights hold `depth` lines of each panel of the group.
+                // SAFETY: the loops below keep `vector` under `VECTORS`, the caller keeps those to
+                // the group's panels, and the weights hold `depth` lines of each.
                 unsafe { &*weights.add(at).cast::<[f32; LANES]>() }
             };
-            // SAFETY: this is the promise of `Addressing`.
+            // SAFETY: the caller's rows exist and `k` is under the depth, as `Addressing` asks.
             let input = |offset: usize| unsafe { *inputs[offset].add(tap) };
             // The shorter side stays in registers, and the longer passes through one.
             if ROWS >= VECTORS {

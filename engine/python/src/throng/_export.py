@@ -3,8 +3,6 @@
 import copy
 import json
 import math
-import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from throng._actor import Actor, moments, tensor
 from throng._batch import Spec
 from throng._command import PathLike
 from throng._spaces import is_hybrid
+from throng._staging import staging
 
 CASES = 16
 OUTPUT = "actions"
@@ -72,15 +71,10 @@ def export(
         "outputs": {OUTPUT: expected.reshape(CASES, -1).tolist()},
     }
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A failure must not leave half of a new export beside half of an old one.
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
-        staged = Path(folder, path.name)
+    with staging(path, (".cases.json", ".manifest.ron", ".onnx")) as staged:
         _write_graph(actor, tuple(values[:1] for values in inputs), names, staged)
         staged.with_suffix(".manifest.ron").write_text(manifest, encoding="utf-8")
         staged.with_suffix(".cases.json").write_text(json.dumps(cases), encoding="utf-8")
-        for suffix in (".cases.json", ".manifest.ron", ".onnx"):
-            os.replace(staged.with_suffix(suffix), path.with_suffix(suffix))
     return path
 
 

@@ -1,8 +1,8 @@
 //! `throng inspect`.
 
 use crate::Error;
-use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 use throng::policies::{LoadErrorKind, ModelSource};
 
 #[derive(clap::Args)]
@@ -50,8 +50,7 @@ fn inspect_model(arguments: &Arguments) -> Result<String, Error> {
     };
     let mut text = model.report() + note;
     if arguments.write_manifest {
-        let written = std::fs::File::create_new(&path)
-            .and_then(|mut file| file.write_all(model.starting_manifest().as_bytes()));
+        let written = write_new(&path, &model.starting_manifest());
         written.map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => Error::Input(format!(
                 "{} already exists; edit it, or remove it first",
@@ -62,4 +61,13 @@ fn inspect_model(arguments: &Arguments) -> Result<String, Error> {
         text += &format!("\nWrote {}. Put your game's field names in it.\n", path.display());
     }
     Ok(text)
+}
+
+/// Writes a file that must not exist. A part of one would block the next try, so it is removed.
+fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    let written = std::fs::File::create_new(path)?.write_all(text.as_bytes());
+    if written.is_err() {
+        drop(std::fs::remove_file(path));
+    }
+    written
 }

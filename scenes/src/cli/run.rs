@@ -96,20 +96,43 @@ fn record(simulation: &mut Simulation, path: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, Error> {
-    let Arguments { ticks, realtime, .. } = arguments;
-    let scene = arguments.run.open(catalog, Changes { ticks, realtime, ..Changes::default() })?;
-    let mut simulation = start(&scene, &arguments)?;
+/// Attaches the recorders, and opens the episode log. If either is refused, no old file has changed.
+fn open_outputs(
+    simulation: &mut Simulation,
+    scene: &LoadedScene,
+    arguments: &Arguments,
+) -> Result<Option<EpisodeLog>, Error> {
+    if let Some(path) = &arguments.record {
+        record(simulation, path)?;
+    }
+    let Some(path) = &arguments.episode_log else { return Ok(None) };
     let policies = [Some(&scene.options.policy), scene.options.opponent.as_ref()];
     let models = policies.into_iter().filter_map(|policy| match policy {
         Some(PolicyChoice::File(path)) => Some(&**path),
         _ => None,
     });
     let inputs = models.chain([&*arguments.run.scene.scene]);
-    let stop = watch_ctrl_c();
-    let mut log = arguments.episode_log.map(|path| EpisodeLog::create(path, inputs)).transpose()?;
+    let mut log = EpisodeLog::open(path.clone(), inputs)?;
+    // A trainer or a recorder may still refuse the run. The log then waits for its first row.
+    if !matches!(simulation.training(), Status::Training | Status::Recording) {
+        log.begin()?;
+    }
+    Ok(Some(log))
+}
 
-    arguments.record.map(|path| record(&mut simulation, &path)).transpose()?;
+pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, Error> {
+    let Arguments { ticks, realtime, .. } = arguments;
+    let scene = arguments.run.open(catalog, Changes { ticks, realtime, ..Changes::default() })?;
+    let mut simulation = start(&scene, &arguments)?;
+    let stop = watch_ctrl_c();
+    let mut log = match open_outputs(&mut simulation, &scene, &arguments) {
+        Ok(log) => log,
+        Err(error) => {
+            // The recorders remove their empty files. That they are empty is not news.
+            drop(simulation.world_mut().resource_mut::<Engine>().detach());
+            return Err(error);
+        }
+    };
 
     let is_trained = matches!(simulation.training(), Status::Training);
     let ticks = if is_trained { ticks } else { Some(scene.options.ticks) };
@@ -141,5 +164,8 @@ pub(super) fn run(catalog: &Catalog, arguments: Arguments) -> Result<ExitCode, E
         })?;
     }
     logged?;
+    if let Some(log) = &mut log {
+        log.begin()?;
+    }
     Ok(if report.stopped_early { STOPPED.into() } else { ExitCode::SUCCESS })
 }

@@ -103,6 +103,63 @@ fn the_episode_log_never_replaces_an_input_nor_an_old_log_of_a_run_that_cannot_s
     assert_eq!((&*folder.read("scene.ron"), &*folder.read("log.csv")), (scene, "old"));
 }
 
+#[test]
+fn a_refused_run_changes_no_file() {
+    let folder = Folder::new();
+    folder.run("corridor --agents 2 --ticks 50 --episode-log old.csv --record old.demo");
+    assert!(folder.read("old.csv").lines().count() > 2);
+    let before = folder.files();
+    for (arguments, cause) in [
+        ("--episode-log old.csv --record old.demo", "exists"),
+        ("--episode-log new.csv --record old.demo", "exists"),
+        ("--episode-log old.csv --record new.dem", "must end in `.demo`"),
+        ("--episode-log old.csv --record nowhere/new.demo", "nowhere/new.demo"),
+        ("--episode-log nowhere/new.csv --record new.demo", "nowhere/new.csv"),
+        ("--episode-log old.demo --record new.demo", "would replace"),
+        ("--episode-log new.demo --record new.demo", "new.demo"),
+        ("--episode-log old.csv --record new.demo --ticks 1", "took a step"),
+        ("--episode-log new.csv --record new.demo --ticks 1", "took a step"),
+    ] {
+        folder.refuses(&format!("run balance --agents 2 {arguments}"), &[cause]);
+        assert_eq!(folder.files(), before, "{arguments}");
+    }
+}
+
+#[test]
+fn a_run_with_no_episodes_replaces_the_log_by_its_header() {
+    let folder = Folder::new();
+    for flags in ["", "--record new.demo"] {
+        folder.write("log.csv", "an older log\n".repeat(100));
+        folder.run(&format!("balance --agents 2 --ticks 20 --episode-log log.csv {flags}"));
+        let header = "tick,agent,episode,team,reward,group_reward,length,outcome,won\n";
+        assert_eq!(folder.read("log.csv"), header, "{flags}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_that_cannot_be_written_leaves_no_empty_file() {
+    let folder = Folder::new();
+    let before = folder.write("model.onnx", BALANCE_MODEL).files();
+    for line in [
+        "run balance --ticks 20 --episode-log new.csv",
+        "run balance --ticks 20 --episode-log new.csv --record new.dem",
+        "inspect model.onnx --write-manifest",
+    ] {
+        // Every write to a file then fails, as on a full disk.
+        let output = folder.output_after("trap '' XFSZ && ulimit -f 0", line);
+        assert_eq!(output.status.code(), Some(1), "{line}: {output:?}");
+        assert_eq!(folder.files(), before, "{line}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_episode_log_may_be_a_pipe() {
+    let printed = Folder::new().stdout("run corridor --ticks 50 --episode-log /dev/stdout");
+    assert!(printed.starts_with("tick,agent,") && printed.contains(",ended,"), "{printed}");
+}
+
 #[cfg(unix)]
 #[test]
 fn ctrl_c_prints_the_report_so_far() {

@@ -1,6 +1,7 @@
 //! Runs the binary in a folder of its own, and runs scenes in this process.
 
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex};
@@ -51,6 +52,32 @@ impl Folder {
 
     pub(crate) fn output(&self, line: &str) -> Output {
         self.command(line).output().unwrap()
+    }
+
+    /// Runs a command after a line for the shell, such as one that sets a limit.
+    #[cfg(unix)]
+    pub(crate) fn output_after(&self, setup: &str, line: &str) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"{setup} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_throng")]);
+        shell.current_dir(&self.0).args(line.split_whitespace()).output().unwrap()
+    }
+
+    /// Runs a command with this many MiB of address space, beyond the least in which it starts.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn output_within(&self, mebibytes: usize, line: &str) -> Output {
+        static TO_START: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let within = |limit: usize, line: &str| {
+            self.output_after(&format!("ulimit -c 0 && ulimit -v {}", limit << 10), line)
+        };
+        let starts = |&limit: &usize| within(limit, "scenes").status.success();
+        let to_start = TO_START.get_or_init(|| (1..4096).find(starts).unwrap());
+        within(to_start + mebibytes, line)
+    }
+
+    /// The name and contents of each file.
+    pub(crate) fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let paths = std::fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
     }
 
     /// What a command prints, having succeeded with nothing on stderr.

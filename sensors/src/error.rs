@@ -10,7 +10,7 @@ pub(crate) const SHORTEST: f32 = 1e-4;
 /// The most floats in a field, which is the engine's limit on a row.
 const WIDEST: usize = 1 << 24;
 
-/// A setting that makes no sense. The message names it and gives the limit.
+/// A setting that makes no sense, or that the system has no memory for. The message names it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SensorError(pub(crate) String);

@@ -80,7 +80,7 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
     /// Allocates now for this many bodies in this many arenas, so that spawning them does not.
     ///
     /// # Errors
-    /// If a count is past 33,554,432.
+    /// If a count is past 33,554,432, or the system refuses the memory.
     pub fn reserve(
         world: &mut World,
         moving: usize,
@@ -91,9 +91,14 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
             within(key, &count, 0..=1 << 25)?;
         }
         let mut index = world.get_resource_or_init::<Index<PLANAR>>();
-        index.moving.reserve(moving, arenas.max(1));
-        index.stationary.reserve(stationary, arenas.max(1));
-        Ok(())
+        let refusal = |_| {
+            let bodies = moving + stationary;
+            SensorError(format!(
+                "the system refused the memory for the sensors' index of {bodies} bodies"
+            ))
+        };
+        index.moving.reserve(moving, arenas.max(1)).map_err(refusal)?;
+        index.stationary.reserve(stationary, arenas.max(1)).map_err(refusal)
     }
 
     /// Catches up with the world, at a cost in proportion to the number of bodies.

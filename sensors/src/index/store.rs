@@ -5,6 +5,7 @@ use super::lattice::{Lattice, MOST_CELLS_FOR_A_BODY};
 use crate::{Arena, Body, Bounds, Tag};
 use bevy_ecs::entity::Entity;
 use bevy_math::Vec3;
+use std::collections::TryReserveError;
 use std::ops::Range;
 use wide::f32x4;
 
@@ -101,8 +102,8 @@ fn index_of(key: u64) -> usize {
     (key & ((1 << INDEX_BITS) - 1)) as usize
 }
 
-fn reserve_in_all<T>(items: &mut Vec<T>, count: usize) {
-    items.reserve(count.saturating_sub(items.len()));
+fn reserve_in_all<T>(items: &mut Vec<T>, count: usize) -> Result<(), TryReserveError> {
+    items.try_reserve(count.saturating_sub(items.len()))
 }
 
 impl Store {
@@ -112,15 +113,15 @@ impl Store {
     }
 
     /// Makes room for this many bodies, wherever they stand.
-    pub(super) fn reserve(&mut self, bodies: usize, arenas: usize) {
+    pub(super) fn reserve(&mut self, bodies: usize, arenas: usize) -> Result<(), TryReserveError> {
         let groups = (4 * arenas).min(bodies);
-        reserve_in_all(&mut self.bodies, bodies);
-        reserve_in_all(&mut self.unsorted, bodies);
-        reserve_in_all(&mut self.order, bodies);
-        reserve_in_all(&mut self.groups, groups);
-        reserve_in_all(&mut self.starts, MOST_CELLS_FOR_A_BODY * bodies + 2 * groups);
-        reserve_in_all(&mut self.blocks, bodies / LANES + groups);
-        reserve_in_all(&mut self.labels, bodies + LANES * groups);
+        reserve_in_all(&mut self.bodies, bodies)?;
+        reserve_in_all(&mut self.unsorted, bodies)?;
+        reserve_in_all(&mut self.order, bodies)?;
+        reserve_in_all(&mut self.groups, groups)?;
+        reserve_in_all(&mut self.starts, MOST_CELLS_FOR_A_BODY * bodies + 2 * groups)?;
+        reserve_in_all(&mut self.blocks, bodies / LANES + groups)?;
+        reserve_in_all(&mut self.labels, bodies + LANES * groups)
     }
 
     #[inline]
@@ -149,7 +150,8 @@ impl Store {
         self.groups.sort_unstable_by_key(|group| (group.arena, group.first_cell));
         // Room for the worst that these bodies can need, so that merely moving never allocates.
         let arenas = self.groups.chunk_by(|a, b| a.arena == b.arena).count();
-        self.reserve(self.bodies.capacity(), arenas);
+        // The index is whole without it, so a refusal does no harm.
+        self.reserve(self.bodies.capacity(), arenas).ok();
     }
 
     /// Large bodies get lattices of their own, or one long wall would widen every query.

@@ -22,7 +22,8 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if size > limit {
         return Err(too_large());
     }
-    let mut bytes = Vec::with_capacity(size as usize + 1);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize + 1)?;
     file.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
@@ -30,8 +31,9 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and gives every line a `\n` ending.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16(&units)
+        let units = rest.as_chunks().0.iter().map(|&pair| unit(pair));
+        char::decode_utf16(units)
+            .collect::<Result<String, _>>()
             .map_err(|_| "the text is not valid UTF-16; save it as UTF-8".to_owned())
     };
     let text = match bytes {
@@ -43,7 +45,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
             format!("line {line} is not valid UTF-8; save the file as UTF-8")
         })?,
     };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    Ok(if text.contains('\r') { text.replace('\r', "\n") } else { text })
 }
 
 /// Parses RON in which `Some(..)` is optional. An error reads `LINE:COLUMN: cause`.

@@ -4,7 +4,8 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name, a file or an option is wrong. The message says where.
+    /// A name, a file or an option is wrong, or asks for more memory than the system gives. The
+    /// message says where.
     #[error("{0}")]
     Input(String),
     /// A model could not be loaded.

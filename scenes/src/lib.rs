@@ -21,6 +21,7 @@ mod error;
 mod evaluation;
 mod file;
 mod forage;
+mod memory;
 mod options;
 mod recall;
 mod report;

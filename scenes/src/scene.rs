@@ -3,7 +3,7 @@
 use crate::drawing::{cast, draw_any};
 use crate::file::Tree;
 use crate::options::AGENTS;
-use crate::{Canvas, Error, Options, PolicyChoice};
+use crate::{Canvas, Error, Options, PolicyChoice, memory};
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
@@ -105,7 +105,7 @@ impl<S: Scene> AnyScene for S {
             PolicyChoice::SelfPlay => {
                 return Err(Error::Input("only the opponent can be `self`".into()));
             }
-            PolicyChoice::File(path) => Some(ModelSource::open(path)?),
+            PolicyChoice::File(path) => Some(memory::open_model(path)?),
         };
         Ok(match source {
             Some(source) => Arc::new(source.precision(precision).compile()?),
@@ -193,6 +193,7 @@ impl Launch<'_> {
         }
         let id = app.world_mut().add_behavior::<B>(behavior)?;
         app.world_mut().reserve_agents(id, options.agents)?;
+        memory::check(0, "the scene's systems")?;
         cast::enrol::<B>(app.world_mut());
         Ok(id)
     }

@@ -2,7 +2,7 @@
 
 use crate::report::Timings;
 use crate::score::Tally;
-use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode};
+use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode, memory};
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::SingleThreadedExecutor;
@@ -46,6 +46,7 @@ impl Simulation {
                 .transpose()?,
         };
         let tick_length = Duration::from_secs(1) / entry.ticks_per_second;
+        memory::check(0, "the scene's world")?;
         let mut app = App::new();
         app.add_plugins((TimePlugin, ThrongPlugin::new(settings(options)?)))
             .insert_resource(Time::<Fixed>::from_duration(tick_length))
@@ -171,12 +172,15 @@ fn episodes<'a>(scene: &'a LoadedScene, world: &'a World) -> impl Iterator<Item 
     finished.map(|episode| scene.scene.judge(episode, world))
 }
 
+fn default_workers() -> usize {
+    let spare_cores = memory::threads::cores() - 1;
+    spare_cores.min(Pool::MAX_WORKERS).min(memory::threads::affordable())
+}
+
 fn settings(options: &Options) -> Result<Settings, Error> {
-    let spare_cores = || {
-        std::thread::available_parallelism()
-            .map_or(0, |cores| (cores.get() - 1).min(Pool::MAX_WORKERS))
-    };
-    let pool = Pool::new(options.threads.unwrap_or_else(spare_cores))?;
+    let workers = options.threads.unwrap_or_else(default_workers);
+    memory::threads::check(workers, format_args!("the stacks and heaps of {workers} workers"))?;
+    let pool = Pool::new(workers)?;
     let mut settings = Settings::default().pool(pool).seed(options.seed).lockstep(options.lockstep);
     if let Some(cap) = options.max_decisions {
         settings = settings.max_decisions(cap);

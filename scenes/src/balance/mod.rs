@@ -6,7 +6,7 @@ mod drawing;
 mod physics;
 
 use crate::file::numbers::{Real, Ticks};
-use crate::{Canvas, Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, memory, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use physics::{Dropped, LANES, Table};
@@ -53,10 +53,8 @@ impl Scene for Balance {
                 reset.in_set(ThrongSystems::Reset),
             ),
         );
-        app.world_mut().spawn_batch(
-            (0..launch.options().agents)
-                .map(|_| (Agent::<Table>::default(), Table::default(), Dropped(false))),
-        );
+        let agent = |_| (Agent::<Table>::default(), Table::default(), Dropped(false));
+        memory::spawn(app.world_mut(), (0..launch.options().agents).map(agent), "agents")?;
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! `throng inspect`.
 
-use crate::Error;
+use crate::{Error, memory};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use throng::policies::{LoadErrorKind, ModelSource};
@@ -35,7 +35,7 @@ pub(super) fn inspect(arguments: &Arguments) -> Result<String, Error> {
 
 fn inspect_model(arguments: &Arguments) -> Result<String, Error> {
     let (source, path) =
-        (ModelSource::open(&arguments.model)?, ModelSource::manifest_path(&arguments.model));
+        (memory::open_model(&arguments.model)?, ModelSource::manifest_path(&arguments.model));
     let (model, note) = match source.compile() {
         Ok(model) => (model, ""),
         // This is how a model that needs a manifest gets its first one.

@@ -15,7 +15,7 @@ mod run;
 mod scene_arguments;
 mod view;
 
-use crate::{Catalog, Error};
+use crate::{Catalog, Error, memory};
 use clap::{Parser, Subcommand};
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
@@ -77,7 +77,7 @@ fn parse_kernel(name: &str) -> Result<Kernel, String> {
 
 impl ModelArguments {
     fn open(&self) -> Result<ModelSource, Error> {
-        Ok(ModelSource::open(&self.model)?
+        Ok(memory::open_model(&self.model)?
             .precision(self.precision)
             .kernel(self.kernel.unwrap_or_else(Kernel::best)))
     }
@@ -106,7 +106,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     if log::set_logger(&WARNINGS).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let command = match parse_arguments() {
+    let command = match memory::check(0, "starting").and_then(|()| parse_arguments()) {
         Ok(arguments) => arguments.command,
         Err(error) => return exit_code(Err(error)),
     };

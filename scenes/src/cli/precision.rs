@@ -1,6 +1,6 @@
 //! What a lower precision does to a model's actions, for `throng check`.
 
-use crate::Error;
+use crate::{Error, memory};
 use throng::policies::{
     Draws, Model, ModelSource, Policy, Precision, RunnerSetup, TileBuffers, TileInputs,
 };
@@ -16,7 +16,12 @@ fn decide(model: &Model) -> Result<(Vec<f32>, Vec<u32>), Error> {
     let mut runner =
         model.runner(&RunnerSetup::new(spec)).map_err(|cause| Error::Input(cause.to_string()))?;
     let (mut buffers, mut noise) = (TileBuffers::new(spec, model), Draws::new(0));
-    let (mut continuous, mut discrete) = (Vec::new(), Vec::new());
+    let values = ROWS * spec.actions().continuous();
+    let choices = ROWS * spec.actions().branches().len();
+    let bytes = values * size_of::<f32>() + choices * size_of::<u32>();
+    memory::check(bytes, format_args!("the actions of {ROWS} rows"))?;
+    let mut continuous = Vec::with_capacity(values);
+    let mut discrete = Vec::with_capacity(choices);
     for rows in (0..ROWS).step_by(tile_rows).map(|first| tile_rows.min(ROWS - first)) {
         let observations =
             Vec::from_iter((0..rows * spec.observations().width()).map(|_| noise.range(-1.0..1.0)));

@@ -2,7 +2,7 @@
 
 use super::ModelArguments;
 use super::scene_arguments::count;
-use crate::Error;
+use crate::{Error, memory};
 use serde_json::json;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -38,12 +38,19 @@ fn median_micros(model: &Model, rows: usize) -> Result<f64, Error> {
     let mut runner =
         model.runner(&RunnerSetup::new(spec)).map_err(|cause| Error::Input(cause.to_string()))?;
     let (mut buffers, mut noise) = (TileBuffers::new(spec, model), Draws::new(0));
+    let row_bytes = width * size_of::<f32>() + choices + size_of::<Draws>();
+    memory::check(rows.saturating_mul(row_bytes), format_args!("a batch of {rows} rows"))?;
     let mut observations = AlignedFloats::zeros(rows * width);
     observations.fill_with(|| noise.range(-1.0..1.0));
     let (masks, draws) =
         (vec![true; rows * choices], Vec::from_iter((0..rows as u64).map(Draws::new)));
-    let (mut times, started) = (Vec::new(), Instant::now());
+    let mut times = Vec::with_capacity(FEWEST_CALLS);
+    let started = Instant::now();
     while times.len() < FEWEST_CALLS || started.elapsed() < TIME_PER_BATCH {
+        // A tiny model is called millions of times. The median of fewer calls will do.
+        if times.try_reserve(1).is_err() {
+            break;
+        }
         let start = Instant::now();
         for (first, draws) in (0..).step_by(model.tile_rows()).zip(draws.chunks(model.tile_rows()))
         {

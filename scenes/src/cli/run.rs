@@ -3,7 +3,7 @@
 use super::episode_log::EpisodeLog;
 use super::scene_arguments::{SingleRunArguments, Switch, count};
 use crate::options::{self, Changes};
-use crate::{Catalog, Error, LoadedScene, PolicyChoice, Simulation};
+use crate::{Catalog, Error, LoadedScene, PolicyChoice, Simulation, memory};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -46,6 +46,10 @@ pub(super) struct Arguments {
 /// A flag that the first Ctrl-C raises. The second ends the process at once.
 fn watch_ctrl_c() -> Arc<AtomicBool> {
     let pressed = Arc::new(AtomicBool::new(false));
+    if let Err(cause) = memory::threads::check(1, "the thread that waits for it") {
+        log::warn!("Ctrl-C will not print a report: {cause}");
+        return pressed;
+    }
     let raised = pressed.clone();
     let watched = ctrlc::set_handler(move || {
         if raised.swap(true, Ordering::Relaxed) {

@@ -5,7 +5,7 @@
 mod drawing;
 
 use crate::file::numbers::{Count, Ticks};
-use crate::{Canvas, Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, memory, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use serde::Deserialize;
@@ -89,9 +89,8 @@ impl Scene for Corridor {
         if launch.options().period.is_none() {
             app.add_systems(FixedUpdate, ask.after(reset).in_set(ThrongSystems::Reset));
         }
-        app.world_mut().spawn_batch(
-            (0..launch.options().agents).map(|_| (Agent::<Walker>::default(), Walker::default())),
-        );
+        let agent = |_| (Agent::<Walker>::default(), Walker::default());
+        memory::spawn(app.world_mut(), (0..launch.options().agents).map(agent), "agents")?;
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 //! with the crowd. The spatial index is left to the sensors.
 
 use super::parameters::{FOOD, Forage, OBSTACLE, Obstacle, POISON};
-use crate::{Error, Launch};
+use crate::{Error, Launch, memory};
 use bevy_ecs::prelude::*;
 use bevy_math::{UVec2, Vec2};
 use bevy_transform::components::Transform;
@@ -66,18 +66,27 @@ impl Meadow {
         }
         let stationary = obstacles as usize + 2 * patches.element_sum() as usize;
         Space2d::reserve(world, agents + plants as usize, stationary, 1)?;
+        // They are spawned one by one, so their storage doubles, and may move as it does.
+        memory::check_entities::<(Detectable, Transform, Tag, Stationary)>(
+            world,
+            2 * stationary.next_power_of_two(),
+            format_args!("the entities of {stationary} obstacles and walls"),
+        )?;
         spawn_obstacles(world, scene, patches)?;
 
         let plot_counts = patches * scene.food.plots.0 as u32;
         let shape = Detectable::circle(scene.food.radius.0)?;
         // A plant that has not grown is on no layer. It waits in its plot, since a heap of them
         // in one place would slow the index down.
-        let plots = world.spawn_batch((0..plants as u32).map(|index| {
+        let seeds = (0..plants as u32).map(|index| {
             let middle = (cell_of(index, plot_counts.x).as_vec2() + 0.5) * scene.plot_side();
             (shape, Transform::from_translation(middle.extend(0.0)), Tag::NONE, Layers(0))
-        }));
-        let plots = plots.map(|entity| Plot { entity, plant: None, eater: None, changes_at: 0 });
-        Ok(Self { size, plot_counts, plots: plots.collect() })
+        });
+        let entities = memory::spawn_and_list(world, seeds, "plants")?;
+        let plot = |entity| Plot { entity, plant: None, eater: None, changes_at: 0 };
+        let plots =
+            memory::collect(entities.into_iter().map(plot), format_args!("{plants} plots"))?;
+        Ok(Self { size, plot_counts, plots })
     }
 
     /// The nearest place to `wanted` at which a forager fits.

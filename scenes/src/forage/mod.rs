@@ -9,6 +9,7 @@ mod script;
 
 pub(crate) use parameters::Forage;
 
+use crate::memory::{self, Claim};
 use crate::{Canvas, Error, Launch, Scene};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
@@ -77,9 +78,10 @@ impl Scene for Forage {
         let (world, options) = (app.world_mut(), launch.options());
         let meadow = Meadow::spawn(world, self, launch)?;
         let outline = Outline(Detectable::circle(self.forager.radius.0)?);
-        let ids = 0..options.agents as u64;
-        world.spawn_batch(ids.map(|id| newborn(id, options.seed, self, &meadow, &outline)));
-        app.insert_resource(meadow).insert_resource(outline);
+        let forager = |id| newborn(id as u64, options.seed, self, &meadow, &outline);
+        memory::spawn(world, (0..options.agents).map(forager), "agents")?;
+        let births = claim_births(world, options.agents, size_of_val(&forager(0)))?;
+        app.insert_resource(meadow).insert_resource(outline).insert_resource(births);
         app.add_systems(Observe, observe).add_systems(
             FixedUpdate,
             (
@@ -103,6 +105,16 @@ impl Scene for Forage {
     fn draw(&self, world: &mut World, canvas: &mut Canvas) {
         drawing::draw(self, world, canvas);
     }
+}
+
+/// Keeps room for [`replace_the_dead`] on a tick on which a whole generation dies.
+fn claim_births(world: &World, agents: usize, newborn_bytes: usize) -> Result<Claim, Error> {
+    /// The two commands, and the engine's record of the finished episode.
+    const OTHER_BYTES: usize = 128;
+    // The lists that hold these double as they grow, and may leave as much again behind as they move.
+    let list_bytes = agents.saturating_mul(4 * (newborn_bytes + OTHER_BYTES));
+    let bytes = list_bytes.saturating_add(memory::entity_list_growth(world, agents));
+    Claim::new(bytes, format_args!("the births of {agents} agents"))
 }
 
 /// Where it is born depends only on the seed and its id.

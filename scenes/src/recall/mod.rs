@@ -5,7 +5,7 @@
 mod drawing;
 
 use crate::file::numbers::{Count, Real, Ticks};
-use crate::{Canvas, Error, Launch, Scene, start_draws};
+use crate::{Canvas, Error, Launch, Scene, memory, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bevy_math::Vec2;
@@ -103,13 +103,16 @@ impl Scene for Recall {
         let (world, agents) = (app.world_mut(), launch.options().agents);
         Space2d::reserve(world, THINGS * agents, 0, agents)?;
         let point = Detectable::circle(0.0)?;
-        for arena in (0..agents as u32).map(Arena) {
-            let room = Room(std::array::from_fn(|index| {
-                world.spawn((point, Tag::new(TAGS[index]), Layers::default(), arena)).id()
-            }));
+        let things = (0..THINGS * agents).map(|index| {
+            let arena = Arena((index / THINGS) as u32);
+            (point, Tag::new(TAGS[index % THINGS]), Layers::default(), arena)
+        });
+        let things = memory::spawn_and_list(world, things, "goals and cues")?;
+        let walkers = things.as_chunks().0.iter().enumerate().map(|(index, &things)| {
             let state = (Trial::default(), WasRight::default(), Transform::default());
-            world.spawn((Agent::<Trial>::default(), state, room, arena));
-        }
+            (Agent::<Trial>::default(), state, Room(things), Arena(index as u32))
+        });
+        memory::spawn(world, walkers, "agents")?;
         Ok(())
     }
 

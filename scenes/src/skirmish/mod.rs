@@ -8,6 +8,7 @@ mod drawing;
 mod view;
 
 use crate::file::numbers::{Count, Real, Ticks};
+use crate::memory::{self, Claim};
 use crate::{Canvas, Error, Launch, Scene, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
@@ -18,6 +19,8 @@ use throng::prelude::*;
 use throng::{Episode, Policy};
 
 const REWARD_FOR_A_WIN: f32 = 1.0;
+/// What the engine adds for an agent as it joins a group: 24 bytes, and a share of a growing map.
+const GROUP_BYTES: usize = 48;
 
 #[derive(Resource, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -66,15 +69,22 @@ impl Scene for Skirmish {
         let agents = launch.options().agents;
         let count = agents.div_ceil(SEATS);
         let sizes = (0..count).map(|bout| agents / count + usize::from(bout < agents % count));
-        let seats = sizes
-            .clone()
-            .enumerate()
-            .flat_map(|(bout, size)| (0..size).map(move |seat| Seat { bout, seat }));
-        app.world_mut().spawn_batch(seats.map(|at| {
+        let bouts = sizes.map(|size| Bout { size, ..Bout::default() });
+        let bouts = memory::collect(bouts, format_args!("{count} bouts"))?;
+        memory::check(agents * size_of::<Seat>(), format_args!("the seats of {agents} agents"))?;
+        let mut seats = Vec::with_capacity(agents);
+        for (bout, &Bout { size, .. }) in bouts.iter().enumerate() {
+            seats.extend((0..size).map(|seat| Seat { bout, seat }));
+        }
+        let fighters = seats.into_iter().map(|at| {
             let team = team_of(at.seat);
             (Agent::<Seat>::default(), launch.team(team as u16).group(group_of(at.bout, team)), at)
-        }));
-        app.insert_resource(Bouts(sizes.map(|size| Bout { size, ..Bout::default() }).collect()));
+        });
+        let groups =
+            Claim::new(agents * GROUP_BYTES, format_args!("the groups of {agents} agents"))?;
+        memory::spawn(app.world_mut(), fighters, "agents")?;
+        drop(groups);
+        app.insert_resource(Bouts(bouts));
         app.add_systems(Observe, observe).add_systems(
             FixedUpdate,
             (

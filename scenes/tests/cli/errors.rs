@@ -73,3 +73,70 @@ fn nonsense_is_refused_with_the_limit() {
         folder.refuses(&format!("run {arguments}"), &[limit]);
     }
 }
+
+/// Raises the limit on memory in steps until a command succeeds, and returns the refusals before it.
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn refusals_for_memory(folder: &Folder, line: &str, step_mebibytes: usize) -> String {
+    let mut refusals = String::new();
+    for limit in (0..1000).step_by(step_mebibytes) {
+        let output = folder.output_within(limit, line);
+        let message = text(&output.stderr);
+        if output.status.success() {
+            assert!(!message.contains("did not join"), "{line}, in {limit} MiB: {message}");
+            return refusals;
+        }
+        assert_eq!(output.status.code(), Some(1), "{line}, in {limit} MiB: {message}");
+        assert!(message.contains("the system refused the memory"), "{line}: {message}");
+        refusals += &message;
+    }
+    panic!("{line} never succeeds: {refusals}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_scene_that_does_not_fit_in_memory_says_what_it_was_allocating() {
+    for (scene, purposes) in [
+        ("balance --agents 200000", &["agent state", "the entities of 200000 agents"][..]),
+        ("corridor --agents 100000", &["the entities of 100000 agents"]),
+        ("recall --agents 20000", &["the sensors' index", "the entities of 60000 goals and cues"]),
+        ("skirmish --agents 50000", &["7143 bouts", "the entities of 50000 agents"]),
+        // A whole generation dies on the second tick.
+        ("forage --agents 20000 --set episode_ticks=1", &["the sensors' index", "the births of"]),
+    ] {
+        let line = format!("run {scene} --policy scripted --ticks 3 --threads 0");
+        let refusals = refusals_for_memory(&Folder::new(), &line, 2);
+        for purpose in purposes {
+            assert!(refusals.contains(purpose), "{scene}: no `{purpose}` in: {refusals}");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_default_workers_leave_room_for_the_run() {
+    for limit in (8..200).step_by(4) {
+        let output = Folder::new().output_within(limit, "run balance --agents 10 --ticks 3");
+        let message = text(&output.stderr);
+        assert!(output.status.success(), "in {limit} MiB: {message}");
+        assert!(message.is_empty() || message.contains("the system refused"), "{message}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn workers_evaluations_and_batches_that_do_not_fit_in_memory_are_errors() {
+    let folder = Folder::new();
+    folder.write("model.onnx", BALANCE_MODEL);
+    for (line, purpose) in [
+        ("run balance --ticks 3 --threads 8", "the stacks and heaps of 8 workers"),
+        (
+            "eval balance scripted random --jobs 2 --agents 200000 --set episode_ticks=2",
+            "the entities of 200000 agents",
+        ),
+        ("profile model.onnx --batch 500000", "a batch of 500000 rows"),
+    ] {
+        let refusals = refusals_for_memory(&folder, line, 2);
+        assert!(refusals.contains(purpose), "{line}: no `{purpose}` in: {refusals}");
+    }
+}

@@ -1,12 +1,14 @@
 //! `throng infer` and `throng check`: the bare graph on given inputs, with the noise off.
 
 use super::ModelArguments;
-use super::cases::{Cases, Tensors};
-use crate::Error;
+use super::cases::Cases;
+use crate::{Error, memory};
 use serde::ser::{Serialize, Serializer};
 use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::path::PathBuf;
-use throng::policies::{ModelSource, Precision};
+use throng::policies::{Layout, ModelSource, Precision};
 
 /// A value matches within `TOLERANCE * (1 + |reference|)`.
 const TOLERANCE: f32 = 1e-4;
@@ -29,20 +31,56 @@ pub(super) struct CheckArguments {
     cases: Option<PathBuf>,
 }
 
-fn evaluate(source: &ModelSource, cases: &Cases) -> Result<Tensors, Error> {
+/// The tensors that the graph gave, side by side in each row.
+struct Outputs {
+    layout: Layout,
+    rows: usize,
+    values: Vec<f32>,
+}
+
+impl Outputs {
+    fn tensors(&self) -> impl Iterator<Item = (&str, OutputTensor<'_>)> {
+        let fields = self.layout.fields().iter();
+        fields.map(|field| (field.name(), OutputTensor { outputs: self, columns: field.columns() }))
+    }
+}
+
+struct OutputTensor<'a> {
+    outputs: &'a Outputs,
+    columns: Range<usize>,
+}
+
+impl OutputTensor<'_> {
+    fn rows(&self) -> impl ExactSizeIterator<Item = &[f32]> {
+        let Outputs { layout, rows, values } = self.outputs;
+        (0..*rows).map(|row| &values[row * layout.width()..][self.columns.clone()])
+    }
+}
+
+impl Serialize for OutputTensor<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.rows().map(Row))
+    }
+}
+
+fn evaluate(source: &ModelSource, cases: &Cases) -> Result<Outputs, Error> {
     let named: Vec<String> = cases.outputs.iter().map(|(name, _)| name.clone()).collect();
     let mut probe = source.probe(if named.is_empty() { source.output_names() } else { &named })?;
-    let (inputs, rows, width) =
-        (cases.batch(probe.inputs())?, cases.rows(), probe.outputs().width());
-    let mut outputs = vec![0.0; rows * width];
-    probe.run(rows, &inputs, &mut outputs);
-    let tensors = probe.outputs().fields().iter().map(|field| {
-        (
-            field.name().to_owned(),
-            (0..rows).map(|row| outputs[row * width..][field.columns()].to_vec()).collect(),
-        )
-    });
-    Ok(tensors.collect())
+    let inputs = cases.batch(probe.inputs())?;
+    let layout = probe.outputs().clone();
+    let rows = cases.rows();
+    let zeros = std::iter::repeat_n(0.0, rows.saturating_mul(layout.width()));
+    let mut values = memory::collect(zeros, format_args!("the outputs of {rows} rows"))?;
+    probe.run(rows, &inputs, &mut values);
+    Ok(Outputs { layout, rows, values })
+}
+
+struct Row<'a>(&'a [f32]);
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().copied().map(Number))
+    }
 }
 
 /// A float, or a string where JSON has no number for it.
@@ -58,14 +96,18 @@ impl Serialize for Number {
     }
 }
 
-pub(super) fn infer(arguments: &InferArguments) -> Result<String, Error> {
-    let tensors = evaluate(&arguments.model.open()?, &Cases::read(&arguments.inputs)?)?;
-    let numbers = |rows: Vec<Vec<f32>>| {
-        Vec::from_iter(rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(Number))))
-    };
-    let outputs: BTreeMap<_, _> =
-        tensors.into_iter().map(|(name, rows)| (name, numbers(rows))).collect();
-    super::json_line(&BTreeMap::from([("outputs", outputs)]))
+/// The text is several times larger than the tensors, so it is never held whole.
+fn print(outputs: &Outputs) -> io::Result<()> {
+    let tensors: BTreeMap<_, _> = outputs.tensors().collect();
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut stdout, &BTreeMap::from([("outputs", tensors)]))?;
+    writeln!(stdout)?;
+    stdout.flush()
+}
+
+pub(super) fn infer(arguments: &InferArguments) -> Result<(), Error> {
+    let outputs = evaluate(&arguments.model.open()?, &Cases::read(&arguments.inputs)?)?;
+    super::output_written(print(&outputs))
 }
 
 pub(super) fn check(arguments: &CheckArguments) -> Result<String, Error> {
@@ -90,7 +132,10 @@ fn compare(source: &ModelSource, cases: &Cases) -> Result<String, Error> {
         return Err(cases.error("it has no `outputs` to compare with"));
     }
     let (mut compared, mut worst) = (0, 0.0_f32);
-    for ((name, expected), (_, found)) in cases.outputs.iter().zip(evaluate(source, cases)?) {
+    let outputs = evaluate(source, cases)?;
+    for ((name, expected), (_, found)) in cases.outputs.iter().zip(outputs.tensors()) {
+        let expected = expected.rows();
+        let found = found.rows();
         if expected.len() != found.len() {
             return Err(cases.error(format_args!(
                 "`{name}` has {} rows, but the inputs have {}",
@@ -98,12 +143,12 @@ fn compare(source: &ModelSource, cases: &Cases) -> Result<String, Error> {
                 found.len()
             )));
         }
-        for (row, (expected, found)) in expected.iter().zip(found).enumerate() {
+        for (row, (expected, found)) in expected.zip(found).enumerate() {
             if expected.len() != found.len() {
                 let (found, expected) = (found.len(), expected.len());
                 return Err(cases.error(format_args!("`{name}` differs in row {row}: the model gives {found} values, and the reference has {expected}")));
             }
-            for (index, (&expected, found)) in expected.iter().zip(found).enumerate() {
+            for (index, (&expected, &found)) in expected.iter().zip(found).enumerate() {
                 let is_same = expected == found || (expected.is_nan() && found.is_nan());
                 let error =
                     if is_same { 0.0 } else { (found - expected).abs() / (1.0 + expected.abs()) };

@@ -116,7 +116,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),
         Command::Inspect(arguments) => inspect::inspect(&arguments),
-        Command::Infer(arguments) => infer::infer(&arguments),
+        Command::Infer(arguments) => infer::infer(&arguments).map(|()| String::new()),
         Command::Check(arguments) => infer::check(&arguments),
         Command::Profile(arguments) => profile::profile(&arguments),
     };

@@ -88,6 +88,59 @@ fn inputs_that_do_not_fit_are_named() {
 }
 
 #[test]
+fn a_long_file_reads_as_a_short_one_does() {
+    const ROWS: usize = 30_000;
+    let folder = adder();
+    let line = "infer model.onnx --inputs in.json";
+    let rows = ["[-Infinity, 1]"; ROWS].join(",\r\n");
+    let note = "é, NaN, \\\", ".repeat(ROWS);
+    let start =
+        format!(r#"{{"note": "{note}", "inputs": {{"a": null, "a": [{rows}], "b": [{rows}"#);
+    let whole = format!(r#"{start}]}}, "outputs": {{"sum": []}}}}"#);
+    let expected = json!({"outputs": {"sum": vec![json!(["-inf", 2.0]); ROWS]}});
+    assert_eq!(folder.write("in.json", &whole).json(line), expected);
+    let utf16 =
+        Vec::from_iter(format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(folder.write("in.json", utf16).json(line), expected);
+
+    for (end, cause) in [
+        (&br#", [{"x": [1]}]]}}"#[..], r#"in row 30000 of `b`, {"x":[1]} is not a number"#),
+        (b", [null],\n]}}", "not valid JSON: trailing comma at line 60000 column 1"),
+        (b", oops,\n\xff", "line 60000 is not valid UTF-8"),
+    ] {
+        folder.write("in.json", [start.as_bytes(), end].concat()).refuses(line, &[cause]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn infer_and_check_take_a_small_multiple_of_the_tensors_size() {
+    // Each of the three tensors is 4 MiB, and the file is 53 MiB.
+    const ROWS: usize = 1 << 19;
+    let rows = |value: &str| vec![format!("[{value}, {value}]"); ROWS].join(",");
+    let half = rows("0.1250000000000");
+    let sum = rows("0.2500000000000");
+    let folder = adder();
+    folder.write(
+        "in.json",
+        format!(r#"{{"inputs": {{"a": [{half}], "b": [{half}]}}, "outputs": {{"sum": [{sum}]}}}}"#),
+    );
+    let printed = vec!["[0.25,0.25]"; ROWS].join(",");
+    for (line, expected) in [
+        ("infer model.onnx --inputs in.json", format!(r#"{{"outputs":{{"sum":[{printed}]}}}}"#)),
+        ("check model.onnx --cases in.json", format!("all {} values match", 2 * ROWS)),
+    ] {
+        let output = folder.output_within(36, line);
+        assert_eq!(text(&output.stderr), "", "{line}");
+        assert!(text(&output.stdout).starts_with(&expected), "{line}");
+
+        let output = folder.output_within(4, line);
+        assert_eq!(output.status.code(), Some(1), "{line}: {output:?}");
+        assert!(text(&output.stderr).contains("the system refused the memory for its values"));
+    }
+}
+
+#[test]
 fn check_passes_within_the_tolerance_and_names_the_first_difference() {
     let folder = adder();
     let check = "check model.onnx --cases cases.json";

@@ -10,9 +10,6 @@ use throng_benches::synthetic;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting::new();
 
-/// Rayon frees what its threads shared some time after they end.
-const RAYON_SLACK: usize = 32 << 10;
-
 fn model(seed: u64) -> Model {
     synthetic::model(&[8, 64, 64, 2], seed).unwrap()
 }
@@ -47,7 +44,7 @@ fn meet_the_workers(pool: &Pool, greet: impl Fn() + Sync) {
 
 fn dropping_the_world_frees_everything(workers: usize) {
     let start = || busy_herd(Settings::default().workers(workers), 20_000);
-    // Bevy and rayon keep a few things for the life of the process.
+    // Bevy keeps a few things for the life of the process.
     drop(start());
     let before = ALLOCATOR.live_bytes();
     let mut herd = start();
@@ -57,7 +54,7 @@ fn dropping_the_world_frees_everything(workers: usize) {
     herd.tick();
     drop(herd);
     assert_eq!(ENDED_THREADS.load(Relaxed), workers);
-    assert!(ALLOCATOR.live_bytes().abs_diff(before) <= workers.min(1) * RAYON_SLACK);
+    assert_eq!(ALLOCATOR.live_bytes(), before);
 }
 
 fn removing_a_behaviour_frees_what_was_reported(workers: usize) {

@@ -1,6 +1,6 @@
 //! Why the engine refused a request. A refused request changes nothing.
 
-use crate::MemoryUse;
+use crate::memory::MemoryUse;
 use std::ops::RangeInclusive;
 use throng_policies::Mismatch;
 
@@ -81,7 +81,7 @@ macro_rules! require {
     ($condition:expr, $($cause:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::Invalid { cause: format!($($cause)+) });
+            return Err($crate::error::Error::Invalid { cause: format!($($cause)+) });
         }
     };
 }

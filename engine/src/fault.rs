@@ -1,12 +1,13 @@
 //! Things that went wrong for one agent or one tile, and how they are reported.
 
-use crate::BehaviorId;
+use crate::behavior_id::BehaviorId;
 use bevy_ecs::prelude::*;
 use std::fmt;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 /// Messages kept for one tick. Further faults are only counted.
-pub(crate) const MESSAGES_PER_TICK: usize = 64;
+const MESSAGES_PER_TICK: usize = 64;
 
 /// What went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +61,11 @@ pub struct Fault {
 impl Fault {
     pub(crate) fn new(kind: FaultKind) -> Self {
         Self { kind, behavior: None, entity: None, agent_id: None, field: None, detail: None }
+    }
+
+    /// Adds the cause to the message.
+    pub(crate) fn with_detail(self, detail: impl fmt::Display) -> Self {
+        Self { detail: Some(detail.to_string().into()), ..self }
     }
 
     /// What went wrong.
@@ -117,10 +123,17 @@ impl fmt::Display for Fault {
 
 /// Counts faults, keeps some to send as messages, and logs a few.
 pub(crate) struct Faults {
-    pub(crate) outbox: Vec<Fault>,
-    pub(crate) total: u64,
+    outbox: Vec<Fault>,
+    total: u64,
     sent_this_tick: usize,
-    counts: Vec<(Option<BehaviorId>, std::mem::Discriminant<FaultKind>, u64)>,
+    counts: Vec<KindCount>,
+}
+
+/// How many faults of one kind a behaviour has had.
+struct KindCount {
+    behavior: Option<BehaviorId>,
+    kind: Discriminant<FaultKind>,
+    count: u64,
 }
 
 impl Faults {
@@ -133,38 +146,54 @@ impl Faults {
         }
     }
 
+    pub(crate) fn total(&self) -> u64 {
+        self.total
+    }
+
     pub(crate) fn start_tick(&mut self) {
         self.sent_this_tick = self.outbox.len();
     }
 
-    pub(crate) fn forget(&mut self, behavior: BehaviorId) {
-        self.counts.retain(|&(owner, ..)| owner != Some(behavior));
+    pub(crate) fn remove_behavior(&mut self, behavior: BehaviorId) {
+        self.counts.retain(|entry| entry.behavior != Some(behavior));
+    }
+
+    /// The faults that have yet to be sent as messages.
+    pub(crate) fn take_messages(&mut self) -> impl Iterator<Item = Fault> + '_ {
+        self.outbox.drain(..)
+    }
+
+    /// Counts a fault that its reporter logs and sends itself.
+    #[cfg(feature = "asset")]
+    pub(crate) fn count_only(&mut self) {
+        self.total += 1;
     }
 
     #[cold]
     pub(crate) fn report(&mut self, fault: Fault) {
         self.total += 1;
-        let key = (fault.behavior(), std::mem::discriminant(&fault.kind));
-        let position = self
-            .counts
-            .iter()
-            .position(|&(behavior, kind, _)| (behavior, kind) == key)
-            .unwrap_or_else(|| {
-                self.counts.push((key.0, key.1, 0));
-                self.counts.len() - 1
-            });
-        let count = &mut self.counts[position].2;
-        *count += 1;
-        match *count {
-            1 => log::warn!("{fault}"),
-            count if 10_u64.pow(count.ilog10()) == count => {
-                log::warn!("{fault} ({count} like this so far)")
-            }
-            _ => {}
+        let count = self.count_kind(&fault);
+        if count == 1 {
+            log::warn!("{fault}");
+        } else if 10_u64.pow(count.ilog10()) == count {
+            log::warn!("{fault} ({count} like this so far)");
         }
         if self.sent_this_tick < MESSAGES_PER_TICK {
             self.sent_this_tick += 1;
             self.outbox.push(fault);
         }
+    }
+
+    /// Adds one to the count of faults like this one, and returns it.
+    fn count_kind(&mut self, fault: &Fault) -> u64 {
+        let behavior = fault.behavior();
+        let kind = discriminant(&fault.kind);
+        let is_same = |entry: &&mut KindCount| entry.behavior == behavior && entry.kind == kind;
+        if let Some(entry) = self.counts.iter_mut().find(is_same) {
+            entry.count += 1;
+            return entry.count;
+        }
+        self.counts.push(KindCount { behavior, kind, count: 1 });
+        1
     }
 }

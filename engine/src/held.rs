@@ -2,12 +2,13 @@
 //!
 //! They are a resource of their own, so that a system can read actions and give rewards at once.
 
-use crate::memory::{Table, grow};
+use crate::behavior_id::{BehaviorId, ByBehavior};
+use crate::table::{Table, grow};
 use bevy_ecs::prelude::*;
 use throng_policies::Spec;
 
 /// Ticks count from 1, so this marks a slot with no action.
-pub(crate) const NO_ACTION: u64 = 0;
+const NO_ACTION: u64 = 0;
 
 /// Actions and extra outputs, for the slots of a behaviour or the rows of a batch.
 #[derive(Clone, Debug, Default)]
@@ -30,66 +31,146 @@ impl ActionTable {
         4 * (spec.actions().continuous() + spec.actions().branches().len() + spec.extras().width())
     }
 
-    #[inline]
-    pub(crate) fn copy_row(&mut self, to: usize, source: &Self, from: usize) {
-        self.continuous.set(to, source.continuous.row(from));
-        self.discrete.set(to, source.discrete.row(from));
-        self.extras.set(to, source.extras.row(from));
+    pub(crate) fn grow(&mut self, rows: usize) {
+        self.continuous.grow(rows);
+        self.discrete.grow(rows);
+        self.extras.grow(rows);
     }
+
+    #[inline]
+    pub(crate) fn row(&self, row: usize) -> ActionRow<'_> {
+        ActionRow {
+            continuous: self.continuous.row(row),
+            discrete: self.discrete.row(row),
+            extras: self.extras.row(row),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, row: usize, action: ActionRow) {
+        self.continuous.set(row, action.continuous);
+        self.discrete.set(row, action.discrete);
+        self.extras.set(row, action.extras);
+    }
+
+    fn clear(&mut self, row: usize) {
+        self.continuous.clear(row);
+        self.discrete.clear(row);
+        self.extras.clear(row);
+    }
+}
+
+/// One row of an [`ActionTable`].
+#[derive(Clone, Copy)]
+pub(crate) struct ActionRow<'a> {
+    pub(crate) continuous: &'a [f32],
+    pub(crate) discrete: &'a [u32],
+    pub(crate) extras: &'a [f32],
 }
 
 /// One behaviour's held actions.
-#[derive(Debug, Default)]
-pub(crate) struct Held {
-    pub(crate) spec: Spec,
-    pub(crate) actions: ActionTable,
+#[derive(Debug)]
+pub(crate) struct HeldTable {
+    spec: Spec,
+    actions: ActionTable,
     /// The tick on which each action landed.
-    pub(crate) landed: Vec<u64>,
+    landed: Vec<u64>,
     /// The ticks between its observation and its landing.
-    pub(crate) delays: Vec<u32>,
+    delays: Vec<u32>,
 }
 
-impl Held {
-    pub(crate) const STAMP_BYTES: usize = size_of::<u64>() + size_of::<u32>();
-
-    pub(crate) fn new(spec: Spec) -> Self {
+impl HeldTable {
+    fn new(spec: Spec) -> Self {
         Self { actions: ActionTable::new(0, &spec), spec, landed: Vec::new(), delays: Vec::new() }
     }
 
+    pub(crate) fn bytes(spec: &Spec, slots: usize) -> usize {
+        let per_slot = ActionTable::row_bytes(spec) + size_of::<u64>() + size_of::<u32>();
+        per_slot.saturating_mul(slots)
+    }
+
     pub(crate) fn grow(&mut self, slots: usize) {
-        self.actions.continuous.grow(slots);
-        self.actions.discrete.grow(slots);
-        self.actions.extras.grow(slots);
+        self.actions.grow(slots);
         grow(&mut self.landed, slots, NO_ACTION);
         grow(&mut self.delays, slots, 0);
     }
 
+    pub(crate) fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    #[inline]
+    pub(crate) fn actions(&self) -> &ActionTable {
+        &self.actions
+    }
+
+    #[inline]
+    pub(crate) fn has_action(&self, slot: usize) -> bool {
+        self.landed.get(slot).is_some_and(|&tick| tick != NO_ACTION)
+    }
+
+    /// The tick on which a slot's action landed, or 0 if it has none.
+    #[inline]
+    pub(crate) fn landed(&self, slot: usize) -> u64 {
+        self.landed[slot]
+    }
+
+    pub(crate) fn delay(&self, slot: usize) -> u32 {
+        self.delays[slot]
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, slot: usize, action: ActionRow, landed: u64, delay: u32) {
+        self.actions.set(slot, action);
+        self.landed[slot] = landed;
+        self.delays[slot] = delay;
+    }
+
     pub(crate) fn clear(&mut self, slot: usize) {
-        (self.landed[slot], self.delays[slot]) = (NO_ACTION, 0);
-        self.actions.continuous.clear(slot);
-        self.actions.discrete.clear(slot);
-        self.actions.extras.clear(slot);
+        self.actions.clear(slot);
+        self.landed[slot] = NO_ACTION;
+        self.delays[slot] = 0;
     }
 }
 
+/// The held actions of all behaviours.
 #[derive(Resource, Default)]
 pub(crate) struct HeldActions {
-    pub(crate) tick: u64,
-    /// Indexed like the engine's behaviours.
-    pub(crate) behaviors: Vec<(Option<crate::BehaviorId>, Held)>,
+    tick: u64,
+    tables: ByBehavior<HeldTable>,
 }
 
 impl HeldActions {
+    /// The engine's tick, for systems that cannot borrow the engine.
     #[inline]
-    pub(crate) fn get(&self, behavior: crate::BehaviorId) -> Option<&Held> {
-        self.behaviors
-            .get(behavior.index())
-            .filter(|(id, _)| *id == Some(behavior))
-            .map(|(_, held)| held)
+    pub(crate) fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    pub(crate) fn set_tick(&mut self, tick: u64) {
+        self.tick = tick;
+    }
+
+    pub(crate) fn add_behavior(&mut self, behavior: BehaviorId, spec: Spec) {
+        self.tables.insert(behavior, HeldTable::new(spec));
+    }
+
+    pub(crate) fn remove_behavior(&mut self, behavior: BehaviorId) {
+        self.tables.remove(behavior);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, behavior: BehaviorId) -> Option<&HeldTable> {
+        self.tables.get(behavior)
     }
 
     /// The table of a behaviour that exists.
-    pub(crate) fn of(&mut self, behavior: crate::BehaviorId) -> &mut Held {
-        &mut self.behaviors[behavior.index()].1
+    pub(crate) fn of(&self, behavior: BehaviorId) -> &HeldTable {
+        self.get(behavior).expect("a behaviour and its table are added together")
+    }
+
+    /// The table of a behaviour that exists.
+    pub(crate) fn of_mut(&mut self, behavior: BehaviorId) -> &mut HeldTable {
+        self.tables.get_mut(behavior).expect("a behaviour and its table are added together")
     }
 }

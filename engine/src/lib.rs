@@ -13,7 +13,8 @@
 #[cfg(feature = "asset")]
 mod asset;
 mod batch;
-mod crowd;
+mod behavior_id;
+mod core;
 mod ecs;
 mod engine;
 mod error;
@@ -26,14 +27,16 @@ mod pool;
 mod schedule;
 mod snapshot;
 mod stats;
+mod table;
 mod trace;
 pub mod training;
 
+pub use crate::core::{Episode, EpisodeStart, Outcome};
 #[cfg(feature = "asset")]
 pub use asset::{ModelAsset, ModelLoaderSettings, PolicyAssetSystems, PolicyLoaded};
-pub use crowd::{Episode, EpisodeStart, Outcome};
+pub use behavior_id::BehaviorId;
 pub use ecs::*;
-pub use engine::{BehaviorId, Engine, Settings};
+pub use engine::{Engine, Settings};
 pub use error::Error;
 pub use fault::{Fault, FaultKind};
 pub use inspect::{DecisionRecord, LastDecision};

@@ -16,6 +16,9 @@ pub struct MemoryUse {
     pub scratch: usize,
     /// Per-agent state: schedule, actions, rewards, recurrent memory and stacked frames.
     pub agents: usize,
+    /// What is kept for a trainer, for recorders and for [`LastDecision`](crate::LastDecision).
+    #[cfg_attr(feature = "reflect", reflect(default))]
+    pub records: usize,
 }
 
 impl MemoryUse {
@@ -25,147 +28,145 @@ impl MemoryUse {
             .saturating_add(self.batches)
             .saturating_add(self.scratch)
             .saturating_add(self.agents)
+            .saturating_add(self.records)
+    }
+
+    pub(crate) fn of_records(records: usize) -> Self {
+        Self { records, ..Self::default() }
+    }
+
+    fn combine(self, other: Self, operation: fn(usize, usize) -> usize) -> Self {
+        Self {
+            weights: operation(self.weights, other.weights),
+            batches: operation(self.batches, other.batches),
+            scratch: operation(self.scratch, other.scratch),
+            agents: operation(self.agents, other.agents),
+            records: operation(self.records, other.records),
+        }
     }
 
     pub(crate) fn plus(self, other: Self) -> Self {
-        Self {
-            weights: self.weights.saturating_add(other.weights),
-            batches: self.batches.saturating_add(other.batches),
-            scratch: self.scratch.saturating_add(other.scratch),
-            agents: self.agents.saturating_add(other.agents),
-        }
+        self.combine(other, usize::saturating_add)
+    }
+
+    fn minus(self, other: Self) -> Self {
+        self.combine(other, usize::saturating_sub)
+    }
+
+    /// The purpose that takes the most, and how a game can make it take less.
+    fn largest_purpose(self) -> (&'static str, &'static str) {
+        let purposes = [
+            (self.weights, "weights", "use a smaller model"),
+            (self.batches, "batches", "lower `max_decisions` or the latency"),
+            (self.scratch, "scratch", "use fewer workers or a lower latency"),
+            (self.agents, "agent state", "use fewer agents"),
+            (self.records, "records", "train, record or inspect fewer agents"),
+        ];
+        let (_, purpose, advice) = purposes.into_iter().max().unwrap_or_default();
+        (purpose, advice)
     }
 }
 
 impl fmt::Display for MemoryUse {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { weights, batches, scratch, agents } = self;
+        let Self { weights, batches, scratch, agents, records } = self;
         write!(
             formatter,
-            "{} bytes (weights {weights}, batches {batches}, scratch {scratch}, agent state {agents})",
+            "{} bytes (weights {weights}, batches {batches}, scratch {scratch}, agent state {agents}",
             self.total()
-        )
-    }
-}
-
-/// What one behaviour may grow into.
-#[derive(Clone, Copy)]
-pub(crate) struct Headroom {
-    pub(crate) limit: Option<usize>,
-    /// What the other behaviours hold.
-    pub(crate) others: MemoryUse,
-}
-
-impl Headroom {
-    /// Checks that a behaviour can go from `now` to `then`.
-    pub(crate) fn check(self, behavior: &str, now: MemoryUse, then: MemoryUse) -> Result {
-        /// Growth this large is first tried on the allocator, whose refusal would otherwise abort.
-        const WORTH_ASKING: usize = 1 << 30;
-        let growth = then.total().saturating_sub(now.total());
-        let needed = self.others.plus(then);
-        let over_limit = self.limit.filter(|&limit| growth > 0 && needed.total() > limit);
-        if over_limit.is_none()
-            && (growth < WORTH_ASKING || Vec::<u8>::new().try_reserve_exact(growth).is_ok())
-        {
-            return Ok(());
+        )?;
+        if *records > 0 {
+            write!(formatter, ", records {records}")?;
         }
-        let purposes = [
-            (then.weights.saturating_sub(now.weights), "weights", "use a smaller model"),
-            (
-                then.batches.saturating_sub(now.batches),
-                "batches",
-                "lower `max_decisions` or the latency",
-            ),
-            (
-                then.scratch.saturating_sub(now.scratch),
-                "scratch",
-                "use fewer workers or a lower latency",
-            ),
-            (then.agents.saturating_sub(now.agents), "agent state", "use fewer agents"),
-        ];
-        let ((_, purpose, advice), behavior) =
-            (purposes.into_iter().max().unwrap_or_default(), behavior.to_owned());
-        Err(match over_limit {
-            Some(limit) => Error::MemoryLimit { behavior, purpose, needed, limit, advice },
-            None => Error::OutOfMemory { behavior, purpose, needed, advice },
-        })
+        formatter.write_str(")")
     }
 }
 
-/// Lengthens a column to exactly `len`, where `resize` would double its capacity.
-pub(crate) fn grow<T: Clone>(column: &mut Vec<T>, len: usize, fill: T) {
-    if len > column.len() {
-        column.reserve_exact(len - column.len());
-        column.resize(len, fill);
-    }
+/// The running total of what the engine holds. Whatever grows or shrinks tells it first.
+#[derive(Clone)]
+pub(crate) struct MemoryAccount {
+    limit: Option<usize>,
+    held: MemoryUse,
 }
 
-/// Gives a list room for exactly `len` entries in all.
-pub(crate) fn make_room<T>(list: &mut Vec<T>, len: usize) {
-    list.reserve_exact(len.saturating_sub(list.len()));
-}
-
-/// Fixed-width rows in one allocation.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Table<T> {
-    values: Vec<T>,
-    width: usize,
-}
-
-impl<T: Copy + Default> Table<T> {
-    pub(crate) fn new(rows: usize, width: usize) -> Self {
-        Self { values: vec![T::default(); rows * width], width }
+impl MemoryAccount {
+    pub(crate) fn new(limit: Option<usize>) -> Self {
+        Self { limit, held: MemoryUse::default() }
     }
 
-    #[inline]
-    pub(crate) fn width(&self) -> usize {
-        self.width
+    pub(crate) fn held(&self) -> MemoryUse {
+        self.held
     }
 
-    pub(crate) fn grow(&mut self, rows: usize) {
-        grow(&mut self.values, rows * self.width, T::default());
+    /// The bytes that are left under the limit.
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| limit.saturating_sub(self.held.total()))
     }
 
-    #[inline]
-    pub(crate) fn row(&self, row: usize) -> &[T] {
-        self.rows(row..row + 1)
+    /// Lets something of a behaviour's go from holding `old` to holding `new`, unless that passes
+    /// the limit or is more than the system will give.
+    pub(crate) fn request(&mut self, behavior: &str, old: MemoryUse, new: MemoryUse) -> Result {
+        let needed = self.check_limit(behavior, old, new)?;
+        if !self.system_has_room(old.total(), new.total().saturating_sub(old.total())) {
+            let (purpose, advice) = new.minus(old).largest_purpose();
+            let behavior = behavior.to_owned();
+            return Err(Error::OutOfMemory { behavior, purpose, needed, advice });
+        }
+        self.held = needed;
+        Ok(())
     }
 
-    #[inline]
-    pub(crate) fn row_mut(&mut self, row: usize) -> &mut [T] {
-        self.rows_mut(row..row + 1)
+    /// [`Self::request`] for records alone.
+    pub(crate) fn request_records(&mut self, behavior: &str, old: usize, new: usize) -> Result {
+        self.request(behavior, MemoryUse::of_records(old), MemoryUse::of_records(new))
     }
 
-    #[inline]
-    pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> &[T] {
-        &self.values[rows.start * self.width..rows.end * self.width]
+    /// The same for records that a recorder has allocated already.
+    pub(crate) fn admit_records(&mut self, behavior: &str, old: usize, new: usize) -> Result {
+        self.held =
+            self.check_limit(behavior, MemoryUse::of_records(old), MemoryUse::of_records(new))?;
+        Ok(())
     }
 
-    #[inline]
-    pub(crate) fn rows_mut(&mut self, rows: std::ops::Range<usize>) -> &mut [T] {
-        &mut self.values[rows.start * self.width..rows.end * self.width]
-    }
-
-    /// Copies as much of `source` as fits into a row, and leaves the rest.
-    #[inline]
-    pub(crate) fn set(&mut self, row: usize, source: &[T]) {
-        // Most rows hold a few values or none, for which a call to `memcpy` costs more than the copy.
-        match (self.row_mut(row), source) {
-            ([], _) => {}
-            ([only], [value]) => *only = *value,
-            ([first, second], &[one, two]) => (*first, *second) = (one, two),
-            (target, _) => {
-                let len = target.len().min(source.len());
-                target[..len].copy_from_slice(&source[..len]);
+    /// Returns what would be held after the change.
+    fn check_limit(&self, behavior: &str, old: MemoryUse, new: MemoryUse) -> Result<MemoryUse> {
+        let needed = self.held.minus(old).plus(new);
+        match self.limit {
+            Some(limit) if new.total() > old.total() && needed.total() > limit => {
+                let (purpose, advice) = new.minus(old).largest_purpose();
+                let behavior = behavior.to_owned();
+                Err(Error::MemoryLimit { behavior, purpose, needed, limit, advice })
             }
+            _ => Ok(needed),
         }
     }
 
-    pub(crate) fn copy_row(&mut self, from: usize, to: usize) {
-        self.values.copy_within(from * self.width..(from + 1) * self.width, to * self.width);
+    /// Notes a change that needs no permission.
+    pub(crate) fn replace(&mut self, old: MemoryUse, new: MemoryUse) {
+        self.held = self.held.minus(old).plus(new);
     }
 
-    pub(crate) fn clear(&mut self, row: usize) {
-        self.row_mut(row).fill(T::default());
+    pub(crate) fn release(&mut self, freed: MemoryUse) {
+        self.held = self.held.minus(freed);
+    }
+
+    /// Tries the growth on the allocator, whose refusal would otherwise abort the process.
+    fn system_has_room(&self, old_bytes: usize, growth: usize) -> bool {
+        /// The allocator is asked each time the total passes a multiple of this.
+        const STEP: usize = 64 << 10;
+        /// Covers growth until the next step, and the tables that are too small to count. The
+        /// system's allocator may take a megabyte at a time for those.
+        const MARGIN: usize = 16 * STEP;
+        let held = self.held.total();
+        if held.saturating_add(growth) / STEP == held / STEP {
+            return true;
+        }
+        // An array may have to move as it grows, and then exists twice for a moment.
+        let moved = old_bytes / 4;
+        let mut trial = Vec::<u8>::new();
+        let outcome = trial.try_reserve_exact(growth.saturating_add(moved).saturating_add(MARGIN));
+        // The compiler may otherwise leave out an allocation that nothing uses.
+        std::hint::black_box(&trial);
+        outcome.is_ok()
     }
 }

@@ -1,14 +1,14 @@
 //! Ties a behaviour's policies to assets, and swaps each in when its asset changes.
 
 use super::ModelAsset;
-use crate::crowd::{Crowd, Shared};
-use crate::error::{Error, Result};
-use crate::{BehaviorId, Engine, Fault, FaultKind, Model, Policy};
+use crate::behavior_id::BehaviorId;
+use crate::core::{BehaviorState, Context, Core};
+use crate::fault::{Fault, FaultKind};
 use bevy_asset::{AssetLoadError, AssetServer, Assets, Handle, LoadState};
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::RunSystemOnce;
+use bevy_ecs::system::SystemParam;
 use std::sync::{Arc, Weak};
-use throng_policies::LoadError;
+use throng_policies::{LoadError, Model, Policy};
 
 /// Where, in `PreUpdate`, the models that have loaded are swapped in.
 #[derive(SystemSet, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,14 +22,14 @@ pub struct PolicyLoaded {
     pub behavior: BehaviorId,
     /// The policy's name in it, such as `"default"`.
     pub name: String,
-    /// Its new [`Engine::policy_version`].
+    /// Its new [`Engine::policy_version`](crate::Engine::policy_version).
     pub version: u32,
 }
 
 /// One named policy that follows an asset.
-#[derive(Clone)]
-pub(crate) struct Link {
-    pub(crate) name: String,
+struct Link {
+    behavior: BehaviorId,
+    policy: String,
     handle: Handle<ModelAsset>,
     /// The latest load that was tried, whether or not it fitted.
     tried: Weak<Model>,
@@ -37,115 +37,128 @@ pub(crate) struct Link {
     reported: Weak<AssetLoadError>,
 }
 
-impl Link {
-    pub(crate) fn new(name: String, handle: Handle<ModelAsset>) -> Self {
-        Self { name, handle, tried: Weak::new(), reported: Weak::new() }
+/// The policies of all behaviours that follow an asset.
+#[derive(Default)]
+pub(crate) struct AssetLinks {
+    links: Vec<Link>,
+}
+
+impl AssetLinks {
+    pub(crate) fn link(&mut self, behavior: BehaviorId, policy: &str, handle: Handle<ModelAsset>) {
+        self.unlink(behavior, policy);
+        let policy = policy.to_owned();
+        self.links.push(Link {
+            behavior,
+            policy,
+            handle,
+            tried: Weak::new(),
+            reported: Weak::new(),
+        });
     }
-}
 
-/// Whether `now` is other than what was seen last, which it then becomes.
-fn is_news<T>(seen: &mut Weak<T>, now: &Arc<T>) -> bool {
-    !std::mem::replace(seen, Arc::downgrade(now)).ptr_eq(seen)
-}
-
-impl Engine {
-    /// Makes the policy of this name follow an asset, as
-    /// [`Behavior::policy_asset`](crate::Behavior::policy_asset) does. The present one stays until
-    /// the asset has loaded. [`Self::set_policy`] lets go of the asset.
-    ///
-    /// # Errors
-    /// If there is no policy of this name.
-    pub fn set_policy_asset(
-        &mut self,
-        behavior: BehaviorId,
-        name: &str,
-        model: Handle<ModelAsset>,
-    ) -> Result<(), Error> {
-        let (crowd, _) = self.crowd_mut(behavior).ok_or(Error::UnknownBehavior)?;
-        crowd.policy_index(name)?;
-        crowd.assets.retain(|link| link.name != name);
-        crowd.assets.push(Link::new(name.to_owned(), model));
-        Ok(())
+    pub(crate) fn unlink(&mut self, behavior: BehaviorId, policy: &str) {
+        self.links.retain(|link| link.behavior != behavior || link.policy != policy);
     }
-}
 
-/// It compares, and reads no asset messages, so that a link made at any time misses nothing.
-pub(super) fn swap_policies(
-    mut engine: ResMut<Engine>,
-    (models, server): (Res<Assets<ModelAsset>>, Res<AssetServer>),
-    mut loaded: MessageWriter<PolicyLoaded>,
-    mut faults: MessageWriter<Fault>,
-) {
-    let engine = engine.bypass_change_detection();
-    for index in 0..engine.crowds.len() {
-        let linked = engine.crowds[index].as_ref().filter(|crowd| !crowd.assets.is_empty());
-        let Some(behavior) = linked.map(|crowd| crowd.id) else { continue };
-        let Ok((crowd, shared, headroom)) = engine.growing(behavior) else { continue };
-        let mut links = std::mem::take(&mut crowd.assets);
-        for Link { name, handle, tried, reported } in &mut links {
-            if let Some(asset) = models.get(&*handle).filter(|asset| is_news(tried, &asset.0)) {
-                let model = asset.model();
-                match crowd.set_policy(name, Arc::new(model.clone()), shared, headroom) {
-                    Ok(()) => {
-                        let version = crowd.policy_version(name).unwrap_or_default();
-                        log::info!(
-                            "`{}` is now version {version} of the policy `{name}` of the behaviour `{}`",
-                            model.name(),
-                            crowd.name
-                        );
-                        loaded.write(PolicyLoaded { behavior, name: name.clone(), version });
-                    }
-                    Err(error) => {
-                        let fault = not_loaded(crowd, shared, name, &error);
-                        log::error!("{fault}");
-                        faults.write(fault);
-                    }
-                }
-            }
-            // Bevy has logged this one.
-            if let Some(LoadState::Failed(error)) = server.get_load_state(&*handle)
-                && is_news(reported, &error)
-            {
-                let exact = match &*error {
-                    AssetLoadError::AssetLoaderError(error) => {
-                        error.error().downcast_ref::<LoadError>()
-                    }
-                    _ => None,
-                };
-                // A loader's error ends in a line break, and perhaps a backtrace.
-                let cause = exact.map_or_else(
-                    || error.to_string().lines().take(1).collect(),
-                    LoadError::to_string,
-                );
-                faults.write(not_loaded(crowd, shared, name, &cause));
+    pub(crate) fn remove_behavior(&mut self, behavior: BehaviorId) {
+        self.links.retain(|link| link.behavior != behavior);
+    }
+
+    /// It compares, and reads no asset messages, so that a link made at any time misses nothing.
+    pub(crate) fn swap_policies(&mut self, core: &mut Core, swapper: &mut Swapper) {
+        for link in &mut self.links {
+            if let Ok((behavior, context)) = core.behavior_mut(link.behavior) {
+                swapper.swap_in_new_model(link, behavior, context);
+                swapper.report_failed_load(link, behavior, context);
             }
         }
-        crowd.assets = links;
     }
 }
 
-/// It does not wait in the engine's outbox, since a game may be paused while it loads.
-fn not_loaded(
-    crowd: &Crowd,
-    shared: &mut Shared,
-    name: &str,
-    cause: &dyn std::fmt::Display,
-) -> Fault {
-    shared.faults.total += 1;
-    let outcome = match crowd.policy_version(name) {
-        Some(0) => format!("the agents of the policy `{name}` are still waiting"),
-        _ => format!("the policy `{name}` stays as it was"),
-    };
-    let detail = Some(format!("{cause}; {outcome}").into());
-    Fault { detail, ..crowd.fault(FaultKind::PolicyNotLoaded, None) }
+/// What swapping reads from the world, and where it says what happened.
+#[derive(SystemParam)]
+pub(crate) struct Swapper<'w> {
+    models: Res<'w, Assets<ModelAsset>>,
+    server: Res<'w, AssetServer>,
+    loaded: MessageWriter<'w, PolicyLoaded>,
+    /// Faults do not wait in the engine's outbox, since a game may be paused while it loads.
+    faults: MessageWriter<'w, Fault>,
 }
 
-/// Gives a new behaviour the models that have loaded already, so that no tick goes without them.
-pub(crate) fn swap_policies_now(world: &mut World, behavior: BehaviorId) {
-    let crowd = world.resource::<Engine>().crowd(behavior);
-    if crowd.is_some_and(|crowd| !crowd.assets.is_empty())
-        && let Err(cause) = world.run_system_once(swap_policies)
+impl Swapper<'_> {
+    fn swap_in_new_model(
+        &mut self,
+        link: &mut Link,
+        behavior: &mut BehaviorState,
+        context: &mut Context,
+    ) {
+        let Some(asset) = self.models.get(&link.handle) else { return };
+        if !replace_if_other(&mut link.tried, &asset.0) {
+            return;
+        }
+        let model = asset.model();
+        let name = &link.policy;
+        match behavior.set_policy(name, Arc::new(model.clone()), context) {
+            Ok(()) => {
+                let version = behavior.policies().version(name).unwrap_or_default();
+                log::info!(
+                    "`{}` is now version {version} of the policy `{name}` of the behaviour `{}`",
+                    model.name(),
+                    behavior.name()
+                );
+                self.loaded.write(PolicyLoaded {
+                    behavior: link.behavior,
+                    name: name.clone(),
+                    version,
+                });
+            }
+            Err(error) => {
+                let fault = not_loaded(behavior, name, &error);
+                log::error!("{fault}");
+                context.faults.count_only();
+                self.faults.write(fault);
+            }
+        }
+    }
+
+    /// Bevy has already logged the failure.
+    fn report_failed_load(
+        &mut self,
+        link: &mut Link,
+        behavior: &BehaviorState,
+        context: &mut Context,
+    ) {
+        if let Some(LoadState::Failed(error)) = self.server.get_load_state(&link.handle)
+            && replace_if_other(&mut link.reported, &error)
+        {
+            context.faults.count_only();
+            self.faults.write(not_loaded(behavior, &link.policy, &describe(&error)));
+        }
+    }
+}
+
+/// Makes `seen` refer to `now`, and returns whether it referred to anything else.
+fn replace_if_other<T>(seen: &mut Weak<T>, now: &Arc<T>) -> bool {
+    let now = Arc::downgrade(now);
+    let is_other = !seen.ptr_eq(&now);
+    *seen = now;
+    is_other
+}
+
+fn describe(error: &AssetLoadError) -> String {
+    if let AssetLoadError::AssetLoaderError(error) = error
+        && let Some(error) = error.error().downcast_ref::<LoadError>()
     {
-        log::error!("cannot use a model asset; add `ThrongPlugin` after `AssetPlugin`: {cause}");
+        return error.to_string();
     }
+    // Any other error ends in a line break, and perhaps a backtrace.
+    error.to_string().lines().take(1).collect()
+}
+
+fn not_loaded(behavior: &BehaviorState, policy: &str, cause: &dyn std::fmt::Display) -> Fault {
+    let outcome = match behavior.policies().version(policy) {
+        Some(0) => format!("the agents of the policy `{policy}` are still waiting"),
+        _ => format!("the policy `{policy}` stays as it was"),
+    };
+    behavior.identity().fault(FaultKind::PolicyNotLoaded).with_detail(format!("{cause}; {outcome}"))
 }

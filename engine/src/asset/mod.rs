@@ -5,16 +5,16 @@ mod links;
 mod loader;
 mod sidecar;
 
-pub(crate) use links::{Link, swap_policies_now};
+pub(crate) use links::{AssetLinks, Swapper};
 pub use links::{PolicyAssetSystems, PolicyLoaded};
 pub use loader::ModelLoaderSettings;
 
-use crate::{Model, ThrongSystems};
 use bevy_app::{App, PreUpdate};
-use bevy_asset::{Asset, AssetApp, AssetServer, AssetTrackingSystems};
+use bevy_asset::{Asset, AssetApp, AssetServer};
 use bevy_ecs::prelude::*;
 use bevy_reflect::TypePath;
 use std::sync::Arc;
+use throng_policies::Model;
 
 /// A compiled [`Model`], as `asset_server.load("ball.onnx")` gives it.
 ///
@@ -38,13 +38,14 @@ impl From<Model> for ModelAsset {
     }
 }
 
-/// Does nothing in an app that has no asset server, or that has been set up already.
-pub(crate) fn install(app: &mut App) {
+/// Registers the asset type and its loaders. Returns whether it did, which it does not in an app
+/// that has no asset server, or that has been set up already.
+pub(crate) fn register(app: &mut App) -> bool {
     let world = app.world();
     if !world.contains_resource::<AssetServer>()
         || world.contains_resource::<sidecar::FailedLoads>()
     {
-        return;
+        return false;
     }
     let failed_loads = sidecar::FailedLoads::default();
     app.init_asset::<ModelAsset>()
@@ -53,12 +54,6 @@ pub(crate) fn install(app: &mut App) {
         .register_asset_loader(sidecar::SidecarLoader)
         .insert_resource(failed_loads)
         .add_message::<PolicyLoaded>()
-        .configure_sets(
-            PreUpdate,
-            PolicyAssetSystems.after(AssetTrackingSystems).before(ThrongSystems::Tick),
-        )
-        .add_systems(
-            PreUpdate,
-            (links::swap_policies, sidecar::retry_failed_loads).in_set(PolicyAssetSystems),
-        );
+        .add_systems(PreUpdate, sidecar::retry_failed_loads.in_set(PolicyAssetSystems));
+    true
 }

@@ -1,16 +1,34 @@
-//! Runs a batch a part at a time on the calling thread, pausing inside a tile where needed.
+//! Runs a batch a little at a time on the calling thread.
+//!
+//! It pauses between a policy's steps. Where one step of a whole tile would be too much, it also
+//! cuts the tile into *parts* of fewer rows, which changes no result.
 
 use super::Work;
-use super::mounted::Seat;
+use super::loaded_policy::TileRunner;
+use super::work::StepOutcome;
+use bevy_platform::time::Instant;
+use std::ops::Range;
+use std::time::Duration;
+
+/// The work after which a call ends, to look at the clock: about 8 µs of AVX2.
+const TIMED_CALL_COST: u64 = 250_000;
 
 /// How far a batch has come.
 #[derive(Default)]
 pub(super) struct Slicer {
     tile: usize,
-    step: usize,
-    /// Held while the current tile is paused.
-    seat: Option<Seat>,
+    /// How many of that tile's rows are finished.
+    rows_done: usize,
+    paused: Option<PausedPart>,
+    /// The longest timed call so far in the part that is under way.
+    longest_call: Duration,
     work_done: u64,
+}
+
+struct PausedPart {
+    rows: Range<usize>,
+    next_step: usize,
+    runner: TileRunner,
 }
 
 impl Slicer {
@@ -19,24 +37,77 @@ impl Slicer {
     }
 
     /// Runs whole steps until at least `target` of the batch's cost is done, or all of it.
-    pub(super) fn advance(&mut self, work: &Work, target: u64) {
+    pub(super) fn run_until(&mut self, work: &Work, target: u64) {
         while self.work_done < target && self.tile < work.tile_count() {
-            let (policy, rows) = work.tile(self.tile);
-            let (costs, rows) = (&policy.costs_before, rows.len() as u64);
-            let wanted = costs[self.step].saturating_add((target - self.work_done).div_ceil(rows));
-            let end = costs.partition_point(|&cost| cost < wanted).min(policy.step_count());
-            self.seat = work.run_steps(self.tile, self.seat.take(), self.step..end);
-            // With no seat the tile is over, which after a panic is ahead of time.
-            let reached = if self.seat.is_some() { end } else { policy.step_count() };
-            self.work_done += rows * (costs[reached] - costs[self.step]);
-            (self.tile, self.step) =
-                if self.seat.is_some() { (self.tile, end) } else { (self.tile + 1, 0) };
+            let (policy, _) = work.tile(self.tile);
+            let cost = target - self.work_done;
+            // A policy of one step, such as a script, can only be paused between rows.
+            let max_rows = if policy.step_count() == 1 {
+                usize::try_from(cost.div_ceil(policy.row_cost())).unwrap_or(usize::MAX)
+            } else {
+                usize::MAX
+            };
+            self.call_policy(work, cost, max_rows);
         }
     }
 
+    /// Makes one call that should take `limit` at most, in an unfinished batch. Returns its time.
+    pub(super) fn run_timed(&mut self, work: &Work, limit: Duration) -> Duration {
+        let (policy, _) = work.tile(self.tile);
+        let start = Instant::now();
+        let rows = self.call_policy(work, TIMED_CALL_COST, policy.timed_rows());
+        let elapsed = start.elapsed();
+        self.longest_call = self.longest_call.max(elapsed);
+        if self.paused.is_none() {
+            policy.adapt_timed_rows(rows, self.longest_call, limit);
+            self.longest_call = Duration::ZERO;
+        }
+        elapsed
+    }
+
+    /// Runs steps that cost at least `cost`, of the paused part or of a new one of up to `max_rows`
+    /// rows. It stops at the end of the part. Returns how many rows the part has.
+    fn call_policy(&mut self, work: &Work, cost: u64, max_rows: usize) -> usize {
+        let (policy, tile_rows) = work.tile(self.tile);
+        let (rows, first_step, runner) = match self.paused.take() {
+            Some(part) => (part.rows, part.next_step, Some(part.runner)),
+            None => {
+                let start = tile_rows.start + self.rows_done;
+                let count = max_rows.min(tile_rows.end - start);
+                (start..start + count, 0, None)
+            }
+        };
+        let count = rows.len();
+        let cost_so_far = policy.cost_before(first_step);
+        let end_step =
+            policy.steps_to_reach(cost_so_far.saturating_add(cost.div_ceil(count as u64)));
+
+        match work.run_steps(self.tile, rows.clone(), runner, first_step..end_step) {
+            StepOutcome::Paused(runner) => {
+                self.work_done += count as u64 * (policy.cost_before(end_step) - cost_so_far);
+                self.paused = Some(PausedPart { rows, next_step: end_step, runner });
+            }
+            StepOutcome::Finished => {
+                self.work_done += count as u64 * (policy.row_cost() - cost_so_far);
+                self.rows_done += count;
+            }
+            StepOutcome::Panicked => {
+                let rows_left = (tile_rows.end - rows.start) as u64;
+                self.work_done += rows_left * policy.row_cost() - count as u64 * cost_so_far;
+                self.rows_done = tile_rows.len();
+            }
+        }
+        if self.rows_done == tile_rows.len() {
+            self.tile += 1;
+            self.rows_done = 0;
+        }
+        count
+    }
+
     pub(super) fn cancel(self, work: &Work) {
-        if let Some(seat) = self.seat {
-            work.tile(self.tile).0.give_back(seat);
+        if let Some(part) = self.paused {
+            let (policy, _) = work.tile(self.tile);
+            policy.give_back(part.runner);
         }
     }
 }

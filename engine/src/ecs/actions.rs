@@ -1,9 +1,8 @@
 //! The system parameters that read agents' actions, and that set them by hand.
 
-use crate::crowd::roster::Flags;
-use crate::engine::Stage;
+use crate::core::IdleReason;
 use crate::error::{Error, Result, require};
-use crate::held::{Held, HeldActions, NO_ACTION};
+use crate::held::{ActionRow, HeldActions, HeldTable};
 use crate::observe::all_finite;
 use crate::{Agent, Engine};
 use bevy_ecs::prelude::*;
@@ -19,19 +18,16 @@ impl Actions<'_> {
     /// An agent's latest action. It is `None` until the episode's first decision has landed.
     #[inline]
     pub fn get<B>(&self, agent: &Agent<B>) -> Option<Action<'_>> {
-        let (held, slot) = (self.held.get(agent.behavior_id())?, agent.slot()?);
-        (*held.landed.get(slot)? != NO_ACTION).then_some(Action {
-            held,
-            slot,
-            tick: self.held.tick,
-        })
+        let (behavior, slot) = agent.place()?;
+        let held = self.held.get(behavior)?;
+        held.has_action(slot).then_some(Action { held, slot, tick: self.held.tick() })
     }
 }
 
 /// One agent's action. It is held until the next decision lands, or the episode ends.
 #[derive(Clone, Copy)]
 pub struct Action<'a> {
-    held: &'a Held,
+    held: &'a HeldTable,
     slot: usize,
     tick: u64,
 }
@@ -40,32 +36,30 @@ impl<'a> Action<'a> {
     /// The continuous values. They are finite.
     #[inline]
     pub fn continuous(&self) -> &'a [f32] {
-        self.held.actions.continuous.row(self.slot)
+        self.held.actions().continuous.row(self.slot)
     }
 
     /// The choice in each discrete branch. Each was allowed on [`Self::observed_tick`].
     #[inline]
     pub fn discrete(&self) -> &'a [u32] {
-        self.held.actions.discrete.row(self.slot)
+        self.held.actions().discrete.row(self.slot)
     }
 
     /// An output that was declared with [`Behavior::extra`](crate::Behavior::extra).
     pub fn extra(&self, name: &str) -> Option<&'a [f32]> {
-        Some(
-            &self.held.actions.extras.row(self.slot)
-                [self.held.spec.extras().field(name)?.columns()],
-        )
+        let columns = self.held.spec().extras().field(name)?.columns();
+        Some(&self.held.actions().extras.row(self.slot)[columns])
     }
 
     /// Whether it landed on this tick.
     #[inline]
     pub fn is_new(&self) -> bool {
-        self.held.landed[self.slot] == self.tick
+        self.held.landed(self.slot) == self.tick
     }
 
     /// The tick on which its observation and its mask were written.
     pub fn observed_tick(&self) -> u64 {
-        self.held.landed[self.slot] - u64::from(self.held.delays[self.slot])
+        self.held.landed(self.slot) - u64::from(self.held.delay(self.slot))
     }
 }
 
@@ -101,11 +95,13 @@ impl Overrides<'_> {
         discrete: &[u32],
     ) -> Result<(), Error> {
         // An action given between ticks is new on the next one.
-        let landed = self.engine.tick() + u64::from(self.engine.stage == Stage::BetweenTicks);
-        let (crowd, shared, slot) = self.engine.agent_mut(agent).ok_or(Error::UnknownAgent)?;
-        let actions = crowd.spec.actions();
-        let fits = (continuous.len(), discrete.len())
-            == (actions.continuous(), actions.branches().len())
+        let clock = self.engine.context().clock;
+        let landed = clock.tick() + u64::from(clock.is_between_ticks());
+        let (behavior, slot) = agent.place().ok_or(Error::UnknownAgent)?;
+        let mut agent = self.engine.agent_mut(behavior, slot).ok_or(Error::UnknownAgent)?;
+        let actions = agent.actions();
+        let fits = continuous.len() == actions.continuous()
+            && discrete.len() == actions.branches().len()
             && discrete
                 .iter()
                 .zip(actions.branches())
@@ -113,21 +109,19 @@ impl Overrides<'_> {
         require!(
             fits && all_finite(continuous),
             "the action {continuous:?}, {discrete:?} does not fit the behaviour `{}`, which has {actions}",
-            crowd.name
+            agent.behavior_name()
         );
-        crowd.set_idle(slot, Flags::OVERRIDDEN, true, shared);
-        let held = self.held.of(crowd.id);
+        agent.set_idle(IdleReason::Overridden, true);
+        let held = self.held.of_mut(behavior);
         held.clear(slot);
-        held.actions.continuous.set(slot, continuous);
-        held.actions.discrete.set(slot, discrete);
-        held.landed[slot] = landed;
+        held.set(slot, ActionRow { continuous, discrete, extras: &[] }, landed, 0);
         Ok(())
     }
 
     /// Gives an agent back to its policy. Its last action stays until the next decision lands.
     pub fn release<B>(&mut self, agent: &Agent<B>) {
-        if let Some((crowd, shared, slot)) = self.engine.agent_mut(agent) {
-            crowd.set_idle(slot, Flags::OVERRIDDEN, false, shared);
+        if let Some(mut agent) = agent.in_engine(&mut self.engine) {
+            agent.set_idle(IdleReason::Overridden, false);
         }
     }
 }

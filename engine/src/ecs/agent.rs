@@ -1,17 +1,12 @@
-//! The component that makes an entity an agent, and the hooks that keep the engine in step with it.
+//! The component that makes an entity an agent, and the one that says how it starts out.
 
-use crate::crowd::roster::Flags;
-use crate::crowd::{Crowd, Shared};
-use crate::held::HeldActions;
-use crate::{BehaviorId, Engine, Fault, FaultKind, LastDecision};
-use bevy_ecs::entity_disabling::Disabled;
-use bevy_ecs::lifecycle::HookContext;
+use super::membership::{join, leave};
+use crate::core::{AgentMut, NewAgent};
+use crate::{BehaviorId, Engine};
+use bevy_ecs::entity::{ComponentCloneCtx, SourceComponent};
 use bevy_ecs::prelude::*;
-use bevy_ecs::query::Allow;
-use bevy_ecs::world::DeferredWorld;
 #[cfg(feature = "reflect")]
 use bevy_reflect::std_traits::ReflectDefault;
-use std::any::TypeId;
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -25,10 +20,11 @@ const REFUSED: u32 = u32::MAX - 1;
 /// For a behaviour that was made from data, use [`Agent::of`].
 ///
 /// In observers, it has joined by `On<Add>`. It is still there in `On<Discard>`, but not in
-/// `On<Remove>`.
+/// `On<Remove>`. A clone of the entity is a new agent of the same behaviour.
 #[derive(Component)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[component(immutable, on_add = join::<B>, on_insert = join::<B>, on_discard = leave::<B>)]
+#[component(clone_behavior = Custom(clone_agent::<B>))]
 pub struct Agent<B: 'static = ()> {
     // Overwriting the component would skip the hooks, so only they can change these.
     behavior: AtomicU32,
@@ -41,6 +37,13 @@ pub struct Agent<B: 'static = ()> {
 /// A copy that is made by reflection gets this too, and joins as an agent of its own.
 fn no_slot() -> AtomicU32 {
     NO_SLOT.into()
+}
+
+fn clone_agent<B: 'static>(source: &SourceComponent, context: &mut ComponentCloneCtx) {
+    if let Some(agent) = source.read::<Agent<B>>() {
+        let behavior = agent.behavior_id().to_bits().into();
+        context.write_target_component(Agent::<B> { behavior, ..Agent::default() });
+    }
 }
 
 impl<B> Default for Agent<B> {
@@ -62,19 +65,43 @@ impl<B> Agent<B> {
         self.slot().map(|_| self.behavior_id())
     }
 
+    /// The behaviour that it has joined, or that it names.
     #[inline]
-    pub(crate) fn behavior_id(&self) -> BehaviorId {
+    pub(super) fn behavior_id(&self) -> BehaviorId {
         BehaviorId::from_bits(self.behavior.load(Relaxed))
     }
 
-    fn seat(&self, behavior: BehaviorId, slot: u32) {
-        self.behavior.store(behavior.to_bits(), Relaxed);
-        self.slot.store(slot, Relaxed);
+    #[inline]
+    fn slot(&self) -> Option<usize> {
+        let slot = self.slot.load(Relaxed);
+        (slot < REFUSED).then_some(slot as usize)
+    }
+
+    /// Its behaviour and slot, if it has joined.
+    #[inline]
+    pub(super) fn place(&self) -> Option<(BehaviorId, usize)> {
+        Some((self.behavior_id(), self.slot()?))
     }
 
     #[inline]
-    pub(crate) fn slot(&self) -> Option<usize> {
-        Some(self.slot.load(Relaxed)).filter(|&slot| slot < REFUSED).map(|slot| slot as usize)
+    pub(super) fn in_engine<'a>(&self, engine: &'a mut Engine) -> Option<AgentMut<'a>> {
+        let (behavior, slot) = self.place()?;
+        engine.agent_mut(behavior, slot)
+    }
+
+    /// Whether it has joined a behaviour, or been refused by one.
+    pub(super) fn has_tried_to_join(&self) -> bool {
+        self.slot.load(Relaxed) != NO_SLOT
+    }
+
+    /// Notes the slot that it was given, or with `None` that it was refused.
+    pub(super) fn set_place(&self, behavior: BehaviorId, slot: Option<usize>) {
+        self.behavior.store(behavior.to_bits(), Relaxed);
+        self.slot.store(slot.map_or(REFUSED, |slot| slot as u32), Relaxed);
+    }
+
+    pub(super) fn clear_slot(&self) {
+        self.slot.store(NO_SLOT, Relaxed);
     }
 }
 
@@ -90,18 +117,28 @@ impl<B> std::fmt::Debug for Agent<B> {
 
 /// How an agent starts out. Add it with the [`Agent`], or at least before its first tick.
 ///
-/// It is read once. Later changes go through [`Agents`](crate::Agents).
+/// It is read once. Later changes go through [`Agents`](crate::Agents). A clone of the entity
+/// starts out the same way, but with an id of its own.
 #[derive(Component, Clone, Debug, Default)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[must_use]
+#[component(clone_behavior = Custom(clone_setup))]
 pub struct AgentSetup {
-    pub(crate) id: Option<u64>,
-    pub(crate) policy: Option<Cow<'static, str>>,
+    id: Option<u64>,
+    policy: Option<Cow<'static, str>>,
     /// `Some(None)` means on request.
-    pub(crate) period: Option<Option<u32>>,
-    pub(crate) priority: u8,
-    pub(crate) team: u16,
-    pub(crate) group: u32,
+    period: Option<Option<u32>>,
+    priority: u8,
+    team: u16,
+    group: u32,
+}
+
+/// The original still has its id, so a clone of its entity takes the next free one.
+fn clone_setup(source: &SourceComponent, context: &mut ComponentCloneCtx) {
+    if let Some(setup) = source.read::<AgentSetup>() {
+        let id = if context.moving() { setup.id } else { None };
+        context.write_target_component(AgentSetup { id, ..setup.clone() });
+    }
 }
 
 impl AgentSetup {
@@ -135,139 +172,10 @@ impl AgentSetup {
     pub fn group(self, group: u32) -> Self {
         Self { group, ..self }
     }
-}
 
-fn join<B: 'static>(world: DeferredWorld, context: HookContext) {
-    join_entity::<B>(world, context.entity);
-}
-
-/// An agent whose marker has no behaviour yet joins when that is added.
-pub(super) fn join_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) {
-    let Some((agent, engine)) = world.get::<Agent<B>>(entity).zip(world.get_resource::<Engine>())
-    else {
-        return;
-    };
-    let given = agent.behavior_id();
-    let has_tried = agent.slot.load(Relaxed) != NO_SLOT && engine.crowd(given).is_some();
-    let behavior =
-        if TypeId::of::<B>() == TypeId::of::<()>() { Some(given) } else { engine.behavior::<B>() };
-    let Some(behavior) = behavior.filter(|_| !has_tried) else { return };
-    let setup = world.get::<AgentSetup>(entity).cloned();
-    let is_disabled = world.get::<Disabled>(entity).is_some();
-    let is_marked = world.get::<LastDecision>(entity).is_some();
-    let mut engine = world.resource_mut::<Engine>();
-    let joined = engine.growing(behavior).and_then(|(crowd, shared, headroom)| {
-        let slot = crowd.join(
-            entity,
-            setup.as_ref().unwrap_or(&AgentSetup::default()),
-            shared,
-            headroom,
-        )?;
-        crowd.roster[slot].flags.set(Flags::SET_UP, setup.is_some());
-        crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared);
-        crowd.set_marked(slot, is_marked);
-        Ok((slot, crowd.plan.slots))
-    });
-    let slot = match joined {
-        Ok((slot, slots)) => {
-            world.resource_mut::<HeldActions>().of(behavior).grow(slots);
-            slot as u32
-        }
-        Err(error) => {
-            report_refusal(
-                &mut engine,
-                behavior,
-                entity,
-                format!("the agent did not join, because {error}"),
-            );
-            REFUSED
-        }
-    };
-    world.get::<Agent<B>>(entity).inspect(|agent| agent.seat(behavior, slot));
-}
-
-fn report_refusal(engine: &mut Engine, behavior: BehaviorId, entity: Entity, detail: String) {
-    let fault = engine
-        .crowd(behavior)
-        .map_or(Fault::new(FaultKind::Refused), |crowd| crowd.fault(FaultKind::Refused, None));
-    engine.shared.faults.report(Fault {
-        entity: Some(entity),
-        detail: Some(detail.into()),
-        ..fault
-    });
-}
-
-fn leave<B: 'static>(world: DeferredWorld, context: HookContext) {
-    leave_entity::<B>(world, context.entity);
-}
-
-fn leave_entity<B: 'static>(mut world: DeferredWorld, entity: Entity) {
-    let Some(agent) = world.get::<Agent<B>>(entity) else { return };
-    let (behavior, slot) = (agent.behavior_id(), agent.slot.swap(NO_SLOT, Relaxed) as usize);
-    let Some(mut engine) = world.get_resource_mut::<Engine>() else { return };
-    if let Some((crowd, shared)) =
-        engine.crowd_mut(behavior).filter(|(crowd, _)| crowd.roster.is_live(slot))
-    {
-        crowd.set_marked(slot, false);
-        crowd.leave(slot, shared);
-        world.resource_mut::<HeldActions>().of(behavior).clear(slot);
+    pub(super) fn new_agent(&self, entity: Entity, has_setup: bool) -> NewAgent<'_> {
+        let Self { id, period, priority, team, group, .. } = *self;
+        let policy = self.policy.as_deref();
+        NewAgent { entity, id, policy, own_period: period, priority, team, group, has_setup }
     }
-}
-
-/// Serves `spawn(Agent::default()).insert(setup)`, where the agent has joined without its setup.
-fn apply_late_setup<B: 'static>(on: On<Add, AgentSetup>, mut world: DeferredWorld) {
-    let joined = world.get::<Agent<B>>(on.entity).zip(world.get_resource::<Engine>());
-    let Some((crowd, slot)) = joined.and_then(|(agent, engine)| engine.agent(agent)) else {
-        return;
-    };
-    let (behavior, flags) = (crowd.id, crowd.roster[slot].flags);
-    if flags.contains(Flags::SET_UP) {
-        return;
-    }
-    if flags.contains(Flags::NEW) && crowd.episodes[slot] == 0 {
-        leave_entity::<B>(world.reborrow(), on.entity);
-        join_entity::<B>(world, on.entity);
-    } else {
-        let detail = "its `AgentSetup` came after its first tick, and was ignored".into();
-        report_refusal(&mut world.resource_mut::<Engine>(), behavior, on.entity, detail);
-    }
-}
-
-/// Marks that the agents of this marker have their observers.
-#[derive(Resource)]
-struct Watched<B: 'static>(PhantomData<fn() -> B>);
-
-pub(super) fn watch_agents<B: 'static>(world: &mut World) {
-    if !world.contains_resource::<Watched<B>>() {
-        world.insert_resource(Watched::<B>(PhantomData));
-        world.add_observer(apply_late_setup::<B>);
-        follow::<B, Disabled>(world, |crowd, shared, slot, is_disabled| {
-            crowd.set_idle(slot, Flags::DISABLED, is_disabled, shared)
-        });
-        follow::<B, LastDecision>(world, |crowd, _, slot, is_marked| {
-            crowd.set_marked(slot, is_marked)
-        });
-    }
-}
-
-/// Tells `set` whenever an agent gains or loses the component `C`.
-fn follow<B: 'static, C: Component>(world: &mut World, set: fn(&mut Crowd, &Shared, usize, bool)) {
-    type AllAgents<'w, 's, B> = Query<'w, 's, &'static Agent<B>, Allow<Disabled>>;
-    let tell = move |entity, agents: AllAgents<B>, engine: Option<ResMut<Engine>>, has_it| {
-        if let (Ok(agent), Some(mut engine)) = (agents.get(entity), engine)
-            && let Some((crowd, shared, slot)) = engine.agent_mut(agent)
-        {
-            set(crowd, shared, slot, has_it);
-        }
-    };
-    world.add_observer(
-        move |on: On<Add, C>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
-            tell(on.entity, agents, engine, true)
-        },
-    );
-    world.add_observer(
-        move |on: On<Remove, C>, agents: AllAgents<B>, engine: Option<ResMut<Engine>>| {
-            tell(on.entity, agents, engine, false)
-        },
-    );
 }

@@ -2,13 +2,15 @@
 
 use super::sensor::{self, SensorInstaller};
 #[cfg(feature = "asset")]
-use crate::asset::{Link, ModelAsset};
-use crate::crowd::{Crowd, DEFAULT_POLICY, declare_fields};
+use crate::asset::ModelAsset;
+use crate::core::{DEFAULT_POLICY, FieldDeclaration, Layout, NewBehavior};
 use crate::error::{Error, Result, require};
-use crate::{Engine, Latency, Sensor, Timing};
+use crate::held::HeldActions;
+use crate::{BehaviorId, Engine, Latency, Sensor, Timing};
+use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
-use throng_policies::{Policy, RandomPolicy, Shape, Spec, text};
+use throng_policies::{Policy, Shape, Spec, text};
 
 /// A kind of agent. Nothing is checked until it is added to an app or a world.
 ///
@@ -33,7 +35,7 @@ pub struct Behavior {
     /// `None` is one whose agents wait for an asset.
     policies: Vec<(String, Option<Arc<dyn Policy>>)>,
     #[cfg(feature = "asset")]
-    assets: Vec<Link>,
+    pub(super) assets: Vec<(String, bevy_asset::Handle<ModelAsset>)>,
     timing: Timing,
     greedy: bool,
     episode_limit: Option<u32>,
@@ -62,17 +64,16 @@ impl Behavior {
     /// Starts a behaviour with the fields, actions and extras of a spec, such as a model's.
     pub fn from_spec(name: impl Into<String>, spec: &Spec) -> Self {
         let actions = spec.actions();
-        let behavior = Self::new(name)
+        let mut behavior = Self::new(name)
             .continuous_actions(actions.continuous())
             .discrete_actions(actions.branches());
-        let behavior =
-            spec.extras().fields().iter().fold(behavior, |behavior, extra| {
-                behavior.extra(extra.name(), extra.shape().clone())
-            });
-        spec.observations()
-            .fields()
-            .iter()
-            .fold(behavior, |behavior, field| behavior.field(field.name(), field.shape().clone()))
+        for extra in spec.extras().fields() {
+            behavior = behavior.extra(extra.name(), extra.shape().clone());
+        }
+        for field in spec.observations().fields() {
+            behavior = behavior.field(field.name(), field.shape().clone());
+        }
+        behavior
     }
 
     /// Appends a field to the row, given its width or its shape. A system must write it.
@@ -83,7 +84,8 @@ impl Behavior {
 
     /// Appends a field that a sensor writes.
     pub fn sensor(mut self, name: impl Into<String>, sensor: impl Sensor) -> Self {
-        let (name, shape) = (name.into(), sensor.shape());
+        let name = name.into();
+        let shape = sensor.shape();
         self.sensors.push(sensor::installer(name.clone(), sensor));
         self.field(name, shape)
     }
@@ -128,8 +130,8 @@ impl Behavior {
 
     fn with_policy(mut self, name: String, policy: Option<Arc<dyn Policy>>) -> Self {
         self.policies.retain(|(known, _)| *known != name);
-        self.policies
-            .insert(if name == DEFAULT_POLICY { 0 } else { self.policies.len() }, (name, policy));
+        let position = if name == DEFAULT_POLICY { 0 } else { self.policies.len() };
+        self.policies.insert(position, (name, policy));
         self
     }
 
@@ -163,12 +165,10 @@ impl Behavior {
         model: bevy_asset::Handle<ModelAsset>,
     ) -> Self {
         let name = name.into();
-        self.assets.retain(|link| link.name != name);
-        self.assets.push(Link::new(name.clone(), model));
-        match self.policies.iter().any(|(known, _)| *known == name) {
-            true => self,
-            false => self.with_policy(name, None),
-        }
+        self.assets.retain(|(known, _)| *known != name);
+        self.assets.push((name.clone(), model));
+        let has_fallback = self.policies.iter().any(|(known, _)| *known == name);
+        if has_fallback { self } else { self.with_policy(name, None) }
     }
 }
 
@@ -223,9 +223,15 @@ impl Behavior {
 }
 
 impl Behavior {
-    /// Checks everything, and makes the behaviour's run-time state without adding it.
-    pub(super) fn build(&self, engine: &Engine) -> Result<Crowd> {
-        self.try_build(engine).map_err(|error| match error {
+    /// Checks everything, and gives the engine the behaviour's run-time state.
+    pub(super) fn add_to(
+        &self,
+        engine: &mut Engine,
+        marker: Option<TypeId>,
+        held: &mut HeldActions,
+    ) -> Result<BehaviorId> {
+        let added = self.check(engine).and_then(|new| engine.add_behavior(new, marker, held));
+        added.map_err(|error| match error {
             Error::Invalid { cause } => {
                 Error::Invalid { cause: format!("the behaviour `{}`: {cause}", self.name) }
             }
@@ -233,44 +239,42 @@ impl Behavior {
         })
     }
 
-    fn field_index(&self, name: &str) -> Result<usize> {
-        let names = self.fields.iter().map(|field| &*field.0);
-        let unknown = || Error::Invalid { cause: text::unknown("field", name, names.clone()) };
-        names.clone().position(|known| known == name).ok_or_else(unknown)
-    }
-
-    fn try_build(&self, engine: &Engine) -> Result<Crowd> {
-        let shared = &engine.shared;
+    fn check(&self, engine: &Engine) -> Result<NewBehavior<'_>> {
         require!(
             engine.behavior_named(&self.name).is_none(),
             "there is already a behaviour of this name"
         );
         require!(!self.policies.is_empty(), "it has no policy");
         require!(self.episode_limit != Some(0), "the episode limit must be at least 1 tick");
-        Timing::check_caps(shared.max_decisions, shared.time_budget, shared.lockstep)?;
-        shared.check_timing(&self.timing)?;
-        let mut declared: Vec<_> =
-            self.fields.iter().map(|(name, shape)| (name.clone(), shape.clone(), 1)).collect();
+        engine.context().check_limits()?;
+        engine.context().check_timing(&self.timing)?;
+        Ok(NewBehavior {
+            name: &self.name,
+            layout: self.layout()?,
+            policies: &self.policies,
+            timing: self.timing,
+            greedy: self.greedy,
+            episode_limit: self.episode_limit,
+        })
+    }
+
+    fn layout(&self) -> Result<Layout> {
+        let fields = self.fields.iter();
+        let mut fields: Vec<_> = fields
+            .map(|(name, shape)| FieldDeclaration { name, shape, frames: 1, is_goal: false })
+            .collect();
         for (name, frames) in &self.stacks {
-            declared[self.field_index(name)?].2 = *frames;
+            fields[self.field_index(name)?].frames = *frames;
         }
-        let (spec, mut fields) = declare_fields(self.outputs.clone(), &declared)?;
         for name in &self.goals {
             fields[self.field_index(name)?].is_goal = true;
         }
-        let mut crowd =
-            Crowd::new(engine.next_behavior_id()?, &self.name, spec, fields, self.timing);
-        (crowd.greedy, crowd.episode_limit) = (self.greedy, self.episode_limit);
-        for (name, policy) in &self.policies {
-            // A policy that is awaited is never run, but needs something in its place.
-            let stand_in = policy.clone().unwrap_or_else(|| Arc::new(RandomPolicy));
-            crowd.set_policy(name, stand_in, shared, engine.headroom(crowd.id))?;
-        }
-        for (stamp, (_, policy)) in crowd.policy_stamps.iter_mut().zip(&self.policies) {
-            stamp.version = policy.is_some().into();
-        }
-        #[cfg(feature = "asset")]
-        crowd.assets.clone_from(&self.assets);
-        Ok(crowd)
+        Layout::new(self.outputs.clone(), &fields)
+    }
+
+    fn field_index(&self, name: &str) -> Result<usize> {
+        let names = self.fields.iter().map(|field| &*field.0);
+        let unknown = || Error::Invalid { cause: text::unknown("field", name, names.clone()) };
+        names.clone().position(|known| known == name).ok_or_else(unknown)
     }
 }

@@ -46,7 +46,7 @@ fn millis(time: Duration) -> f64 {
 
 /// Each path, its unit, and how to read it.
 static GAUGES: [(DiagnosticPath, &str, fn(&Engine) -> f64); 12] = [
-    (Paths::AGENTS, "", |engine| engine.crowds().map(|crowd| crowd.roster.len() as f64).sum()),
+    (Paths::AGENTS, "", |engine| engine.behaviors().map(|id| engine.agent_count(id) as f64).sum()),
     (Paths::DECISIONS, "", |engine| engine.stats().last_tick.decisions as f64),
     (Paths::BACKLOG, "", |engine| engine.stats().last_tick.backlog as f64),
     (Paths::LATE_BATCHES, "", |engine| engine.stats().late_batches as f64),
@@ -67,7 +67,9 @@ impl Plugin for ThrongDiagnosticsPlugin {
         }
         let schedule =
             app.get_added_plugins::<ThrongPlugin>().first().map(|plugin| plugin.schedule);
-        schedule.into_iter().for_each(|schedule| measure_in(app, schedule));
+        if let Some(schedule) = schedule {
+            measure_in(app, schedule);
+        }
     }
 }
 

@@ -33,29 +33,27 @@ pub struct EpisodeStarted {
 }
 
 #[derive(SystemParam)]
-pub(super) struct Announcer<'w> {
+pub(super) struct TickMessages<'w> {
     faults: MessageWriter<'w, Fault>,
     finished: Option<ResMut<'w, Messages<EpisodeFinished>>>,
     started: Option<ResMut<'w, Messages<EpisodeStarted>>>,
 }
 
-impl Announcer<'_> {
+impl TickMessages<'_> {
     /// Writes what happened on the tick whose episodes have just been reset.
-    pub(super) fn announce(&mut self, engine: &mut Engine) {
-        if !engine.shared.faults.outbox.is_empty() {
-            self.faults.write_batch(engine.shared.faults.outbox.drain(..));
+    pub(super) fn write(&mut self, engine: &mut Engine) {
+        for fault in engine.take_faults() {
+            self.faults.write(fault);
         }
-        if let Some(messages) = &mut self.finished {
-            for crowd in engine.crowds() {
-                for episode in crowd.finished() {
-                    messages.write(EpisodeFinished { behavior: crowd.id, episode });
+        for behavior in engine.behaviors() {
+            if let Some(messages) = &mut self.finished {
+                for episode in engine.finished_episodes(behavior) {
+                    messages.write(EpisodeFinished { behavior, episode });
                 }
             }
-        }
-        if let Some(messages) = &mut self.started {
-            for crowd in engine.crowds() {
-                for episode in crowd.starting() {
-                    messages.write(EpisodeStarted { behavior: crowd.id, episode });
+            if let Some(messages) = &mut self.started {
+                for episode in engine.starting_episodes(behavior) {
+                    messages.write(EpisodeStarted { behavior, episode });
                 }
             }
         }

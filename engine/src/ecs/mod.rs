@@ -3,9 +3,12 @@
 mod actions;
 mod agent;
 mod agents;
+#[cfg(feature = "asset")]
+mod assets;
 mod behavior;
 #[cfg(feature = "diagnostics")]
 mod diagnostics;
+mod membership;
 mod messages;
 mod observations;
 #[cfg(feature = "app")]

@@ -1,43 +1,10 @@
 //! The system parameter through which a game writes the rows of its deciding agents.
 
-use crate::{BehaviorId, Cursor, Engine, Fault, FaultKind, FieldRows, Floats, Mask};
+use crate::{BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{QueryData, QueryFilter, ROQueryItem};
 use bevy_ecs::system::SystemParam;
 use std::marker::PhantomData;
-use throng_policies::text;
-
-impl Engine {
-    /// A field of a behaviour's open batch. An unknown name is reported.
-    pub(crate) fn field_rows(&mut self, behavior: BehaviorId, name: &str) -> Option<FieldRows<'_>> {
-        let pass = self.observe_passes;
-        let (crowd, shared) = self.crowd_mut(behavior).filter(|(crowd, _)| crowd.open.is_some())?;
-        let Some(index) = crowd.fields.iter().position(|field| *field.name == *name) else {
-            let detail =
-                text::unknown("field", name, crowd.fields.iter().map(|field| &*field.name));
-            shared.faults.report(Fault {
-                detail: Some(detail.into()),
-                ..crowd.fault(FaultKind::UnknownField, None)
-            });
-            return None;
-        };
-        let (work, rows, states) = crowd.open.as_mut()?.parts();
-        let (row_width, columns) =
-            (crowd.spec.observations().width(), crowd.fields[index].newest());
-        let tensor = &mut work.observations[..rows.len() * row_width];
-        Some(FieldRows {
-            tensor,
-            row_width,
-            columns,
-            field: index as u8,
-            name: &crowd.fields[index].name,
-            pass,
-            rows,
-            states,
-            pool: &shared.pool,
-        })
-    }
-}
 
 /// Writes the observations and masks of the agents of marker `B` that decide on this tick.
 ///
@@ -85,8 +52,8 @@ impl<B> Observations<'_, '_, B> {
 
     /// The deciding agents, in row order.
     pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
-        let batch = self.engine.crowd(self.behavior()).and_then(|crowd| crowd.open.as_ref());
-        batch.into_iter().flat_map(|batch| &batch.rows).map(|row| row.entity)
+        let rows = self.engine.rows(self.behavior()).unwrap_or_default();
+        rows.iter().map(|row| row.entity)
     }
 
     /// One field of all rows, for data that does not come from one query. It is `None` if no agent
@@ -129,7 +96,9 @@ impl<B> Observations<'_, '_, B> {
     ) {
         if let Some(mut rows) = self.field(field) {
             rows.for_each(|entity, cursor| {
-                query.get(entity).map_or((), |item| write(item, cursor))
+                if let Ok(item) = query.get(entity) {
+                    write(item, cursor);
+                }
             });
         }
     }
@@ -143,7 +112,9 @@ impl<B> Observations<'_, '_, B> {
     ) {
         if let Some(mut rows) = self.field(field) {
             rows.par_for_each(|entity, cursor| {
-                query.get(entity).map_or((), |item| write(item, cursor))
+                if let Ok(item) = query.get(entity) {
+                    write(item, cursor);
+                }
             });
         }
     }
@@ -155,21 +126,12 @@ impl<B> Observations<'_, '_, B> {
         mut write: impl FnMut(ROQueryItem<'q, 's, D>, &mut Mask),
     ) {
         let behavior = self.behavior();
-        let Some((crowd, _)) = self.engine.crowd_mut(behavior) else { return };
-        let Some((work, rows, states)) = crowd.open.as_mut().map(|batch| batch.parts()) else {
-            return;
-        };
-        for (index, (row, state)) in rows.iter().zip(states).enumerate() {
-            if let Ok(item) = query.get(row.entity) {
-                write(
-                    item,
-                    &mut Mask {
-                        allowed: work.masks.row_mut(index),
-                        actions: crowd.spec.actions(),
-                        state,
-                    },
-                );
-            }
+        if let Some((rows, _)) = self.engine.rows_mut(behavior) {
+            rows.for_each_mask(|entity, mask| {
+                if let Ok(item) = query.get(entity) {
+                    write(item, mask);
+                }
+            });
         }
     }
 
@@ -179,26 +141,13 @@ impl<B> Observations<'_, '_, B> {
         query: &'q Query<'_, 's, D, F>,
         write: impl Fn(ROQueryItem<'q, 's, D>, &mut Mask) + Sync,
     ) {
-        const ROWS_IN_A_CHUNK: usize = 512;
         let behavior = self.behavior();
-        let Some((crowd, shared)) = self.engine.crowd_mut(behavior) else { return };
-        let Some((work, rows, states)) = crowd.open.as_mut().map(|batch| batch.parts()) else {
-            return;
-        };
-        let (actions, width) = (crowd.spec.actions(), work.masks.width());
-        if width == 0 {
-            // There is nothing to block, which each call reports.
-            return self.mask(query, write);
-        }
-        let masks = work.masks.rows_mut(0..rows.len()).chunks_mut(ROWS_IN_A_CHUNK * width);
-        let chunks =
-            masks.zip(rows.chunks(ROWS_IN_A_CHUNK)).zip(states.chunks_mut(ROWS_IN_A_CHUNK));
-        shared.pool.for_each(chunks, |((masks, rows), states)| {
-            for ((allowed, row), state) in masks.chunks_exact_mut(width).zip(rows).zip(states) {
-                if let Ok(item) = query.get(row.entity) {
-                    write(item, &mut Mask { allowed, actions, state });
+        if let Some((rows, pool)) = self.engine.rows_mut(behavior) {
+            rows.par_for_each_mask(pool, |entity, mask| {
+                if let Ok(item) = query.get(entity) {
+                    write(item, mask);
                 }
-            }
-        });
+            });
+        }
     }
 }

@@ -64,13 +64,13 @@ impl Plugin for ThrongPlugin {
             super::diagnostics::measure_in(app, self.schedule);
         }
         #[cfg(feature = "asset")]
-        crate::asset::install(app);
+        super::assets::install(app);
     }
 
     /// In case the asset server came later.
     #[cfg(feature = "asset")]
     fn finish(&self, app: &mut App) {
-        crate::asset::install(app);
+        super::assets::install(app);
     }
 }
 

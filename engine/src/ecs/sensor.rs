@@ -87,14 +87,12 @@ pub(super) fn run_sensors(world: &mut World) {
 
 fn run_each(sensors: &mut [(BehaviorId, BoxedSystem)], world: &mut World) {
     for (behavior, system) in sensors {
-        let has_rows =
-            world.resource::<Engine>().crowd(*behavior).is_some_and(|crowd| crowd.open.is_some());
+        let has_rows = world.resource::<Engine>().rows(*behavior).is_some();
         if has_rows && let Err(RunSystemError::Failed(cause)) = system.run((), world) {
             let mut engine = world.resource_mut::<Engine>();
-            if let Some((crowd, shared)) = engine.crowd_mut(*behavior) {
-                shared.faults.report(crowd.refusal(&crate::Error::Invalid {
-                    cause: format!("a sensor could not run: {cause}"),
-                }));
+            if let Some(state) = engine.state(*behavior) {
+                let fault = state.identity().refusal(format!("a sensor could not run: {cause}"));
+                engine.report(fault);
             }
         }
     }

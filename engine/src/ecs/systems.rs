@@ -1,16 +1,15 @@
 //! The phases of a tick as system sets, and the engine's own systems in them.
 
-use super::messages::Announcer;
+use super::messages::TickMessages;
 use super::sensor::{Sensors, run_sensors};
-use super::world::with_engine;
 use crate::held::HeldActions;
+use crate::inspect::LastDecisions;
 use crate::trace::span;
-use crate::training::Aside;
-use crate::{Engine, Fault, LastDecision, Settings};
-use bevy_ecs::entity_disabling::Disabled;
+use crate::training::ExtraPass;
+use crate::{Engine, Fault, Settings};
 use bevy_ecs::prelude::*;
-use bevy_ecs::query::Allow;
 use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
+use bevy_ecs::system::SystemState;
 use bevy_platform::time::Instant;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -98,31 +97,36 @@ fn collect(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>) {
     engine.collect(&mut held);
 }
 
-fn select(world: &mut World) {
+/// The engine and its held actions, for a system that also needs the whole world.
+type EngineAccess = SystemState<(ResMut<'static, Engine>, Res<'static, HeldActions>)>;
+
+fn select(world: &mut World, access: &mut EngineAccess) {
     span!("throng::select");
-    if world.resource::<Engine>().session.is_recording() {
-        observe_aside(world, Aside::Overridden);
-    }
+    run_extra_pass(world, access, ExtraPass::Overridden);
     world.resource_mut::<Engine>().select();
 }
 
 fn observe(world: &mut World) {
-    if world.resource::<Engine>().shared.stats.last_tick.decisions > 0 {
+    if world.resource::<Engine>().context().stats.last_tick.decisions > 0 {
         let start = Instant::now();
-        write_open_batches(world);
-        world.resource_mut::<Engine>().shared.stats.last_tick.observe = start.elapsed();
+        write_rows(world);
+        world.resource_mut::<Engine>().set_observe_time(start.elapsed());
     }
 }
 
-fn write_open_batches(world: &mut World) {
+/// Runs the game's observing systems, and then the sensors.
+fn write_rows(world: &mut World) {
     span!("throng::observe");
-    world.resource_mut::<Engine>().observe_passes += 1;
+    world.resource_mut::<Engine>().begin_observing();
     // A game that removed the schedule gets faults for its unwritten fields.
     let outcome = world.try_schedule_scope(Observe, |world, schedule| {
-        // Unwinding through the scope would drop the schedule. The old executor would skip the
-        // systems that had already run.
-        catch_unwind(AssertUnwindSafe(|| schedule.run(world)))
-            .inspect_err(|_| _ = schedule.set_executor(SingleThreadedExecutor::new()))
+        // Unwinding through the scope would drop the schedule.
+        let outcome = catch_unwind(AssertUnwindSafe(|| schedule.run(world)));
+        if outcome.is_err() {
+            // The old executor would skip the systems that had already run.
+            schedule.set_executor(SingleThreadedExecutor::new());
+        }
+        outcome
     });
     if let Ok(Err(panic)) = outcome {
         resume_unwind(panic);
@@ -130,40 +134,36 @@ fn write_open_batches(world: &mut World) {
     run_sensors(world);
 }
 
-#[cold]
-fn observe_aside(world: &mut World, aside: Aside) {
-    if let Ok(true) = with_engine(world, |engine, held| Ok(engine.open_aside(aside, held))) {
-        write_open_batches(world);
-        // It fails only if an observing system removed the engine.
-        drop(with_engine(world, |engine, held| {
-            engine.close_aside(held);
-            Ok(())
-        }));
+fn run_extra_pass(world: &mut World, access: &mut EngineAccess, pass: ExtraPass) {
+    if !world.resource::<Engine>().wants_extra_pass(pass) {
+        return;
+    }
+    let Ok((mut engine, held)) = access.get_mut(world) else { return };
+    if !engine.open_extra_pass(pass, &held) {
+        return;
+    }
+    write_rows(world);
+    // It fails only if an observing system removed the engine.
+    if let Ok((mut engine, held)) = access.get_mut(world) {
+        engine.close_extra_pass(&held);
     }
 }
 
-fn observe_endings(world: &mut World) {
-    if world.resource::<Engine>().session.is_attached() {
-        observe_aside(world, Aside::Ending);
-    }
+fn observe_endings(world: &mut World, access: &mut EngineAccess) {
+    run_extra_pass(world, access, ExtraPass::Terminal);
 }
 
-fn dispatch(
-    mut engine: ResMut<Engine>,
-    mut held: ResMut<HeldActions>,
-    mut marked: Query<&mut LastDecision, Allow<Disabled>>,
-) {
+fn dispatch(mut engine: ResMut<Engine>, mut held: ResMut<HeldActions>, mut marked: LastDecisions) {
     span!("throng::dispatch");
-    engine.dispatch(&mut held);
-    engine.publish_decisions(&mut marked);
+    engine.dispatch(&mut held, &mut marked);
 }
 
 fn begin_episodes(
     mut engine: ResMut<Engine>,
     mut held: ResMut<HeldActions>,
-    mut announcer: Announcer,
+    mut messages: TickMessages,
 ) {
     span!("throng::reset");
     engine.reset(&mut held);
-    announcer.announce(&mut engine);
+    messages.write(&mut engine);
 }

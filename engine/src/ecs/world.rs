@@ -1,14 +1,14 @@
 //! What is done to a whole world: adding and removing behaviours, and snapshots.
 
-use super::agent::{join_entity, watch_agents};
+use super::membership::{join_entity, watch_agents};
 use super::sensor::Sensors;
-use crate::crowd::{Crowd, Plan};
 use crate::error::{Error, Result, require};
-use crate::held::{Held, HeldActions};
+use crate::held::HeldActions;
 use crate::{Agent, Behavior, BehaviorId, ChangedPolicy, Engine, Snapshot};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::Allow;
+use bevy_ecs::system::SystemState;
 use std::any::TypeId;
 
 mod sealed {
@@ -65,37 +65,35 @@ pub trait ThrongWorldExt: sealed::Sealed {
     fn decision_hash(&self) -> Result<u64, Error>;
 }
 
-pub(super) fn with_engine<T>(
+fn with_engine<T>(
     world: &mut World,
     work: impl FnOnce(&mut Engine, &mut HeldActions) -> Result<T>,
 ) -> Result<T> {
-    let mut held =
-        std::mem::take(&mut *world.get_resource_mut::<HeldActions>().ok_or(Error::NotInstalled)?);
-    let outcome = world
-        .get_resource_mut::<Engine>()
-        .ok_or(Error::NotInstalled)
-        .and_then(|mut engine| work(&mut engine, &mut held));
-    *world.resource_mut::<HeldActions>() = held;
-    outcome
+    let mut access = SystemState::<(ResMut<Engine>, ResMut<HeldActions>)>::new(world);
+    let (mut engine, mut held) = access.get_mut(world).map_err(|_| Error::NotInstalled)?;
+    work(&mut engine, &mut held)
+}
+
+/// Lets the agents that were spawned before their marker had a behaviour join it.
+fn join_waiting_agents<B: 'static>(world: &mut World) {
+    let mut agents = world.query_filtered::<Entity, (With<Agent<B>>, Allow<Disabled>)>();
+    let mut waiting: Vec<Entity> = agents.iter(world).collect();
+    waiting.sort_by_key(|entity| entity.index_u32());
+    for entity in waiting {
+        join_entity::<B>(world.into(), entity);
+    }
 }
 
 impl ThrongWorldExt for World {
     fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<BehaviorId> {
         let has_marker = TypeId::of::<B>() != TypeId::of::<()>();
-        let engine = self.get_resource::<Engine>().ok_or(Error::NotInstalled)?;
-        require!(
-            engine.behavior::<B>().is_none(),
-            "the marker `{}` already has a behaviour",
-            std::any::type_name::<B>()
-        );
-        let crowd = behavior.build(engine)?;
-        let id = crowd.id;
-        with_engine(self, |engine, held| {
-            held.behaviors.resize_with(held.behaviors.len().max(id.index() + 1), Default::default);
-            held.behaviors[id.index()] = (Some(id), Held::new(crowd.spec.clone()));
-            engine.insert(crowd);
-            engine.markers.extend(has_marker.then_some((TypeId::of::<B>(), id)));
-            Ok(())
+        let id = with_engine(self, |engine, held| {
+            require!(
+                engine.behavior::<B>().is_none(),
+                "the marker `{}` already has a behaviour",
+                std::any::type_name::<B>()
+            );
+            behavior.add_to(engine, has_marker.then_some(TypeId::of::<B>()), held)
         })?;
         for install in behavior.sensors {
             let system = install(self, id);
@@ -103,43 +101,25 @@ impl ThrongWorldExt for World {
         }
         watch_agents::<B>(self);
         #[cfg(feature = "asset")]
-        crate::asset::swap_policies_now(self, id);
+        super::assets::link_policies(self, id, behavior.assets)?;
         if has_marker {
-            let mut waiting: Vec<Entity> = self
-                .query_filtered::<Entity, (With<Agent<B>>, Allow<Disabled>)>()
-                .iter(self)
-                .collect();
-            waiting.sort_by_key(|entity| entity.index_u32());
-            waiting.into_iter().for_each(|entity| join_entity::<B>(self.into(), entity));
+            join_waiting_agents::<B>(self);
         }
         Ok(id)
     }
 
     fn remove_behavior(&mut self, behavior: BehaviorId) -> Result {
-        with_engine(self, |engine, held| {
-            engine.remove(behavior)?;
-            held.behaviors[behavior.index()] = Default::default();
-            Ok(())
-        })?;
+        with_engine(self, |engine, held| engine.remove_behavior(behavior, held))?;
         self.resource_mut::<Sensors>().0.retain(|(owner, _)| *owner != behavior);
         Ok(())
     }
 
     fn reserve_agents(&mut self, behavior: BehaviorId, agents: usize) -> Result {
-        with_engine(self, |engine, held| {
-            let (crowd, shared, headroom) = engine.growing(behavior)?;
-            crowd.provision(
-                Plan { slots: crowd.plan.slots.max(agents), ..crowd.plan },
-                shared,
-                headroom,
-            )?;
-            held.of(behavior).grow(crowd.plan.slots);
-            Ok(())
-        })
+        with_engine(self, |engine, held| engine.reserve_agents(behavior, agents, held))
     }
 
     fn save_decisions(&mut self) -> Result<Snapshot> {
-        with_engine(self, Engine::save)
+        with_engine(self, |engine, held| engine.save(held))
     }
 
     fn restore_decisions(
@@ -147,16 +127,12 @@ impl ThrongWorldExt for World {
         snapshot: &Snapshot,
         on_change: ChangedPolicy,
     ) -> Result<Vec<Entity>> {
-        with_engine(self, |engine, held| {
-            let unsaved = engine.restore(held, snapshot, on_change)?;
-            engine.crowds.iter_mut().flatten().for_each(Crowd::forgive_rewards);
-            Ok(unsaved)
-        })
+        with_engine(self, |engine, held| engine.restore(snapshot, on_change, held))
     }
 
     fn decision_hash(&self) -> Result<u64> {
-        let (engine, held) =
-            self.get_resource::<Engine>().zip(self.get_resource()).ok_or(Error::NotInstalled)?;
+        let engine = self.get_resource::<Engine>().ok_or(Error::NotInstalled)?;
+        let held = self.get_resource::<HeldActions>().ok_or(Error::NotInstalled)?;
         Ok(engine.state_hash(held))
     }
 }

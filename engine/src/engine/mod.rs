@@ -1,16 +1,24 @@
-//! The engine: every behaviour of one world, and what a game can ask of them.
+//! The engine: a thin front over the core, and over the layers that follow what the core does.
+//!
+//! This file has behaviours, agents and snapshots. `tick.rs` has the phases of a tick, and
+//! `training.rs` has trainers and recorders.
 
 mod settings;
 mod tick;
+mod training;
 
 pub use settings::Settings;
 
-use crate::crowd::{Crowd, Shared};
-use crate::error::{Error, Result};
-use crate::fault::Faults;
-use crate::memory::Headroom;
+#[cfg(feature = "asset")]
+use crate::asset::{AssetLinks, ModelAsset, Swapper};
+use crate::behavior_id::BehaviorId;
+use crate::core::{AgentMut, BehaviorState, Capacity, Context, Core, NewAgent, NewBehavior};
+use crate::error::{Error, Result, require};
+use crate::held::HeldActions;
+use crate::inspect::Inspector;
+use crate::snapshot::{self, ChangedPolicy, Restoration, Snapshot};
 use crate::training::Session;
-use crate::{MemoryUse, Pool, Stats, Timing};
+use crate::{Episode, EpisodeStart, Fault, MemoryUse, Pool, Stats, Timing};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use std::any::TypeId;
@@ -18,92 +26,32 @@ use std::sync::Arc;
 use std::time::Duration;
 use throng_policies::{Policy, Spec};
 
-/// Names a behaviour in one world. The id of a removed behaviour names nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
-pub struct BehaviorId {
-    index: u16,
-    /// Tells apart the behaviours that have had this index.
-    generation: u16,
-}
-
-impl BehaviorId {
-    pub(crate) const NONE: Self = Self { index: u16::MAX, generation: 0 };
-
-    pub(crate) fn to_bits(self) -> u32 {
-        u32::from(self.generation) << 16 | u32::from(self.index)
-    }
-
-    #[inline]
-    pub(crate) fn from_bits(bits: u32) -> Self {
-        Self { index: bits as u16, generation: (bits >> 16) as u16 }
-    }
-
-    #[inline]
-    pub(crate) fn index(self) -> usize {
-        self.index.into()
-    }
-}
-
-/// Where the tick has come to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stage {
-    BetweenTicks,
-    /// From Collect to Dispatch.
-    Deciding,
-    /// From Dispatch to Reset.
-    Acting,
-}
-
 /// The resource that holds every behaviour. [`Agents`](crate::Agents) adds what concerns one agent.
 #[derive(Resource)]
 pub struct Engine {
-    pub(crate) shared: Shared,
-    pub(crate) crowds: Vec<Option<Crowd>>,
-    generations: Vec<u16>,
-    pub(crate) markers: HashMap<TypeId, BehaviorId>,
-    pub(crate) session: Session,
-    memory_limit: Option<usize>,
-    slices_between_ticks: bool,
-    pub(crate) stage: Stage,
+    core: Core,
+    session: Session,
+    inspector: Inspector,
+    #[cfg(feature = "asset")]
+    assets: AssetLinks,
+    markers: HashMap<TypeId, BehaviorId>,
     /// How often the world has been observed. Unlike the tick, a restore does not turn it back.
-    pub(crate) observe_passes: u64,
+    observe_passes: u64,
+    slices_between_ticks: bool,
     /// The time in slices that were run since the last tick.
     sliced_between_ticks: Duration,
 }
 
 impl Engine {
     pub(crate) fn new(settings: Settings) -> Self {
-        let Settings {
-            seed,
-            lockstep,
-            max_decisions,
-            time_budget,
-            memory_limit,
-            slices_between_ticks,
-            ..
-        } = settings;
-        let (pool, stats, faults) = (settings.into_pool(), Stats::default(), Faults::new());
         Self {
-            shared: Shared {
-                pool,
-                seed,
-                lockstep,
-                is_training: false,
-                max_decisions,
-                time_budget,
-                tick: 0,
-                next_select: 1,
-                stats,
-                faults,
-            },
-            crowds: Vec::new(),
-            generations: Vec::new(),
-            markers: HashMap::default(),
+            slices_between_ticks: settings.has_slices_between_ticks(),
+            core: Core::new(settings.into_context()),
             session: Session::default(),
-            memory_limit,
-            slices_between_ticks,
-            stage: Stage::BetweenTicks,
+            inspector: Inspector::default(),
+            #[cfg(feature = "asset")]
+            assets: AssetLinks::default(),
+            markers: HashMap::default(),
             observe_passes: 0,
             sliced_between_ticks: Duration::ZERO,
         }
@@ -111,32 +59,33 @@ impl Engine {
 
     /// The tick that is running, or that ran last. The first is 1.
     pub fn tick(&self) -> u64 {
-        self.shared.tick
+        self.core.context.clock.tick()
     }
 
     /// The seed of every agent's random stream.
     pub fn seed(&self) -> u64 {
-        self.shared.seed
+        self.core.context.seed
     }
 
     /// Counters, and the latest tick's times.
     pub fn stats(&self) -> Stats {
-        Stats { faults: self.shared.faults.total, ..self.shared.stats }
+        let context = &self.core.context;
+        Stats { faults: context.faults.total(), ..context.stats }
     }
 
     /// The background threads, which a game's own systems can borrow.
     pub fn pool(&self) -> &Pool {
-        &self.shared.pool
+        self.core.context.pool()
     }
 
-    /// The memory that all behaviours hold.
+    /// The memory that all behaviours hold, with what is kept for those who watch them.
     pub fn memory(&self) -> MemoryUse {
-        self.crowds().map(Crowd::memory_use).fold(MemoryUse::default(), MemoryUse::plus)
+        self.core.context.memory.held()
     }
 
     /// Every behaviour.
     pub fn behaviors(&self) -> impl Iterator<Item = BehaviorId> + '_ {
-        self.crowds().map(|crowd| crowd.id)
+        self.core.behaviors.values().map(BehaviorState::id)
     }
 
     /// The behaviour that was added with the marker `B`.
@@ -146,33 +95,33 @@ impl Engine {
 
     /// The behaviour of this name.
     pub fn behavior_named(&self, name: &str) -> Option<BehaviorId> {
-        self.crowds().find(|crowd| *crowd.name == *name).map(|crowd| crowd.id)
+        self.core.behavior_named(name).map(BehaviorState::id)
     }
 
     /// A behaviour's name.
     pub fn name(&self, behavior: BehaviorId) -> Option<&str> {
-        Some(&self.crowd(behavior)?.name)
+        Some(self.state(behavior)?.name())
     }
 
     /// A behaviour's fields and actions, as its policies see them.
     pub fn spec(&self, behavior: BehaviorId) -> Option<&Spec> {
-        Some(&self.crowd(behavior)?.spec)
+        Some(self.state(behavior)?.spec())
     }
 
     /// How many agents a behaviour has.
     pub fn agent_count(&self, behavior: BehaviorId) -> usize {
-        self.crowd(behavior).map_or(0, |crowd| crowd.roster.len())
+        self.state(behavior).map_or(0, |state| state.roster().len())
     }
 
     /// The entity of the agent that has this id.
     pub fn entity(&self, behavior: BehaviorId, agent_id: u64) -> Option<Entity> {
-        let roster = &self.crowd(behavior)?.roster;
-        Some(roster[roster.find(agent_id)?].entity)
+        let roster = self.state(behavior)?.roster();
+        Some(roster[roster.find(agent_id)?].entity())
     }
 
     /// When a behaviour's agents decide.
     pub fn timing(&self, behavior: BehaviorId) -> Option<Timing> {
-        Some(self.crowd(behavior)?.timing)
+        Some(self.state(behavior)?.timing())
     }
 
     /// Changes when a behaviour's agents decide. Decisions in flight land as they were due to.
@@ -180,8 +129,8 @@ impl Engine {
     /// # Errors
     /// If the timing is invalid, or needs more memory than the limit allows.
     pub fn set_timing(&mut self, behavior: BehaviorId, timing: Timing) -> Result<(), Error> {
-        let (crowd, shared, headroom) = self.growing(behavior)?;
-        crowd.set_timing(timing, shared, headroom)
+        let (state, context) = self.core.behavior_mut(behavior)?;
+        state.set_timing(timing, context)
     }
 
     /// Turns a behaviour's sampling noise off or on.
@@ -189,7 +138,8 @@ impl Engine {
     /// # Errors
     /// If there is no such behaviour.
     pub fn set_greedy(&mut self, behavior: BehaviorId, greedy: bool) -> Result<(), Error> {
-        self.crowd_mut(behavior).ok_or(Error::UnknownBehavior)?.0.greedy = greedy;
+        let (state, _) = self.core.behavior_mut(behavior)?;
+        state.set_greedy(greedy);
         Ok(())
     }
 
@@ -203,12 +153,9 @@ impl Engine {
         name: &str,
         policy: impl Policy,
     ) -> Result<(), Error> {
-        let (crowd, shared, headroom) = self.growing(behavior)?;
-        crate::error::require!(
-            crowd.policy_index(name).is_err(),
-            "there is already a policy named `{name}`"
-        );
-        crowd.set_policy(name, Arc::new(policy), shared, headroom)
+        let (state, context) = self.core.behavior_mut(behavior)?;
+        require!(state.policies().find(name).is_none(), "there is already a policy named `{name}`");
+        state.set_policy(name, Arc::new(policy), context)
     }
 
     /// Swaps the policy of this name. [`Behavior::policy`](crate::Behavior::policy) sets `"default"`.
@@ -225,90 +172,194 @@ impl Engine {
         name: &str,
         policy: impl Policy,
     ) -> Result<(), Error> {
-        let (crowd, shared, headroom) = self.growing(behavior)?;
-        crowd.policy_index(name)?;
-        crowd.set_policy(name, Arc::new(policy), shared, headroom)?;
+        let (state, context) = self.core.behavior_mut(behavior)?;
+        state.policies().index_of(name)?;
+        state.set_policy(name, Arc::new(policy), context)?;
         #[cfg(feature = "asset")]
-        crowd.assets.retain(|link| link.name != name);
+        self.assets.unlink(behavior, name);
         Ok(())
     }
 
     /// Counts the policies that have had this name: 1 for the first, and one more for each swap.
     /// It is 0 while its agents wait for an asset.
     pub fn policy_version(&self, behavior: BehaviorId, name: &str) -> Option<u32> {
-        self.crowd(behavior)?.policy_version(name)
+        self.state(behavior)?.policies().version(name)
     }
 
-    pub(crate) fn crowds(&self) -> impl Iterator<Item = &Crowd> {
-        self.crowds.iter().flatten()
-    }
-
-    #[inline]
-    pub(crate) fn crowd(&self, behavior: BehaviorId) -> Option<&Crowd> {
-        self.crowds.get(behavior.index())?.as_ref().filter(|crowd| crowd.id == behavior)
-    }
-
-    #[inline]
-    pub(crate) fn crowd_mut(&mut self, behavior: BehaviorId) -> Option<(&mut Crowd, &mut Shared)> {
-        let crowd =
-            self.crowds.get_mut(behavior.index())?.as_mut().filter(|crowd| crowd.id == behavior)?;
-        Some((crowd, &mut self.shared))
-    }
-
-    /// A behaviour that may have to grow.
-    pub(crate) fn growing(
+    /// Makes the policy of this name follow an asset, as
+    /// [`Behavior::policy_asset`](crate::Behavior::policy_asset) does. The present one stays until
+    /// the asset has loaded. [`Self::set_policy`] lets go of the asset.
+    ///
+    /// # Errors
+    /// If there is no policy of this name.
+    #[cfg(feature = "asset")]
+    pub fn set_policy_asset(
         &mut self,
         behavior: BehaviorId,
-    ) -> Result<(&mut Crowd, &mut Shared, Headroom)> {
-        let headroom = self.headroom(behavior);
-        let (crowd, shared) = self.crowd_mut(behavior).ok_or(Error::UnknownBehavior)?;
-        Ok((crowd, shared, headroom))
-    }
-
-    pub(crate) fn headroom(&self, behavior: BehaviorId) -> Headroom {
-        headroom(self.memory_limit, self.crowds().filter(|crowd| crowd.id != behavior))
-    }
-
-    /// The id that the next behaviour will have.
-    pub(crate) fn next_behavior_id(&self) -> Result<BehaviorId> {
-        const MAX_BEHAVIORS: usize = 4096;
-        // An index whose generations have run out is retired.
-        let is_free =
-            |index: &usize| self.crowds[*index].is_none() && self.generations[*index] < u16::MAX;
-        let index = (0..self.crowds.len()).find(is_free).unwrap_or(self.crowds.len());
-        crate::error::check_range("the number of behaviours", index + 1, 1..=MAX_BEHAVIORS)?;
-        Ok(BehaviorId {
-            index: index as u16,
-            generation: self.generations.get(index).copied().unwrap_or(0),
-        })
-    }
-
-    pub(crate) fn insert(&mut self, mut crowd: Crowd) {
-        self.session.admit(&mut crowd);
-        let index = crowd.id.index();
-        if index == self.crowds.len() {
-            self.crowds.push(None);
-            self.generations.push(0);
-        }
-        self.crowds[index] = Some(crowd);
-    }
-
-    pub(crate) fn remove(&mut self, behavior: BehaviorId) -> Result {
-        let crowd = self.crowd(behavior).ok_or(Error::UnknownBehavior)?;
-        crate::error::require!(
-            crowd.ledger.is_none(),
-            "`{}` is being trained or recorded; despawn its agents instead, or detach first",
-            crowd.name
-        );
-        self.crowds[behavior.index()] = None;
-        self.generations[behavior.index()] += 1;
-        self.markers.retain(|_, id| *id != behavior);
-        self.shared.faults.forget(behavior);
+        name: &str,
+        model: bevy_asset::Handle<ModelAsset>,
+    ) -> Result<(), Error> {
+        let state = self.state(behavior).ok_or(Error::UnknownBehavior)?;
+        state.policies().index_of(name)?;
+        self.assets.link(behavior, name, model);
         Ok(())
+    }
+
+    /// A behaviour's episodes that finished on this tick. Read it from Reset on.
+    pub fn finished_episodes(&self, behavior: BehaviorId) -> impl Iterator<Item = Episode> + '_ {
+        self.state(behavior).into_iter().flat_map(BehaviorState::finished_episodes)
+    }
+
+    /// A behaviour's agents that begin an episode on this tick, by id. Read it from Reset on.
+    pub fn starting_episodes(
+        &self,
+        behavior: BehaviorId,
+    ) -> impl Iterator<Item = EpisodeStart> + '_ {
+        self.state(behavior).into_iter().flat_map(BehaviorState::starting_episodes)
     }
 }
 
-fn headroom<'a>(limit: Option<usize>, others: impl Iterator<Item = &'a Crowd>) -> Headroom {
-    let counted = others.filter(|_| limit.is_some()).map(Crowd::memory_use);
-    Headroom { limit, others: counted.fold(MemoryUse::default(), MemoryUse::plus) }
+/// For the ECS layer: behaviours.
+impl Engine {
+    #[inline]
+    pub(crate) fn state(&self, behavior: BehaviorId) -> Option<&BehaviorState> {
+        self.core.behaviors.get(behavior)
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.core.context
+    }
+
+    pub(crate) fn report(&mut self, fault: Fault) {
+        self.core.context.faults.report(fault);
+    }
+
+    /// The faults that have yet to be sent as messages.
+    pub(crate) fn take_faults(&mut self) -> impl Iterator<Item = Fault> + '_ {
+        self.core.context.faults.take_messages()
+    }
+
+    pub(crate) fn add_behavior(
+        &mut self,
+        new: NewBehavior,
+        marker: Option<TypeId>,
+        held: &mut HeldActions,
+    ) -> Result<BehaviorId> {
+        let id = self.core.add_behavior(new)?;
+        let (state, context) = self.core.behavior_mut(id)?;
+        held.add_behavior(id, state.spec().clone());
+        self.session.behavior_added(state, context);
+        if let Some(marker) = marker {
+            self.markers.insert(marker, id);
+        }
+        Ok(id)
+    }
+
+    pub(crate) fn remove_behavior(&mut self, id: BehaviorId, held: &mut HeldActions) -> Result {
+        let name = self.name(id).ok_or(Error::UnknownBehavior)?;
+        require!(
+            !self.session.follows(id),
+            "`{name}` is being trained or recorded; despawn its agents instead, or detach first"
+        );
+        self.core.remove_behavior(id);
+        self.inspector.remove_behavior(id, &mut self.core.context.memory);
+        #[cfg(feature = "asset")]
+        self.assets.remove_behavior(id);
+        self.markers.retain(|_, other| *other != id);
+        held.remove_behavior(id);
+        Ok(())
+    }
+
+    pub(crate) fn reserve_agents(
+        &mut self,
+        id: BehaviorId,
+        agents: usize,
+        held: &mut HeldActions,
+    ) -> Result {
+        let (state, context) = self.core.behavior_mut(id)?;
+        let slots = state.capacity().slots.max(agents);
+        state.reserve(Capacity { slots, ..state.capacity() }, context)?;
+        self.session.behavior_grew(state);
+        held.of_mut(id).grow(slots);
+        Ok(())
+    }
+
+    #[cfg(feature = "asset")]
+    pub(crate) fn swap_policies(&mut self, swapper: &mut Swapper) {
+        self.assets.swap_policies(&mut self.core, swapper);
+    }
+}
+
+/// For the ECS layer: agents.
+impl Engine {
+    /// Returns the agent's slot. The caller then grows the behaviour's held actions to fit.
+    pub(crate) fn join(&mut self, behavior: BehaviorId, agent: NewAgent) -> Result<usize> {
+        let (state, context) = self.core.behavior_mut(behavior)?;
+        let slot = AgentMut::join(state, context, agent)?.slot();
+        self.session.agent_joined(state, slot);
+        Ok(slot)
+    }
+
+    /// Returns whether there was such an agent.
+    pub(crate) fn leave(&mut self, behavior: BehaviorId, slot: usize) -> bool {
+        let Ok((state, context)) = self.core.behavior_mut(behavior) else { return false };
+        if !state.roster().is_live(slot) {
+            return false;
+        }
+        self.inspector.unmark(behavior, slot, &mut context.memory);
+        self.session.close_episode(state, slot, context.clock.tick(), &mut context.memory);
+        AgentMut::new(state, context, slot).leave();
+        true
+    }
+
+    #[inline]
+    pub(crate) fn agent_mut(&mut self, behavior: BehaviorId, slot: usize) -> Option<AgentMut<'_>> {
+        self.core.agent_mut(behavior, slot)
+    }
+
+    pub(crate) fn for_each_member(&mut self, group: u32, visit: impl FnMut(AgentMut)) {
+        self.core.for_each_member(group, visit);
+    }
+
+    /// Starts or stops keeping an agent's last decision.
+    pub(crate) fn set_marked(&mut self, behavior: BehaviorId, slot: usize, is_marked: bool) {
+        let Ok((state, context)) = self.core.behavior_mut(behavior) else { return };
+        if is_marked {
+            self.inspector.mark(state, slot, context);
+        } else {
+            self.inspector.unmark(behavior, slot, &mut context.memory);
+        }
+    }
+}
+
+/// For the ECS layer: snapshots.
+impl Engine {
+    pub(crate) fn save(&mut self, held: &HeldActions) -> Result<Snapshot> {
+        snapshot::save(&mut self.core, held)
+    }
+
+    pub(crate) fn state_hash(&self, held: &HeldActions) -> u64 {
+        snapshot::state_hash(&self.core, held)
+    }
+
+    /// Returns the agents that the snapshot does not have.
+    pub(crate) fn restore(
+        &mut self,
+        snapshot: &Snapshot,
+        on_change: ChangedPolicy,
+        held: &mut HeldActions,
+    ) -> Result<Vec<Entity>> {
+        let restoration = Restoration::prepare(snapshot, &mut self.core, on_change)?;
+        let Core { behaviors, context, .. } = &mut self.core;
+        let mut unsaved = Vec::new();
+        for state in behaviors.values() {
+            for slot in restoration.unsaved_slots(state) {
+                unsaved.push(state.roster()[slot].entity());
+                self.session.close_episode(state, slot, snapshot.tick(), &mut context.memory);
+            }
+        }
+        restoration.apply(&mut self.core, held);
+        self.session.snapshot_restored(&self.core);
+        Ok(unsaved)
+    }
 }

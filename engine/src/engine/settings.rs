@@ -1,10 +1,11 @@
 //! Options that hold for all behaviours of a world.
 
-use crate::Pool;
+use crate::core::{Context, SharedLimits};
+use crate::pool::Pool;
 use std::time::Duration;
 
 /// The default leaves most cores of a large machine to Bevy's own pools.
-const MOST_DEFAULT_WORKERS: usize = 4;
+const MAX_DEFAULT_WORKERS: usize = 4;
 
 /// Options for the whole engine.
 ///
@@ -18,12 +19,12 @@ pub struct Settings {
     workers: Option<usize>,
     #[cfg_attr(feature = "reflect", reflect(ignore))]
     pool: Option<Pool>,
-    pub(super) seed: u64,
-    pub(super) lockstep: bool,
-    pub(super) max_decisions: Option<usize>,
-    pub(super) time_budget: Option<Duration>,
-    pub(super) memory_limit: Option<usize>,
-    pub(super) slices_between_ticks: bool,
+    seed: u64,
+    lockstep: bool,
+    max_decisions: Option<usize>,
+    time_budget: Option<Duration>,
+    memory_limit: Option<usize>,
+    slices_between_ticks: bool,
 }
 
 impl Settings {
@@ -71,12 +72,26 @@ impl Settings {
         Self { slices_between_ticks: between, ..self }
     }
 
-    pub(super) fn into_pool(self) -> Pool {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let workers = self.workers.unwrap_or_else(|| (cores() - 1).min(MOST_DEFAULT_WORKERS));
-        self.pool.map_or_else(|| Pool::new(workers), Ok).unwrap_or_else(|error| {
-            log::error!("{error}; running with no workers");
-            Pool::without_workers()
-        })
+    pub(super) fn has_slices_between_ticks(&self) -> bool {
+        self.slices_between_ticks
     }
+
+    pub(super) fn into_context(self) -> Context {
+        let limits = SharedLimits {
+            max_decisions: self.max_decisions,
+            time_budget: self.time_budget,
+            memory: self.memory_limit,
+        };
+        let pool = self.pool.unwrap_or_else(|| start_pool(self.workers));
+        Context::new(pool, self.seed, self.lockstep, limits)
+    }
+}
+
+fn start_pool(workers: Option<usize>) -> Pool {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = workers.unwrap_or_else(|| (cores() - 1).min(MAX_DEFAULT_WORKERS));
+    Pool::new(workers).unwrap_or_else(|error| {
+        log::error!("{error}; running with no workers");
+        Pool::without_workers()
+    })
 }

@@ -1,18 +1,18 @@
 //! The marked agents of one behaviour, and the way from their rows to their components.
 
-use super::{DecisionRecord, LastDecision};
-use crate::Engine;
-use crate::batch::Batch;
-use crate::crowd::Crowd;
-use bevy_ecs::entity_disabling::Disabled;
-use bevy_ecs::prelude::*;
-use bevy_ecs::query::Allow;
+use super::{DecisionRecord, LastDecisions};
+use crate::batch::{Batch, ExplainedRows};
+use crate::core::BehaviorState;
+use crate::error::Result;
+use crate::memory::{MemoryAccount, MemoryUse};
+use crate::table::grow;
+use bevy_ecs::entity::Entity;
+use bevy_platform::collections::HashMap;
 use std::sync::Arc;
-
-const UNMARKED: u32 = u32::MAX;
+use throng_policies::Spec;
 
 struct Mark {
-    slot: usize,
+    entity: Entity,
     record: DecisionRecord,
     /// Takes the place of the first record that the component is given.
     spare: Option<DecisionRecord>,
@@ -20,125 +20,95 @@ struct Mark {
     is_new: bool,
 }
 
-/// It takes no memory while no agent is marked.
-#[derive(Default)]
-pub(crate) struct Marks {
-    marks: Vec<Mark>,
-    /// For each slot up to the last marked one, its place in `marks`.
-    places: Vec<u32>,
+pub(super) struct Marks {
+    spec: Arc<Spec>,
+    by_slot: HashMap<usize, Box<Mark>>,
+    /// A bit for each slot. Select tests every row, so it must not hash.
+    is_marked: Vec<u64>,
+    /// What each mark counts for in the engine's memory.
+    mark_bytes: usize,
 }
 
 impl Marks {
+    pub(super) fn new(behavior: &BehaviorState) -> Self {
+        let spec = behavior.spec();
+        // One record is the component's, and the other is being filled.
+        let records = 2 * DecisionRecord::heap_bytes(spec);
+        // The table, and each batch's list of rows to explain, may be half empty.
+        let explained =
+            ExplainedRows::row_bytes(spec.actions().choices()) * behavior.capacity().batches;
+        let lists = 2 * (size_of::<(usize, Box<Mark>)>() + explained);
+        Self {
+            spec: Arc::new(spec.clone()),
+            by_slot: HashMap::default(),
+            is_marked: Vec::new(),
+            mark_bytes: size_of::<Mark>() + records + lists,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.by_slot.len()
+    }
+
+    pub(super) fn counted_bytes(&self) -> usize {
+        self.len() * self.mark_bytes
+    }
+
     #[inline]
-    fn place(&self, slot: usize) -> Option<usize> {
-        self.places.get(slot).filter(|&&place| place != UNMARKED).map(|&place| place as usize)
-    }
-}
-
-impl Crowd {
-    pub(crate) fn set_marked(&mut self, slot: usize, is_marked: bool) {
-        let place = self.marks.place(slot);
-        let Marks { marks, places } = &mut self.marks;
-        match (place, is_marked) {
-            (None, true) => {
-                let spec = marks.first().map(|mark| mark.record.spec.clone());
-                let spec = spec.unwrap_or_else(|| Arc::new(self.spec.clone()));
-                places.resize(places.len().max(slot + 1), UNMARKED);
-                places[slot] = marks.len() as u32;
-                let record = DecisionRecord::new(self.id, spec);
-                marks.push(Mark { slot, spare: Some(record.clone()), record, is_new: false });
-            }
-            (Some(_), false) if marks.len() == 1 => self.marks = Marks::default(),
-            (Some(place), false) => {
-                places[marks[marks.len() - 1].slot] = place as u32;
-                places[slot] = UNMARKED;
-                marks.swap_remove(place);
-            }
-            _ => {}
-        }
+    pub(super) fn contains(&self, slot: usize) -> bool {
+        self.is_marked.get(slot / 64).is_some_and(|word| word & (1 << (slot % 64)) != 0)
     }
 
-    /// Notes the marked agents' rows in a batch that has just been opened.
-    #[inline]
-    pub(crate) fn ask_for_explanations(&mut self, batch: &mut Batch) {
-        if self.marks.marks.is_empty() {
-            return;
-        }
-        let most = self.marks.marks.len().next_power_of_two().min(self.plan.rows);
-        // A spare batch may first be needed many ticks from now, when nothing should allocate.
-        for batch in self.spare.iter_mut().chain([&mut *batch]) {
-            batch.parts().0.explained.make_room(most, self.spec.actions().choices());
-        }
-        let (work, rows, _) = batch.parts();
-        let marked = rows.iter().enumerate().filter_map(|(index, row)| {
-            self.marks.place(row.slot as usize)?;
-            let policy = self.roster[row.slot as usize].policy;
-            let stamp =
-                (!self.is_trained(policy)).then(|| &self.policy_stamps[usize::from(policy)]);
-            Some((index, stamp.cloned().unwrap_or_default()))
-        });
-        work.explained.ask(marked);
-    }
-
-    /// Records the marked agents' decisions in a batch that is about to land.
-    #[inline]
-    pub(crate) fn record_decisions(&mut self, batch: &mut Batch, tick: u64) {
-        if batch.work().explained.is_empty() {
-            return;
-        }
-        let (observed, width) = (batch.observed, self.spec.observations().width());
-        let (work, rows, states) = batch.parts();
-        let mut explained = std::mem::take(&mut work.explained);
-        for answer in explained.iter() {
-            let row = answer.row;
-            let lands = self.is_wanted(&rows[row])
-                && states[row].flaw.is_none()
-                && work.results().is_good(row);
-            let Some(place) = self.marks.place(rows[row].slot as usize).filter(|_| lands) else {
-                continue;
-            };
-            let Mark { record, is_new, .. } = &mut self.marks.marks[place];
-            *is_new = true;
-            overwrite(&mut record.observations, &work.observations[row * width..][..width]);
-            overwrite(&mut record.mask, work.masks.row(row));
-            let actions = &work.results().actions;
-            overwrite(&mut record.continuous, actions.continuous.row(row));
-            overwrite(&mut record.discrete, actions.discrete.row(row));
-            overwrite(&mut record.extras, actions.extras.row(row));
-            overwrite(&mut record.probabilities, answer.probabilities);
-            (record.observed_tick, record.landed_tick) = (observed, tick);
-            (record.value, record.policy) = (answer.value, answer.policy.clone());
-        }
-        work.explained = explained;
-    }
-}
-
-fn overwrite<T: Copy>(target: &mut Vec<T>, source: &[T]) {
-    target.clear();
-    target.extend_from_slice(source);
-}
-
-impl Engine {
-    /// Gives the decisions that have landed to their components.
-    pub(crate) fn publish_decisions(
+    pub(super) fn add(
         &mut self,
-        components: &mut Query<&mut LastDecision, Allow<Disabled>>,
-    ) {
-        for crowd in self.crowds.iter_mut().flatten() {
-            for mark in crowd.marks.marks.iter_mut().filter(|mark| mark.is_new) {
-                mark.is_new = false;
-                let Ok(mut last) = components.get_mut(crowd.roster[mark.slot].entity) else {
-                    continue;
-                };
-                let Some(spare) = last.record.take().or(mark.spare.take()) else {
-                    last.record = Some(mark.record.clone());
-                    continue;
-                };
-                let (behavior, spec) = (mark.record.behavior, mark.record.spec.clone());
-                // The entity may be an agent of several behaviours.
-                let next = DecisionRecord { behavior, spec, ..spare };
-                last.record = Some(std::mem::replace(&mut mark.record, next));
+        behavior: &BehaviorState,
+        slot: usize,
+        memory: &mut MemoryAccount,
+    ) -> Result {
+        if !self.contains(slot) {
+            memory.request_records(behavior.name(), 0, self.mark_bytes)?;
+            let entity = behavior.roster()[slot].entity();
+            let record = DecisionRecord::new(behavior.id(), self.spec.clone());
+            let mark = Mark { entity, spare: Some(record.clone()), record, is_new: false };
+            self.by_slot.insert(slot, Box::new(mark));
+            grow(&mut self.is_marked, behavior.capacity().slots.div_ceil(64), 0);
+            self.is_marked[slot / 64] |= 1 << (slot % 64);
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, slot: usize, memory: &mut MemoryAccount) {
+        if self.by_slot.remove(&slot).is_some() {
+            self.is_marked[slot / 64] &= !(1 << (slot % 64));
+            memory.release(MemoryUse::of_records(self.mark_bytes));
+        }
+    }
+
+    pub(super) fn record_decisions(&mut self, behavior: &BehaviorState, batch: &Batch, tick: u64) {
+        let results = batch.results();
+        batch.explained().for_each(|explained| {
+            let row = &batch.rows()[explained.row];
+            let lands = behavior.roster().is_current(row)
+                && !batch.has_error(explained.row)
+                && results.is_good(explained.row);
+            if lands && let Some(mark) = self.by_slot.get_mut(&(row.slot as usize)) {
+                mark.record.set(batch, results.action(explained.row), explained, tick);
+                mark.is_new = true;
             }
+        });
+    }
+
+    pub(super) fn publish(&mut self, components: &mut LastDecisions) {
+        for mark in self.by_slot.values_mut().filter(|mark| mark.is_new) {
+            mark.is_new = false;
+            let Ok(mut component) = components.get_mut(mark.entity) else { continue };
+            let reusable = component.record.take().or(mark.spare.take());
+            let next = match reusable {
+                // The entity may be an agent of several behaviours, so the record may be another's.
+                Some(record) => record.reused_for(&mark.record),
+                None => mark.record.clone(),
+            };
+            component.record = Some(std::mem::replace(&mut mark.record, next));
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The component that keeps an agent's last decision, and what can be read from it.
 
-use crate::BehaviorId;
-use crate::crowd::PolicyStamp;
+use crate::batch::{Batch, ExplainedRow, PolicyStamp};
+use crate::behavior_id::BehaviorId;
+use crate::held::{ActionRow, ActionTable};
+use bevy_ecs::entity::{ComponentCloneCtx, SourceComponent};
 use bevy_ecs::prelude::*;
 #[cfg(feature = "reflect")]
 use bevy_reflect::std_traits::ReflectDefault;
@@ -25,8 +27,14 @@ use throng_policies::{Field, Spec};
 /// ```
 #[derive(Component, Clone, Debug, Default)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
+#[component(clone_behavior = Custom(clone_empty))]
 pub struct LastDecision {
     pub(super) record: Option<DecisionRecord>,
+}
+
+/// A cloned entity is a new agent, which has made no decision.
+fn clone_empty(_: &SourceComponent, context: &mut ComponentCloneCtx) {
+    context.write_target_component(LastDecision::default());
 }
 
 impl LastDecision {
@@ -40,20 +48,20 @@ impl LastDecision {
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 pub struct DecisionRecord {
-    pub(super) behavior: BehaviorId,
+    behavior: BehaviorId,
     #[cfg_attr(feature = "reflect", reflect(ignore))]
-    pub(super) spec: Arc<Spec>,
-    pub(super) observations: Vec<f32>,
-    pub(super) mask: Vec<bool>,
-    pub(super) continuous: Vec<f32>,
-    pub(super) discrete: Vec<u32>,
-    pub(super) extras: Vec<f32>,
+    spec: Arc<Spec>,
+    observations: Vec<f32>,
+    mask: Vec<bool>,
+    continuous: Vec<f32>,
+    discrete: Vec<u32>,
+    extras: Vec<f32>,
     /// Laid out like the mask, with NaN where the policy did not say.
-    pub(super) probabilities: Vec<f32>,
-    pub(super) value: Option<f32>,
-    pub(super) observed_tick: u64,
-    pub(super) landed_tick: u64,
-    pub(super) policy: PolicyStamp,
+    probabilities: Vec<f32>,
+    value: Option<f32>,
+    observed_tick: u64,
+    landed_tick: u64,
+    policy: PolicyStamp,
 }
 
 impl DecisionRecord {
@@ -73,6 +81,38 @@ impl DecisionRecord {
             policy: PolicyStamp::default(),
             spec,
         }
+    }
+
+    pub(super) fn heap_bytes(spec: &Spec) -> usize {
+        let choices = spec.actions().choices();
+        size_of::<f32>() * (spec.observations().width() + choices)
+            + choices
+            + ActionTable::row_bytes(spec)
+    }
+
+    /// This record's buffers, to hold the decisions of the behaviour that `other` is from.
+    pub(super) fn reused_for(self, other: &Self) -> Self {
+        Self { behavior: other.behavior, spec: other.spec.clone(), ..self }
+    }
+
+    /// Copies in a row of a batch that lands on `tick`.
+    pub(super) fn set(
+        &mut self,
+        batch: &Batch,
+        action: ActionRow,
+        explained: ExplainedRow,
+        tick: u64,
+    ) {
+        batch.observation(explained.row, &self.spec).clone_into(&mut self.observations);
+        batch.mask(explained.row).clone_into(&mut self.mask);
+        action.continuous.clone_into(&mut self.continuous);
+        action.discrete.clone_into(&mut self.discrete);
+        action.extras.clone_into(&mut self.extras);
+        explained.probabilities.clone_into(&mut self.probabilities);
+        self.value = explained.value;
+        self.observed_tick = batch.observed();
+        self.landed_tick = tick;
+        self.policy = explained.policy.clone();
     }
 
     /// The behaviour that it was made in.

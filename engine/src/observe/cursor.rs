@@ -1,6 +1,6 @@
 //! Appends values to one agent's field.
 
-use super::{Flaw, Floats, RowState, all_finite, narrow};
+use super::{Floats, RowError, RowState, all_finite, narrow};
 
 /// A position in one agent's field. It must end exactly at the field's end.
 ///
@@ -79,20 +79,20 @@ impl<'a> Cursor<'a> {
         {
             state.written |= 1 << field;
         } else if self.position > 0 {
-            state.flaw.get_or_insert_with(|| self.flaw(field));
+            state.error.get_or_insert_with(|| self.error(field));
         }
     }
 
     #[cold]
-    fn flaw(&self, field: u8) -> Flaw {
+    fn error(&self, field: u8) -> RowError {
         match self.bad_index {
             _ if self.position != self.values.len() => {
-                Flaw::WrongLength { field, written: narrow(self.position) }
+                RowError::WrongLength { field, written: narrow(self.position) }
             }
             Some((index, count)) => {
-                Flaw::OneHot { field, index: narrow(index), count: narrow(count) }
+                RowError::OneHot { field, index: narrow(index), count: narrow(count) }
             }
-            None => Flaw::NonFinite {
+            None => RowError::NonFinite {
                 field,
                 index: narrow(self.values.iter().take_while(|value| value.is_finite()).count()),
             },

@@ -1,26 +1,25 @@
 //! One field of every deciding agent's row.
 
-use super::{Cursor, RowState};
-use crate::batch::Row;
+use super::{Cursor, Row, RowState};
 use crate::pool::Pool;
 use bevy_ecs::entity::Entity;
 use std::ops::Range;
 
 /// The fewest rows in a parallel chunk: even a plain copy then takes about as long as a wake-up.
-const FEWEST_ROWS_IN_A_CHUNK: usize = 256;
+const MIN_CHUNK_ROWS: usize = 256;
 
 /// One field of the rows of the agents that decide on this tick.
 pub struct FieldRows<'a> {
-    pub(crate) tensor: &'a mut [f32],
-    pub(crate) row_width: usize,
+    pub(super) tensor: &'a mut [f32],
+    pub(super) row_width: usize,
     /// For a stacked field, the newest frame.
-    pub(crate) columns: Range<usize>,
-    pub(crate) field: u8,
-    pub(crate) name: &'a str,
-    pub(crate) pass: u64,
-    pub(crate) rows: &'a [Row],
-    pub(crate) states: &'a mut [RowState],
-    pub(crate) pool: &'a Pool,
+    pub(super) columns: Range<usize>,
+    pub(super) field: u8,
+    pub(super) name: &'a str,
+    pub(super) pass: u64,
+    pub(super) rows: &'a [Row],
+    pub(super) states: &'a mut [RowState],
+    pub(super) pool: &'a Pool,
 }
 
 impl<'a> FieldRows<'a> {
@@ -54,7 +53,7 @@ impl<'a> FieldRows<'a> {
 
     /// Like [`Self::for_each`], but shared with idle workers when there are many rows.
     pub fn par_for_each(&mut self, write: impl Fn(Entity, &mut Cursor) + Sync) {
-        self.par_for_each_by(FEWEST_ROWS_IN_A_CHUNK, write);
+        self.par_for_each_by(MIN_CHUNK_ROWS, write);
     }
 
     /// Like [`Self::par_for_each`], for costly rows: `fewest_rows` are already worth a wake-up.

@@ -1,13 +1,13 @@
 //! Blocks discrete actions for one decision.
 
-use super::{Flaw, RowState, narrow};
+use super::{RowError, RowState, narrow};
 use throng_policies::ActionSpec;
 
 /// Which discrete choices one agent may make in this decision. All are allowed to begin with.
 pub struct Mask<'a> {
-    pub(crate) allowed: &'a mut [bool],
-    pub(crate) actions: &'a ActionSpec,
-    pub(crate) state: &'a mut RowState,
+    pub(super) allowed: &'a mut [bool],
+    pub(super) actions: &'a ActionSpec,
+    pub(super) state: &'a mut RowState,
 }
 
 impl Mask<'_> {
@@ -31,8 +31,10 @@ impl Mask<'_> {
         branch: usize,
         mut is_allowed: impl FnMut(usize) -> bool,
     ) -> &mut Self {
-        for (choice, allowed) in self.branch(branch).into_iter().flatten().enumerate() {
-            *allowed &= is_allowed(choice);
+        if let Some(choices) = self.branch(branch) {
+            for (choice, allowed) in choices.iter_mut().enumerate() {
+                *allowed &= is_allowed(choice);
+            }
         }
         self
     }
@@ -48,7 +50,7 @@ impl Mask<'_> {
 
     fn out_of_range(&mut self, index: usize, count: usize) {
         self.state
-            .flaw
-            .get_or_insert(Flaw::MaskIndex { index: narrow(index), count: narrow(count) });
+            .error
+            .get_or_insert(RowError::MaskIndex { index: narrow(index), count: narrow(count) });
     }
 }

@@ -4,13 +4,15 @@ mod cursor;
 mod field;
 mod floats;
 mod mask;
+mod rows;
 
 pub use cursor::Cursor;
 pub use field::FieldRows;
 pub use floats::Floats;
 pub use mask::Mask;
+pub(crate) use rows::{FieldTarget, Row, RowsMut};
 
-use crate::FaultKind;
+use crate::fault::FaultKind;
 
 /// One bit of [`RowState::written`] for each.
 pub(crate) const MAX_FIELDS: usize = 64;
@@ -23,7 +25,7 @@ pub(crate) fn all_finite(values: &[f32]) -> bool {
 
 /// What is wrong with a row, in the few bytes that each row can spare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub(crate) enum RowError {
     WrongLength {
         field: u8,
         written: u32,
@@ -45,12 +47,12 @@ pub(crate) enum Flaw {
     Reported,
 }
 
-/// A count for a [`Flaw`].
+/// A count for a [`RowError`].
 fn narrow(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
-impl Flaw {
+impl RowError {
     /// The fault, and the field that it is in. `widths` gives what a field takes.
     pub(crate) fn explain(
         self,
@@ -84,5 +86,5 @@ impl Flaw {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct RowState {
     pub(crate) written: u64,
-    pub(crate) flaw: Option<Flaw>,
+    pub(crate) error: Option<RowError>,
 }

@@ -1,7 +1,7 @@
 //! Lends a borrowed closure to the workers for the length of one call.
 #![expect(unsafe_code, reason = "erases the lifetime of a borrow that outlives every use of it")]
 
-use super::board::Board;
+use super::queue::JobQueue;
 use super::{Work, lock};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
@@ -18,19 +18,39 @@ impl Loan {
     }
 }
 
+/// Ends the process if it is dropped, so that unwinding cannot free what a worker may still use.
+///
+/// Units catch their own panics, so this can only fire on a fault in the queue itself.
+struct AbortOnUnwind;
+
+impl AbortOnUnwind {
+    fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}
+
 /// Runs `task` for each of `0..units`, here and on the workers, and returns when all have ended.
-pub(super) fn lend(board: &Board<Work>, units: usize, task: Task) {
+pub(super) fn lend(queue: &JobQueue<Work>, units: usize, task: Task) {
     let first_panic = Mutex::new(None);
     let guarded = |unit| {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| task(unit))) {
             lock(&first_panic).get_or_insert(payload);
         }
     };
-    // SAFETY: the loan is held only by its job and by the threads running its units. `finish`
-    // returns only when the job is removed and no unit is running, and nothing between `post` and
-    // that return can unwind, because every unit catches its panics. So no use outlives `guarded`.
+    let guard = AbortOnUnwind;
+    // SAFETY: the loan is held only by its job and by the threads that run its units. `finish`
+    // returns only when the job is removed and no unit is running. Until then, `guard` keeps this
+    // frame from being left by unwinding. So no use of the loan outlives `guarded`.
     let loan = Loan(unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(&guarded) });
-    board.finish(board.post(Work::Lent(loan), units, None));
+    let job = queue.post(Work::Lent(loan), units, None);
+    queue.finish(job);
+    guard.disarm();
     if let Some(payload) = lock(&first_panic).take() {
         resume_unwind(payload);
     }

@@ -1,18 +1,18 @@
 #![doc = include_str!("PROTOCOL.md")]
 
-mod board;
 mod loan;
 #[cfg(test)]
 mod model_check;
+mod queue;
 
-use crate::Error;
-use board::{Board, Units};
+use crate::error::{Error, check_range};
+use queue::{JobQueue, Units};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Barrier, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-/// The board is also compiled against loom's types, in `model_check`.
+/// The queue is also compiled against loom's types, in `model_check`.
 mod sync {
     pub(super) use std::sync::{Condvar, Mutex, MutexGuard};
 }
@@ -52,10 +52,9 @@ impl Units for Work {
 pub struct Pool(Arc<Threads>);
 
 struct Threads {
-    board: Arc<Board<Work>>,
+    queue: Arc<JobQueue<Work>>,
     /// How many jobs the pool's users may have posted at once.
     reserved_jobs: AtomicUsize,
-    rayon: Option<rayon::ThreadPool>,
     handles: Vec<JoinHandle<()>>,
 }
 
@@ -68,32 +67,11 @@ impl Pool {
     /// # Errors
     /// If there are more than [`Self::MAX_WORKERS`], or the system cannot start a thread.
     pub fn new(workers: usize) -> Result<Self, Error> {
-        crate::error::check_range("the number of workers", workers, 0..=Self::MAX_WORKERS)?;
-        if workers == 0 {
-            return Ok(Self::without_workers());
-        }
+        check_range("the number of workers", workers, 0..=Self::MAX_WORKERS)?;
         let mut threads = Threads::none();
-        let rayon = rayon::ThreadPoolBuilder::new()
-            .num_threads(workers)
-            .spawn_handler(|thread| {
-                let builder =
-                    std::thread::Builder::new().name(format!("throng-{}", thread.index()));
-                threads.handles.push(builder.spawn(|| thread.run())?);
-                Ok(())
-            })
-            .build()
-            .map_err(|cause| Error::Threads { cause: cause.to_string() })?;
-        // Each worker enters the claim loop once and stays there, so `install` would never return.
-        let (board, started) =
-            (threads.board.clone(), Arc::new(std::sync::Barrier::new(workers + 1)));
-        let all_started = started.clone();
-        rayon.spawn_broadcast(move |_| {
-            started.wait();
-            board.serve();
-        });
-        // A thread allocates as it starts, which must not happen during some later tick.
-        all_started.wait();
-        threads.rayon = Some(rayon);
+        for _ in 0..workers {
+            threads.start_worker().map_err(|cause| Error::Threads { cause: cause.to_string() })?;
+        }
         Ok(Self(Arc::new(threads)))
     }
 
@@ -116,24 +94,28 @@ impl Pool {
         if self.workers() == 0 || items.len() < 2 {
             return items.for_each(work);
         }
-        let (count, items) = (items.len(), Mutex::new(items));
-        loan::lend(&self.0.board, count, &|_| {
+        let count = items.len();
+        let items = Mutex::new(items);
+        loan::lend(&self.0.queue, count, &|_| {
             let item = lock(&items).next();
-            item.into_iter().for_each(&work);
+            if let Some(item) = item {
+                work(item);
+            }
         });
     }
 
     /// Starts a job in the background. Workers take the earliest deadline first.
-    pub(crate) fn submit(&self, job: Arc<dyn Job>, units: usize, deadline: u64) -> Ticket {
-        Ticket {
-            id: self.0.board.post(Work::Owned(job), units, Some(deadline)),
+    pub(crate) fn submit(&self, job: Arc<dyn Job>, units: usize, deadline: u64) -> JobHandle {
+        JobHandle {
+            id: self.0.queue.post(Work::Owned(job), units, Some(deadline)),
             pool: self.clone(),
         }
     }
 
     /// Makes room for this many more jobs at once, for as long as the result is kept.
     pub(crate) fn reserve(&self, jobs: usize) -> Reservation {
-        self.0.board.reserve(self.0.reserved_jobs.fetch_add(jobs, Ordering::Relaxed) + jobs);
+        let reserved_before = self.0.reserved_jobs.fetch_add(jobs, Ordering::Relaxed);
+        self.0.queue.reserve(reserved_before + jobs);
         Reservation { jobs, pool: self.clone() }
     }
 }
@@ -147,18 +129,33 @@ impl std::fmt::Debug for Pool {
 impl Threads {
     fn none() -> Self {
         Self {
-            board: Arc::new(Board::new()),
+            queue: Arc::new(JobQueue::new()),
             reserved_jobs: AtomicUsize::new(0),
-            rayon: None,
             handles: Vec::new(),
         }
+    }
+
+    /// A worker is a plain thread. In a rayon pool it would receive the rayon jobs that a policy
+    /// starts, and could not run them while it waits for that policy or for the queue.
+    fn start_worker(&mut self) -> std::io::Result<()> {
+        let queue = self.queue.clone();
+        let started = Arc::new(Barrier::new(2));
+        let worker_started = started.clone();
+        let builder = std::thread::Builder::new().name(format!("throng-{}", self.handles.len()));
+        let handle = builder.spawn(move || {
+            worker_started.wait();
+            queue.serve();
+        })?;
+        self.handles.push(handle);
+        // A thread allocates as it starts, which must not happen during some later tick.
+        started.wait();
+        Ok(())
     }
 }
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        self.board.stop();
-        self.rayon = None;
+        self.queue.stop();
         for handle in self.handles.drain(..) {
             // A policy that holds the last clone of its own pool is dropped on a worker.
             if handle.thread().id() != std::thread::current().id() {
@@ -168,7 +165,7 @@ impl Drop for Threads {
     }
 }
 
-/// Room on the board.
+/// Room in the queue.
 pub(crate) struct Reservation {
     jobs: usize,
     pool: Pool,
@@ -180,31 +177,31 @@ impl Drop for Reservation {
     }
 }
 
-/// A job in the background. Dropping the ticket abandons it.
-pub(crate) struct Ticket {
+/// A job in the background. Dropping the handle abandons it.
+pub(crate) struct JobHandle {
     id: u64,
     pool: Pool,
 }
 
-impl Ticket {
+impl JobHandle {
     pub(crate) fn is_done(&self) -> bool {
-        self.pool.0.board.is_done(self.id)
+        self.pool.0.queue.is_done(self.id)
     }
 
     /// Helps until the job is done. The pool then holds no handle to it.
     pub(crate) fn finish(self) {
-        self.pool.0.board.finish(self.id);
+        self.pool.0.queue.finish(self.id);
     }
 
     /// Like [`Self::finish`], but waits only for the units that have started.
     pub(crate) fn cancel(self) {
-        self.pool.0.board.cut_short(self.id);
+        self.pool.0.queue.cut_short(self.id);
         self.finish();
     }
 }
 
-impl Drop for Ticket {
+impl Drop for JobHandle {
     fn drop(&mut self) {
-        self.pool.0.board.abandon(self.id);
+        self.pool.0.queue.abandon(self.id);
     }
 }

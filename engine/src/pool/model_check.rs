@@ -1,7 +1,7 @@
-//! Runs the real board under loom, which tries the interleavings of its threads.
+//! Runs the real queue under loom, which tries the interleavings of its threads.
 
-use board::{Board, Units};
 use loom::thread;
+use queue::{JobQueue, Units};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -10,8 +10,8 @@ mod sync {
 }
 
 #[expect(clippy::duplicate_mod, reason = "the same source, over loom's mutex")]
-#[path = "board.rs"]
-mod board;
+#[path = "queue.rs"]
+mod queue;
 
 /// Counts the runs of each unit.
 #[derive(Clone)]
@@ -38,63 +38,63 @@ impl Units for Counters {
     }
 }
 
-fn with_workers(workers: usize, owner: impl Fn(&Arc<Board<Counters>>) + Send + Sync + 'static) {
+fn with_workers(workers: usize, owner: impl Fn(&Arc<JobQueue<Counters>>) + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let board = Arc::new(Board::new());
-        board.reserve(2);
-        let serve = |board: Arc<Board<Counters>>| thread::spawn(move || board.serve());
-        let threads: Vec<_> = (0..workers).map(|_| serve(board.clone())).collect();
-        owner(&board);
-        board.stop();
+        let queue = Arc::new(JobQueue::new());
+        queue.reserve(2);
+        let serve = |queue: Arc<JobQueue<Counters>>| thread::spawn(move || queue.serve());
+        let threads: Vec<_> = (0..workers).map(|_| serve(queue.clone())).collect();
+        owner(&queue);
+        queue.stop();
         threads.into_iter().for_each(|thread| thread.join().unwrap());
     });
 }
 
-fn post_and_finish(board: &Board<Counters>, awaited: bool) {
+fn post_and_finish(queue: &JobQueue<Counters>, awaited: bool) {
     let counters = Counters::new();
-    board.finish(board.post(counters.clone(), 2, (!awaited).then_some(0)));
+    queue.finish(queue.post(counters.clone(), 2, (!awaited).then_some(0)));
     assert_eq!(counters.settled(), [1, 1]);
 }
 
 #[test]
 fn every_unit_runs_once_and_the_owner_gets_the_job_back() {
-    with_workers(2, |board| post_and_finish(board, false));
+    with_workers(2, |queue| post_and_finish(queue, false));
 }
 
 #[test]
 fn two_owners_can_share_a_worker() {
-    with_workers(1, |board| {
-        let shared = board.clone();
+    with_workers(1, |queue| {
+        let shared = queue.clone();
         let other = thread::spawn(move || post_and_finish(&shared, true));
-        post_and_finish(board, false);
+        post_and_finish(queue, false);
         other.join().unwrap();
     });
 }
 
 #[test]
 fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
-    with_workers(1, |board| {
+    with_workers(1, |queue| {
         let counters = Counters::new();
-        let id = board.post(counters.clone(), 2, Some(0));
-        while !board.is_done(id) {
+        let id = queue.post(counters.clone(), 2, Some(0));
+        while !queue.is_done(id) {
             thread::yield_now();
         }
-        board.finish(id);
+        queue.finish(id);
         assert_eq!(counters.settled(), [1, 1]);
     });
 }
 
 #[test]
 fn abandoned_and_cancelled_jobs_block_nobody() {
-    with_workers(1, |board| {
-        board.abandon(board.post(Counters::new(), 2, Some(0)));
+    with_workers(1, |queue| {
+        queue.abandon(queue.post(Counters::new(), 2, Some(0)));
         let counters = Counters::new();
-        let id = board.post(counters.clone(), 2, Some(0));
-        board.cut_short(id);
-        board.finish(id);
+        let id = queue.post(counters.clone(), 2, Some(0));
+        queue.cut_short(id);
+        queue.finish(id);
         assert!(matches!(counters.settled(), [0, 0] | [1, 0] | [1, 1]));
-        post_and_finish(board, true);
+        post_and_finish(queue, true);
     });
 }

@@ -48,10 +48,11 @@ impl CostEstimate {
         self.smoothed.unwrap_or(cautious)
     }
 
-    /// The same, for work that may run over several ticks. One tile is then allowed whatever
-    /// its policy costs, because a smaller batch would cost nearly as much.
-    pub(crate) fn per_deferred_decision(&self, budget: Duration, tile_rows: usize) -> f64 {
-        self.per_decision(budget).min(self.overhead.max(usable(budget) / tile_rows as f64))
+    /// The same, for work that may run over several ticks. The rows that the policy takes at once
+    /// are then allowed whatever it costs, because a smaller batch would cost nearly as much.
+    pub(crate) fn per_deferred_decision(&self, budget: Duration, rows_at_once: usize) -> f64 {
+        let share_of_budget = usable(budget) / rows_at_once as f64;
+        self.per_decision(budget).min(share_of_budget.max(self.overhead))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A tick for each slot, and a cheap way to find the slots whose tick has come.
 
-use crate::memory::grow;
+use crate::table::grow;
 
 /// Slots under one summary. Two default stagger groups, so a scan skips most other phases.
 const BLOCK: usize = 16;
@@ -39,7 +39,8 @@ impl Timetable {
 
     #[inline]
     pub(crate) fn armed(&self, slot: usize) -> Option<u64> {
-        Some(self.entries[slot]).filter(|&entry| entry < PARKED)
+        let entry = self.entries[slot];
+        (entry < PARKED).then_some(entry)
     }
 
     /// A slot's tick or stored value.
@@ -48,18 +49,33 @@ impl Timetable {
         self.entries[slot] & !PARKED
     }
 
-    /// Visits, in order, each slot that is armed for `tick` or earlier, and parks it at that tick.
+    /// Visits, in order, each slot that is armed for `tick` or earlier, and parks it at its tick.
     #[inline]
     pub(crate) fn take_due(&mut self, tick: u64, mut visit: impl FnMut(usize)) {
-        let blocks = self.entries.as_chunks_mut::<BLOCK>().0.iter_mut().zip(&mut self.earliest);
-        for (index, (block, earliest)) in
-            blocks.enumerate().filter(|(_, (_, earliest))| **earliest <= tick)
-        {
+        self.scan(tick, |slot, entry| {
+            *entry |= PARKED;
+            visit(slot);
+        });
+    }
+
+    /// Visits the same slots, and leaves them armed.
+    #[inline]
+    pub(crate) fn for_each_due(&mut self, tick: u64, mut visit: impl FnMut(usize)) {
+        self.scan(tick, |slot, _| visit(slot));
+    }
+
+    /// Visits the entries that are due, and brings the summaries of their blocks up to date.
+    #[inline]
+    fn scan(&mut self, tick: u64, mut visit: impl FnMut(usize, &mut u64)) {
+        let (blocks, _) = self.entries.as_chunks_mut::<BLOCK>();
+        for (index, (block, earliest)) in blocks.iter_mut().zip(&mut self.earliest).enumerate() {
+            if *earliest > tick {
+                continue;
+            }
             let mut soonest = PARKED;
             for (offset, entry) in block.iter_mut().enumerate() {
                 if *entry <= tick {
-                    *entry |= PARKED;
-                    visit(index * BLOCK + offset);
+                    visit(index * BLOCK + offset, entry);
                 }
                 soonest = soonest.min(*entry);
             }

@@ -58,6 +58,11 @@ impl Timing {
     /// The longest fixed latency, in ticks.
     pub const MAX_LATENCY: u32 = 255;
 
+    /// The period, which is at most [`Self::MAX_PERIOD`] once it has been checked.
+    pub(crate) fn short_period(&self) -> Option<u16> {
+        self.period.map(|period| period as u16)
+    }
+
     pub(crate) fn check(&self, lockstep: bool) -> Result {
         if let Latency::Ticks(ticks) = self.latency {
             check_range("the latency", ticks, 0..=Self::MAX_LATENCY)?;

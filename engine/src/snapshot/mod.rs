@@ -4,7 +4,13 @@ mod check;
 mod restore;
 mod save;
 
-use crate::{Latency, Timing};
+pub(crate) use restore::Restoration;
+pub(crate) use save::{save, state_hash};
+
+use crate::core::{Core, SavedAgentState, SavedEpisode, SavedRecord};
+use crate::error::{Result, require};
+use crate::held::ActionRow;
+use crate::schedule::{Latency, Timing};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -96,6 +102,7 @@ struct SavedAgent {
     group: u32,
     period: u16,
     phase: u16,
+    /// For an agent that is idle or has lost its period, the tick that going on now would give.
     due: Option<u64>,
     decisions: u32,
     episode: u32,
@@ -127,6 +134,80 @@ struct SavedFlight {
     results: SavedRows,
     /// The agents whose decision was lost to a fault.
     failed: Vec<u64>,
+}
+
+fn check_between_ticks(core: &Core) -> Result {
+    require!(
+        core.context.clock.is_between_ticks(),
+        "decisions can be saved and restored only between ticks, from Reset on and before Collect"
+    );
+    Ok(())
+}
+
+impl SavedAgent {
+    fn new(
+        SavedAgentState { record, due, episode }: SavedAgentState,
+        landed: u64,
+        delay: u32,
+    ) -> Self {
+        Self {
+            id: record.id,
+            flags: record.state_bits,
+            policy: record.policy,
+            priority: record.priority,
+            team: episode.team,
+            group: episode.group,
+            period: record.period,
+            phase: record.phase,
+            due,
+            decisions: record.decisions,
+            episode: episode.number,
+            episode_ticks: episode.length,
+            reward_bits: episode.reward.to_bits(),
+            group_reward_bits: episode.group_reward.to_bits(),
+            landed,
+            delay,
+        }
+    }
+
+    fn state(&self) -> SavedAgentState {
+        let Self {
+            id, flags, decisions, period, phase, priority, policy, due, team, group, ..
+        } = *self;
+        let record =
+            SavedRecord { id, state_bits: flags, decisions, period, phase, priority, policy };
+        let episode = SavedEpisode {
+            number: self.episode,
+            length: self.episode_ticks,
+            reward: f64::from_bits(self.reward_bits),
+            group_reward: f64::from_bits(self.group_reward_bits),
+            team,
+            group,
+        };
+        SavedAgentState { record, due, episode }
+    }
+}
+
+impl SavedRows {
+    /// `recurrent` is padded to the width that `widths` gives.
+    fn push(&mut self, action: ActionRow, recurrent: &[f32], widths: &Widths) {
+        self.continuous.extend_from_slice(action.continuous);
+        self.discrete.extend_from_slice(action.discrete);
+        self.extras.extend_from_slice(action.extras);
+        self.memory.extend_from_slice(recurrent);
+        self.memory.extend(std::iter::repeat_n(0.0, widths.memory - recurrent.len()));
+    }
+
+    /// A row's action and recurrent state.
+    fn row(&self, index: usize, widths: &Widths) -> (ActionRow<'_>, &[f32]) {
+        let columns = |width: usize| index * width..(index + 1) * width;
+        let action = ActionRow {
+            continuous: &self.continuous[columns(widths.continuous)],
+            discrete: &self.discrete[columns(widths.branches.len())],
+            extras: &self.extras[columns(widths.extras)],
+        };
+        (action, &self.memory[columns(widths.memory)])
+    }
 }
 
 impl From<Timing> for SavedTiming {

@@ -1,216 +1,225 @@
-//! Puts a checked snapshot back.
+//! Matches a snapshot with the world before anything is changed, and then puts it back.
 
-use super::check::{Fit, LAST_TICK};
-use super::{ChangedPolicy, SavedBehavior, SavedFlight, SavedRows, Snapshot, VERSION};
-use crate::Engine;
-use crate::batch::{Row, Verdict};
-use crate::crowd::roster::{Flags, Record};
-use crate::crowd::{Crowd, Shared};
+use super::check::MAX_TICK;
+use super::save::widths_of;
+use super::{ChangedPolicy, SavedBehavior, Snapshot, VERSION, Widths, check_between_ticks};
+use crate::behavior_id::ByBehavior;
+use crate::core::{BehaviorState, Capacity, Clock, Context, Core, IdleReason, Restorer};
 use crate::error::{Error, Result};
-use crate::held::{ActionTable, Held, HeldActions};
-use crate::memory::Table;
-use crate::observe::{Flaw, RowState};
-use bevy_ecs::entity::Entity;
+use crate::held::{HeldActions, HeldTable};
+use crate::schedule::Timing;
 
-impl Engine {
-    /// Returns the agents that the snapshot does not have.
-    pub(crate) fn restore(
-        &mut self,
-        held: &mut HeldActions,
-        snapshot: &Snapshot,
-        on_change: ChangedPolicy,
-    ) -> Result<Vec<Entity>> {
-        self.require_between_ticks()?;
-        let mut fits = self.fit(snapshot, on_change)?;
-        let shared = &mut self.shared;
-        (shared.tick, shared.next_select, shared.seed) =
-            (snapshot.tick, snapshot.tick + 1, snapshot.seed);
-        held.tick = snapshot.tick;
-        let mut unknown = Vec::new();
-        for (crowd, fit) in self.crowds.iter_mut().zip(&mut fits) {
-            let Some(crowd) = crowd else { continue };
-            let held = held.of(crowd.id);
-            crowd.stand_down();
-            let mut is_saved = vec![false; crowd.roster.span().end];
-            if let Some((saved, fit)) = fit.take() {
-                crowd.restore(saved, &fit, shared, held);
-                fit.slots.iter().for_each(|&slot| is_saved[slot] = true);
-            }
-            for slot in crowd.roster.span().filter(|&slot| !is_saved[slot]) {
-                if crowd.roster.is_live(slot) {
-                    unknown.push(crowd.roster[slot].entity);
-                    crowd.close_account_early(slot, shared.tick);
-                    crowd.start_over(slot, held);
-                }
-            }
-        }
-        Ok(unknown)
-    }
+/// A snapshot that fits the world. Its memory has been granted, so it must be applied.
+#[must_use]
+pub(crate) struct Restoration<'a> {
+    snapshot: &'a Snapshot,
+    matches: ByBehavior<Match<'a>>,
+}
 
-    /// For each place in `crowds`, what is to be restored into it.
-    fn fit<'a>(
-        &self,
+/// How a saved behaviour maps onto the live one.
+struct Match<'a> {
+    saved: &'a SavedBehavior,
+    /// The slot of each saved agent.
+    slots: Vec<usize>,
+    /// For each saved policy.
+    policies: Vec<PolicyMatch>,
+    capacity: Capacity,
+}
+
+#[derive(Clone, Copy)]
+struct PolicyMatch {
+    /// The live policy that its agents are to use.
+    index: u8,
+    is_same: bool,
+}
+
+fn refusal(cause: String) -> Error {
+    Error::Snapshot { cause }
+}
+
+impl<'a> Restoration<'a> {
+    pub(crate) fn prepare(
         snapshot: &'a Snapshot,
+        core: &mut Core,
         on_change: ChangedPolicy,
-    ) -> Result<Vec<Option<(&'a SavedBehavior, Fit)>>> {
-        let refuse = |cause: String| Error::Snapshot { cause };
+    ) -> Result<Self> {
+        check_between_ticks(core)?;
         if snapshot.version != VERSION {
-            return Err(refuse(format!(
+            return Err(refusal(format!(
                 "it has format version {}; this Throng reads version {VERSION}",
                 snapshot.version
             )));
         }
-        if snapshot.tick > LAST_TICK {
-            return Err(refuse("its tick is damaged".into()));
+        if snapshot.tick > MAX_TICK {
+            return Err(refusal("its tick is damaged".into()));
         }
-        let mut fits: Vec<_> = self.crowds.iter().map(|_| None).collect();
-        let mut growth = 0_usize;
+        let mut matches = ByBehavior::default();
+        let mut memory = core.context.memory.clone();
         for saved in &snapshot.behaviors {
-            let crowd = self.crowds().find(|crowd| *crowd.name == saved.name);
-            let crowd = crowd.ok_or_else(|| {
-                refuse(format!("this world has no behaviour named `{}`", saved.name))
-            })?;
-            let fit = saved.fit(crowd, &self.shared, snapshot.tick, on_change)?;
-            let mut headroom = self.headroom(crowd.id);
-            headroom.others.batches = headroom.others.batches.saturating_add(growth);
-            growth = growth.saturating_add(crowd.check_plan(&fit.plan, headroom)?);
-            fits[crowd.id.index()] = Some((saved, fit));
-        }
-        Ok(fits)
-    }
-}
-
-impl SavedRows {
-    fn copy_row(
-        &self,
-        from: usize,
-        memory_width: usize,
-        actions: &mut ActionTable,
-        memory: &mut Table<f32>,
-        to: usize,
-    ) {
-        fn copy<T: Copy + Default>(
-            source: &[T],
-            from: usize,
-            width: usize,
-            table: &mut Table<T>,
-            to: usize,
-        ) {
-            table.set(to, &source[from * width..][..width]);
-        }
-        copy(&self.continuous, from, actions.continuous.width(), &mut actions.continuous, to);
-        copy(&self.discrete, from, actions.discrete.width(), &mut actions.discrete, to);
-        copy(&self.extras, from, actions.extras.width(), &mut actions.extras, to);
-        memory.clear(to);
-        copy(&self.memory, from, memory_width, memory, to);
-    }
-}
-
-impl Crowd {
-    /// Drops the work in flight, and takes every agent off the schedule.
-    fn stand_down(&mut self) {
-        while let Some(mut batch) = self.flying.pop_front() {
-            batch.cancel();
-            self.recycle(batch);
-        }
-        self.clear_all_turnovers();
-        for slot in self.roster.span() {
-            self.drop_flight(slot);
-            self.unplace(slot);
-            self.disarm(slot);
-        }
-    }
-
-    /// Makes an agent as it was when it had just joined.
-    fn start_over(&mut self, slot: usize, held: &mut Held) {
-        let record = &mut self.roster[slot];
-        record.flags =
-            (record.flags - Flags::ENDING - Flags::REQUESTED - Flags::OVERRIDDEN) | Flags::NEW;
-        record.decisions = 0;
-        if !record.flags.contains(Flags::OWN_PERIOD) {
-            record.period = self.timing.period.unwrap_or(0) as u16;
-        }
-        self.episodes[slot] = 0;
-        self.began.park(slot, 0);
-        self.clear_episode_state(slot);
-        held.clear(slot);
-        self.unsettle(slot);
-    }
-
-    fn restore(&mut self, saved: &SavedBehavior, fit: &Fit, shared: &Shared, held: &mut Held) {
-        (self.timing, self.greedy, self.roster.next_id) =
-            (saved.timing.into(), saved.greedy, saved.next_id);
-        self.allocate(fit.plan, shared);
-        let mut disabled = Vec::with_capacity(fit.slots.len());
-        for (index, (agent, &slot)) in saved.agents.iter().zip(&fit.slots).enumerate() {
-            let live = self.roster[slot];
-            disabled.push(live.flags.contains(Flags::DISABLED));
-            self.roster[slot] = Record {
-                decisions: agent.decisions,
-                period: agent.period,
-                phase: agent.phase,
-                flags: Flags::from_bits_retain(agent.flags)
-                    | (live.flags & (Flags::LIVE | Flags::LISTED)),
-                priority: agent.priority,
-                policy: fit.policies[usize::from(agent.policy)].0,
-                ..live
+            let name = &saved.name;
+            let Some(behavior) = core.behavior_named(name) else {
+                return Err(refusal(format!("this world has no behaviour named `{name}`")));
             };
-            self.place_as_saved(slot, agent.due);
-            self.set_episode_length(slot, agent.episode_ticks, shared.tick);
-            (self.teams[slot], self.episodes[slot]) = (agent.team, agent.episode);
-            self.rewards[slot] = f64::from_bits(agent.reward_bits);
-            self.groups.assign(slot, agent.group);
-            if let Some(member) = self.groups.get_mut(slot) {
-                member.reward = f64::from_bits(agent.group_reward_bits);
+            if matches.get(behavior.id()).is_some() {
+                return Err(refusal(format!(
+                    "it is damaged, and has the behaviour `{name}` twice"
+                )));
             }
-            saved.state.copy_row(
-                index,
-                saved.widths.memory,
-                &mut held.actions,
-                &mut self.memory,
-                slot,
-            );
-            (held.landed[slot], held.delays[slot]) = (agent.landed, agent.delay);
-            self.frames.set(slot, &saved.frames[index * self.frames.width()..]);
+            let found = Match::new(saved, behavior, &core.context, snapshot.tick, on_change)?;
+            behavior.request_memory(&found.capacity, &mut memory)?;
+            matches.insert(behavior.id(), found);
         }
-        saved.flights.iter().for_each(|flight| self.restore_flight(flight, saved.widths.memory));
-        for ((agent, &slot), is_disabled) in saved.agents.iter().zip(&fit.slots).zip(disabled) {
-            if !fit.policies[usize::from(agent.policy)].1 {
-                self.forget(slot);
-            }
-            // Whether an entity is disabled is the world's to say.
-            self.set_idle(slot, Flags::DISABLED, is_disabled, shared);
-            self.resume_schedule(slot, shared);
-        }
+        core.context.memory = memory;
+        Ok(Self { snapshot, matches })
     }
 
-    fn restore_flight(&mut self, flight: &SavedFlight, memory_width: usize) {
-        let Some(mut batch) = self.take_spare_batch() else { return };
-        (batch.observed, batch.due) = (flight.observed, flight.due);
-        let (work, rows, states) = batch.parts();
-        let results = work.results();
-        let slots =
-            flight.agents.iter().chain(&flight.failed).filter_map(|&id| self.roster.find(id));
-        for (index, slot) in slots.enumerate() {
-            let has_result = index < flight.agents.len();
-            if has_result {
-                flight.results.copy_row(
-                    index,
-                    memory_width,
-                    &mut results.actions,
-                    &mut results.memory,
-                    index,
-                );
-                results.verdicts[index] = Verdict::Good;
-            }
-            rows.push(Row {
-                entity: self.roster[slot].entity,
-                slot: slot as u32,
-                epoch: self.roster[slot].epoch,
-            });
-            states.push(RowState { written: 0, flaw: (!has_result).then_some(Flaw::Reported) });
+    /// The slots of a behaviour's agents that the snapshot does not have.
+    pub(crate) fn unsaved_slots(&self, behavior: &BehaviorState) -> Vec<usize> {
+        let roster = behavior.roster();
+        let mut is_saved = vec![false; roster.used_slots().end];
+        if let Some(found) = self.matches.get(behavior.id()) {
+            found.slots.iter().for_each(|&slot| is_saved[slot] = true);
         }
-        rows.iter().for_each(|row| self.roster[row.slot as usize].flags |= Flags::IN_FLIGHT);
-        self.flying.push_back(batch);
+        roster.slots().filter(|&slot| !is_saved[slot]).collect()
     }
+
+    pub(crate) fn apply(self, core: &mut Core, held: &mut HeldActions) {
+        core.context.clock = Clock::after(self.snapshot.tick);
+        core.context.seed = self.snapshot.seed;
+        held.set_tick(self.snapshot.tick);
+        for behavior in core.behaviors.values_mut() {
+            let held = held.of_mut(behavior.id());
+            let unsaved = self.unsaved_slots(behavior);
+            let mut restorer = match self.matches.get(behavior.id()) {
+                Some(found) => found.restore(behavior, &mut core.context, held),
+                None => {
+                    let timing = behavior.timing();
+                    Restorer::new(behavior, &mut core.context, timing)
+                }
+            };
+            for slot in unsaved {
+                restorer.start_over(slot);
+                held.clear(slot);
+            }
+        }
+    }
+}
+
+impl<'a> Match<'a> {
+    fn new(
+        saved: &'a SavedBehavior,
+        behavior: &BehaviorState,
+        context: &Context,
+        tick: u64,
+        on_change: ChangedPolicy,
+    ) -> Result<Self> {
+        let name = &saved.name;
+        let widths = Widths { memory: saved.widths.memory, ..widths_of(behavior) };
+        if widths != saved.widths {
+            return Err(refusal(format!(
+                "the behaviour `{name}` was saved with {}, but has {}",
+                describe(&saved.widths),
+                describe(&widths)
+            )));
+        }
+        if !saved.is_valid(tick) {
+            return Err(refusal(format!("its data for the behaviour `{name}` is damaged")));
+        }
+        let timing = Timing::from(saved.timing);
+        context
+            .check_timing(&timing)
+            .map_err(|cause| refusal(format!("in the behaviour `{name}`, {cause}")))?;
+        let policies = match_policies(saved, behavior, on_change)?;
+
+        let slot_of = |id| {
+            behavior.roster().find(id).ok_or_else(|| {
+                refusal(format!(
+                    "the behaviour `{name}` has no agent with the id {id}; spawn each of `Snapshot::agent_ids` first"
+                ))
+            })
+        };
+        let slots = saved.agents.iter().map(|agent| slot_of(agent.id)).collect::<Result<_>>()?;
+        let capacity = capacity_for(saved, behavior.capacity()).fitted(&timing, context);
+        Ok(Self { saved, slots, policies, capacity })
+    }
+
+    fn restore<'b>(
+        &self,
+        behavior: &'b mut BehaviorState,
+        context: &'b mut Context,
+        held: &mut HeldTable,
+    ) -> Restorer<'b> {
+        let saved = self.saved;
+        // Whether an entity is disabled is the world's to say.
+        let is_disabled = |&slot: &usize| behavior.roster()[slot].is_idle_for(IdleReason::Disabled);
+        let disabled: Vec<bool> = self.slots.iter().map(is_disabled).collect();
+        let frames_width = behavior.layout().history_width();
+
+        let mut restorer = Restorer::new(behavior, context, saved.timing.into());
+        restorer.settings(self.capacity, saved.greedy, saved.next_id);
+        for (index, (agent, &slot)) in saved.agents.iter().zip(&self.slots).enumerate() {
+            let mut state = agent.state();
+            state.record.policy = self.policies[usize::from(agent.policy)].index;
+            let (action, recurrent) = saved.state.row(index, &saved.widths);
+            let frames = &saved.frames[index * frames_width..][..frames_width];
+            restorer.agent(slot, &state, recurrent, frames);
+            held.set(slot, action, agent.landed, agent.delay);
+        }
+        for flight in &saved.flights {
+            let result = |index| Some(flight.results.row(index, &saved.widths));
+            let good = flight.agents.iter().enumerate().map(|(index, &id)| (id, result(index)));
+            let failed = flight.failed.iter().map(|&id| (id, None));
+            restorer.batch(flight.observed, flight.due, good.chain(failed));
+        }
+        for (index, (agent, &slot)) in saved.agents.iter().zip(&self.slots).enumerate() {
+            let has_same_policy = self.policies[usize::from(agent.policy)].is_same;
+            restorer.finish_agent(slot, disabled[index], has_same_policy);
+        }
+        restorer
+    }
+}
+
+fn match_policies(
+    saved: &SavedBehavior,
+    behavior: &BehaviorState,
+    on_change: ChangedPolicy,
+) -> Result<Vec<PolicyMatch>> {
+    let live = behavior.policies();
+    let mut matches = Vec::new();
+    for (saved_index, (name, fingerprint)) in saved.policies.iter().enumerate() {
+        let index = live.find(name);
+        let is_same =
+            index.is_some_and(|index| live.get(index).policy().fingerprint() == *fingerprint);
+        let is_used = || saved.agents.iter().any(|agent| usize::from(agent.policy) == saved_index);
+        if !is_same && on_change == ChangedPolicy::Refuse && is_used() {
+            return Err(Error::PolicyChanged {
+                behavior: saved.name.clone(),
+                policy: name.clone(),
+            });
+        }
+        matches.push(PolicyMatch { index: index.unwrap_or(0), is_same });
+    }
+    Ok(matches)
+}
+
+/// Raises `capacity` to hold the saved groups, periods and batches.
+fn capacity_for(saved: &SavedBehavior, mut capacity: Capacity) -> Capacity {
+    for agent in &saved.agents {
+        capacity.has_groups |= agent.group != 0 || agent.group_reward_bits != 0;
+        let record = agent.state().record.view();
+        if record.has_own_period() {
+            capacity = capacity.with_own_period(record.period());
+        }
+    }
+    capacity.batches = capacity.batches.max(saved.flights.len());
+    for flight in &saved.flights {
+        capacity.rows = capacity.rows.max(flight.agents.len() + flight.failed.len());
+    }
+    capacity
+}
+
+fn describe(Widths { stacked, continuous, branches, extras, .. }: &Widths) -> String {
+    format!(
+        "{continuous} continuous actions, branches {branches:?}, {extras} extra outputs and stacked frames {stacked:?}"
+    )
 }

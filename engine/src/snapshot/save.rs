@@ -2,198 +2,146 @@
 
 use super::{
     SavedAgent, SavedBehavior, SavedFlight, SavedRows, SavedTiming, Snapshot, VERSION, Widths,
+    check_between_ticks,
 };
 use crate::batch::Batch;
-use crate::crowd::Crowd;
-use crate::crowd::roster::Flags;
-use crate::engine::{Engine, Stage};
-use crate::error::{Result, require};
-use crate::held::{ActionTable, Held, HeldActions};
+use crate::core::{BehaviorState, Clock, Core};
+use crate::error::Result;
+use crate::held::{HeldActions, HeldTable};
 use crate::stats::Digest;
 
-impl Engine {
-    pub(super) fn require_between_ticks(&self) -> Result {
-        require!(
-            self.stage == Stage::BetweenTicks,
-            "decisions can be saved and restored only between ticks, from Reset on and before Collect"
-        );
-        Ok(())
-    }
+pub(crate) fn save(core: &mut Core, held: &HeldActions) -> Result<Snapshot> {
+    check_between_ticks(core)?;
+    core.behaviors.values_mut().for_each(BehaviorState::finish_batches);
+    let clock = core.context.clock;
+    let behaviors = core.behaviors.values();
+    let behaviors =
+        behaviors.map(|behavior| save_behavior(behavior, held.of(behavior.id()), clock));
+    Ok(Snapshot {
+        version: VERSION,
+        tick: clock.tick(),
+        seed: core.context.seed,
+        behaviors: behaviors.collect(),
+    })
+}
 
-    pub(crate) fn save(&mut self, held: &mut HeldActions) -> Result<Snapshot> {
-        self.require_between_ticks()?;
-        let (tick, seed) = (self.shared.tick, self.shared.seed);
-        let behaviors = self
-            .crowds
-            .iter_mut()
-            .flatten()
-            .map(|crowd| crowd.save(held.of(crowd.id), tick))
-            .collect();
-        Ok(Snapshot { version: VERSION, tick, seed, behaviors })
-    }
-
-    /// A sum over agents, so that it does not depend on their slots.
-    pub(crate) fn state_hash(&self, held: &HeldActions) -> u64 {
-        let tick = self.shared.tick;
-        let mut total = Digest::of_name("").words([tick, self.shared.seed]).finish();
-        for (crowd, held) in self.crowds().filter_map(|crowd| Some((crowd, held.get(crowd.id)?))) {
-            total = total.wrapping_add(crowd.settings_hash());
-            for slot in crowd.roster.slots() {
-                total = total.wrapping_add(crowd.agent_hash(slot, held, tick));
-            }
-        }
-        total
+pub(super) fn widths_of(behavior: &BehaviorState) -> Widths {
+    let spec = behavior.spec();
+    let stacked = behavior.layout().stacked_fields();
+    Widths {
+        stacked: stacked.map(|(name, width)| (name.to_owned(), width)).collect(),
+        continuous: spec.actions().continuous(),
+        branches: spec.actions().branches().to_vec(),
+        extras: spec.extras().width(),
+        memory: behavior.recurrent().state_width(),
     }
 }
 
-impl SavedRows {
-    /// `memory` is padded to `memory_width`.
-    fn push(&mut self, actions: &ActionTable, row: usize, memory: &[f32], memory_width: usize) {
-        self.continuous.extend_from_slice(actions.continuous.row(row));
-        self.discrete.extend_from_slice(actions.discrete.row(row));
-        self.extras.extend_from_slice(actions.extras.row(row));
-        self.memory.extend_from_slice(memory);
-        self.memory.extend(std::iter::repeat_n(0.0, memory_width - memory.len()));
+fn save_agent(behavior: &BehaviorState, slot: usize, held: &HeldTable, clock: Clock) -> SavedAgent {
+    SavedAgent::new(behavior.save_agent(slot, clock), held.landed(slot), held.delay(slot))
+}
+
+fn save_behavior(behavior: &BehaviorState, held: &HeldTable, clock: Clock) -> SavedBehavior {
+    let roster = behavior.roster();
+    let widths = widths_of(behavior);
+    let mut slots: Vec<_> = roster.slots().collect();
+    slots.sort_unstable_by_key(|&slot| roster[slot].id());
+    let mut state = SavedRows::default();
+    let mut frames = Vec::new();
+    for &slot in &slots {
+        state.push(held.actions().row(slot), behavior.recurrent().state(slot), &widths);
+        frames.extend_from_slice(behavior.recurrent().frames(slot));
+    }
+    let policies = behavior.policies().fingerprints();
+    let batches = behavior.batches().in_flight();
+    SavedBehavior {
+        name: behavior.name().to_owned(),
+        timing: behavior.timing().into(),
+        greedy: behavior.is_greedy(),
+        next_id: roster.next_id(),
+        policies: policies.map(|(name, fingerprint)| (name.to_owned(), fingerprint)).collect(),
+        agents: slots.iter().map(|&slot| save_agent(behavior, slot, held, clock)).collect(),
+        state,
+        frames,
+        flights: batches.map(|batch| save_flight(behavior, batch, &widths)).collect(),
+        widths,
     }
 }
 
-impl Crowd {
-    pub(super) fn widths(&self) -> Widths {
-        let stacked = self.fields.iter().filter(|field| !field.history.is_empty());
-        Widths {
-            stacked: stacked.map(|field| (field.name.to_string(), field.history.len())).collect(),
-            continuous: self.spec.actions().continuous(),
-            branches: self.spec.actions().branches().to_vec(),
-            extras: self.spec.extras().width(),
-            memory: self.memory.width(),
+fn save_flight(behavior: &BehaviorState, batch: &Batch, widths: &Widths) -> SavedFlight {
+    let roster = behavior.roster();
+    let current = batch.rows().iter().enumerate().filter(|(_, row)| roster.is_current(row));
+    let mut by_id: Vec<_> =
+        current.map(|(index, row)| (roster[row.slot as usize].id(), index)).collect();
+    by_id.sort_unstable();
+
+    let mut flight = SavedFlight {
+        observed: batch.observed(),
+        due: batch.due(),
+        agents: Vec::new(),
+        results: SavedRows::default(),
+        failed: Vec::new(),
+    };
+    let results = batch.results();
+    for (id, index) in by_id {
+        if batch.has_error(index) || !results.is_good(index) {
+            flight.failed.push(id);
+        } else {
+            flight.agents.push(id);
+            flight.results.push(results.action(index), results.recurrent(index), widths);
         }
     }
+    flight
+}
 
-    fn saved_agent(&self, slot: usize, held: &Held, tick: u64) -> SavedAgent {
-        let (record, member) = (&self.roster[slot], self.groups.get(slot));
-        SavedAgent {
-            id: record.id,
-            flags: (record.flags & Flags::SAVED).bits(),
-            policy: record.policy,
-            priority: record.priority,
-            team: self.teams[slot],
-            group: member.group,
-            period: record.period,
-            phase: record.phase,
-            due: self
-                .due
-                .armed(slot)
-                .or(record.flags.contains(Flags::WAITING).then(|| self.due.value(slot))),
-            decisions: record.decisions,
-            episode: self.episodes[slot],
-            episode_ticks: self.episode_length(slot, tick),
-            reward_bits: self.rewards[slot].to_bits(),
-            group_reward_bits: member.reward.to_bits(),
-            landed: held.landed[slot],
-            delay: held.delays[slot],
+/// A sum over agents, so that it does not depend on their slots.
+pub(crate) fn state_hash(core: &Core, held: &HeldActions) -> u64 {
+    let clock = core.context.clock;
+    let mut total = Digest::of_name("").words([clock.tick(), core.context.seed]).finish();
+    for behavior in core.behaviors.values() {
+        let held = held.of(behavior.id());
+        total = total.wrapping_add(settings_hash(behavior));
+        for slot in behavior.roster().slots() {
+            total = total.wrapping_add(agent_hash(behavior, slot, held, clock));
         }
     }
+    total
+}
 
-    fn settings_hash(&self) -> u64 {
-        let SavedTiming { period, aligned, stagger_group, latency, max_decisions, .. } =
-            self.timing.into();
-        self.name_digest
-            .words(
-                [period, aligned, Some(stagger_group), latency]
-                    .map(|value| value.unwrap_or(u32::MAX)),
-            )
-            .words([max_decisions.unwrap_or(0) as u64, self.greedy.into(), self.roster.next_id])
-            .words(self.policies.iter().map(|(_, mounted)| mounted.policy.fingerprint()))
-            .finish()
-    }
+fn settings_hash(behavior: &BehaviorState) -> u64 {
+    let SavedTiming { period, aligned, stagger_group, latency, max_decisions, .. } =
+        behavior.timing().into();
+    let timing = [period, aligned, Some(stagger_group), latency];
+    behavior
+        .identity()
+        .digest()
+        .words(timing.map(|value| value.unwrap_or(u32::MAX)))
+        .word(max_decisions.unwrap_or(0) as u64)
+        .word(behavior.is_greedy())
+        .word(behavior.roster().next_id())
+        .words(behavior.policies().fingerprints().map(|(_, fingerprint)| fingerprint))
+        .finish()
+}
 
-    fn agent_hash(&self, slot: usize, held: &Held, tick: u64) -> u64 {
-        let agent = self.saved_agent(slot, held, tick);
-        let small = [agent.flags, agent.team, agent.period, agent.phase]
-            .into_iter()
-            .fold(0, |word, part| word << 16 | u64::from(part));
-        let memory_size = self.policies[usize::from(agent.policy)].1.memory_size;
-        self.name_digest
-            .words([
-                agent.id,
-                small,
-                agent.due.unwrap_or(0),
-                agent.episode_ticks,
-                agent.reward_bits,
-                agent.group_reward_bits,
-                agent.landed,
-            ])
-            .words([
-                agent.group,
-                agent.decisions,
-                agent.episode,
-                u32::from(agent.policy) << 8 | u32::from(agent.priority),
-            ])
-            .words(held.actions.discrete.row(slot).iter().copied())
-            .floats(held.actions.continuous.row(slot))
-            .floats(&self.memory.row(slot)[..memory_size])
-            .floats(self.frames.row(slot))
-            .finish()
-    }
-
-    fn save(&mut self, held: &Held, tick: u64) -> SavedBehavior {
-        let mut slots: Vec<_> = self.roster.slots().collect();
-        slots.sort_unstable_by_key(|&slot| self.roster[slot].id);
-        let (mut state, mut frames) = (SavedRows::default(), Vec::new());
-        for &slot in &slots {
-            state.push(&held.actions, slot, self.memory.row(slot), self.memory.width());
-            frames.extend_from_slice(self.frames.row(slot));
-        }
-        let mut flying = std::mem::take(&mut self.flying);
-        let flights = flying.iter_mut().map(|batch| self.save_flight(batch)).collect();
-        self.flying = flying;
-        SavedBehavior {
-            name: self.name.to_string(),
-            widths: self.widths(),
-            timing: self.timing.into(),
-            greedy: self.greedy,
-            next_id: self.roster.next_id,
-            policies: self
-                .policies
-                .iter()
-                .map(|(name, mounted)| (name.clone(), mounted.policy.fingerprint()))
-                .collect(),
-            agents: slots.iter().map(|&slot| self.saved_agent(slot, held, tick)).collect(),
-            state,
-            frames,
-            flights,
-        }
-    }
-
-    fn save_flight(&self, batch: &mut Batch) -> SavedFlight {
-        batch.finish();
-        let (observed, due) = (batch.observed, batch.due);
-        let mut flight = SavedFlight {
-            observed,
-            due,
-            agents: Vec::new(),
-            results: SavedRows::default(),
-            failed: Vec::new(),
-        };
-        let (work, rows, states) = batch.parts();
-        let results = work.results();
-        let wanted = rows.iter().enumerate().filter(|(_, row)| self.is_wanted(row));
-        let mut by_id: Vec<_> =
-            wanted.map(|(index, row)| (self.roster[row.slot as usize].id, index)).collect();
-        by_id.sort_unstable();
-        for (id, index) in by_id {
-            if states[index].flaw.is_none() && results.is_good(index) {
-                flight.agents.push(id);
-                flight.results.push(
-                    &results.actions,
-                    index,
-                    results.memory.row(index),
-                    self.memory.width(),
-                );
-            } else {
-                flight.failed.push(id);
-            }
-        }
-        flight
-    }
+fn agent_hash(behavior: &BehaviorState, slot: usize, held: &HeldTable, clock: Clock) -> u64 {
+    let agent = save_agent(behavior, slot, held, clock);
+    let record = behavior.roster().save(slot);
+    // A countdown that has stopped shows once the agent resumes.
+    let due = if behavior.roster()[slot].expects_decision() { agent.due } else { None };
+    let halves = [record.hashed_bits(), agent.team, agent.period, agent.phase];
+    let packed = halves.into_iter().fold(0, |word, half| word << 16 | u64::from(half));
+    let action = held.actions().row(slot);
+    let recurrent_size = behavior.policies().get(agent.policy).recurrent_size();
+    behavior
+        .identity()
+        .digest()
+        .words([agent.id, packed, due.unwrap_or(0), agent.episode_ticks])
+        .words([agent.reward_bits, agent.group_reward_bits, agent.landed])
+        .words([agent.group, agent.decisions, agent.episode])
+        .word(u32::from(agent.policy) << 8 | u32::from(agent.priority))
+        .words(action.discrete.iter().copied())
+        .floats(action.continuous)
+        .floats(&behavior.recurrent().state(slot)[..recurrent_size])
+        .floats(behavior.recurrent().frames(slot))
+        .finish()
 }

@@ -1,10 +1,12 @@
 //! What a trainer is shown in one exchange, and what it can set.
 
+use super::record::TrainingRecord;
 use super::session::Channels;
-use super::{Ledger, Parameters, Row};
-use crate::Timing;
-use crate::crowd::{Crowd, FieldInfo};
+use super::{Parameters, Row};
+use crate::behavior_id::ByBehavior;
+use crate::core::BehaviorState;
 use crate::error::{Error, Result, require};
+use crate::schedule::Timing;
 use throng_policies::Spec;
 
 /// How a trainer is to sum up a statistic's values over one of its reports.
@@ -46,7 +48,8 @@ pub struct Presentation {
 
 /// One meeting of the game and its trainer.
 pub struct Exchange<'a> {
-    pub(super) crowds: &'a mut [Option<Crowd>],
+    pub(super) behaviors: &'a ByBehavior<BehaviorState>,
+    pub(super) records: &'a mut ByBehavior<TrainingRecord>,
     pub(super) channels: &'a mut Channels,
     pub(super) seed: &'a mut u64,
 }
@@ -54,7 +57,7 @@ pub struct Exchange<'a> {
 impl Exchange<'_> {
     /// Each behaviour that has a `"default"` policy, also those with no rows on this tick.
     pub fn behaviors(&mut self) -> impl Iterator<Item = Rows<'_>> {
-        self.crowds.iter_mut().flatten().filter_map(Rows::of)
+        Rows::of_all(self.behaviors, self.records)
     }
 
     /// What the game has reported since the last exchange.
@@ -80,48 +83,61 @@ impl Exchange<'_> {
 
 /// One behaviour's part of an exchange. A row with a fault is reported as in play, and left out.
 pub struct Rows<'a> {
-    name: &'a str,
-    spec: &'a Spec,
-    fields: &'a [FieldInfo],
-    timing: Timing,
-    ledger: &'a mut Ledger,
+    behavior: &'a BehaviorState,
+    record: &'a mut TrainingRecord,
+    spare_bytes: usize,
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn of(crowd: &'a mut Crowd) -> Option<Self> {
-        let Crowd { name, spec, fields, timing, ledger, .. } = crowd;
-        Some(Self { name, spec, fields, timing: *timing, ledger: ledger.as_mut()? })
+    /// The rows of each behaviour that has a record.
+    pub(super) fn of_all(
+        behaviors: &'a ByBehavior<BehaviorState>,
+        records: &'a mut ByBehavior<TrainingRecord>,
+    ) -> impl Iterator<Item = Self> {
+        records.iter_mut().filter_map(|(id, record)| {
+            Some(Self { behavior: behaviors.get(id)?, record, spare_bytes: usize::MAX })
+        })
+    }
+
+    pub(super) fn set_spare_bytes(&mut self, bytes: usize) {
+        self.spare_bytes = bytes;
+    }
+
+    /// How much more a recorder may hold under the memory limit.
+    #[cfg(feature = "demos")]
+    pub(super) fn spare_bytes(&self) -> usize {
+        self.spare_bytes
     }
 
     /// The behaviour's name.
     pub fn name(&self) -> &'a str {
-        self.name
+        self.behavior.name()
     }
 
     /// Its fields and actions.
     pub fn spec(&self) -> &'a Spec {
-        self.spec
+        self.behavior.spec()
     }
 
     /// Whether a field was marked with [`Behavior::goal`](crate::Behavior::goal).
     pub fn is_goal(&self, field: &str) -> bool {
-        self.fields.iter().any(|info| info.is_goal && *info.name == *field)
+        self.behavior.layout().is_goal(field)
     }
 
     /// When its agents decide.
     pub fn timing(&self) -> Timing {
-        self.timing
+        self.behavior.timing()
     }
 
     /// The episodes that have finished since the last exchange, in that order.
     pub fn terminal(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        self.ledger.terminal.rows()
+        self.record.terminal().rows()
     }
 
     /// The agents that decide on this tick.
     #[inline]
     pub fn deciding(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        self.ledger.deciding.rows()
+        self.record.deciding().rows()
     }
 
     /// Answers one of the deciding rows. NaN or a blocked choice is a fault when it lands.
@@ -138,8 +154,9 @@ impl<'a> Rows<'a> {
         continuous: &[f32],
         discrete: &[u32],
     ) -> Result<(), Error> {
-        let (name, actions, rows) =
-            (self.name, self.spec.actions(), self.ledger.deciding.entries.len());
+        let name = self.name();
+        let actions = self.spec().actions();
+        let rows = self.record.deciding().entries().len();
         require!(index < rows, "there is no row {index}; `{name}` has {rows} on this tick");
         require!(
             (continuous.len(), discrete.len()) == (actions.continuous(), actions.branches().len()),
@@ -147,7 +164,7 @@ impl<'a> Rows<'a> {
             continuous.len(),
             discrete.len()
         );
-        self.ledger.deciding.set_action(index, continuous, discrete);
+        self.record.set_action(index, continuous, discrete);
         Ok(())
     }
 }

@@ -24,10 +24,11 @@
 //! }
 //! ```
 
+mod accounts;
 #[cfg(feature = "demos")]
 mod demo;
 mod exchange;
-mod ledger;
+mod extra_rows;
 #[cfg(feature = "mlagents")]
 mod mlagents;
 mod parameters;
@@ -35,13 +36,13 @@ mod parameters;
 mod pipe;
 #[cfg(feature = "demos")]
 mod proto;
+mod record;
+mod row_table;
 mod session;
-mod sheet;
 
 #[cfg(feature = "demos")]
 pub use demo::{Demo, DemoRecorder, DemoStep};
 pub use exchange::{Aggregation, Exchange, Presentation, Rows, Statistic};
-pub(crate) use ledger::{Aside, Ledger};
 #[cfg(all(feature = "mlagents", feature = "app"))]
 pub use mlagents::MlAgentsPlugin;
 #[cfg(feature = "mlagents")]
@@ -49,8 +50,8 @@ pub use mlagents::{LaunchArguments, MlAgents};
 pub use parameters::{Parameter, Parameters};
 #[cfg(feature = "python")]
 pub use pipe::PipeTrainer;
-pub(crate) use session::Session;
-pub use sheet::Row;
+pub use row_table::Row;
+pub(crate) use session::{ExtraPass, Session};
 
 use crate::Error;
 
@@ -107,6 +108,12 @@ pub trait Recorder: Send + Sync + 'static {
     /// # Errors
     /// If what was recorded cannot be saved.
     fn finish(&mut self) -> Result<(), Error>;
+
+    /// The memory that it holds. It counts towards [`Settings::memory_limit`](crate::Settings::memory_limit),
+    /// and recording stops with an error if it passes that.
+    fn held_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// Who is attached to an engine, or how the last one left.

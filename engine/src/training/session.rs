@@ -1,17 +1,20 @@
-//! Attaching a trainer or recorders to the engine, and their part in each tick.
+//! A trainer or recorders that are attached to an engine, and their part in each tick.
 
+use super::record::TrainingRecord;
 use super::{
-    Aggregation, Aside, Exchange, Parameters, Presentation, Recorder, Reply, Rows, Statistic,
-    Status, Trainer,
+    Aggregation, Exchange, Parameters, Presentation, Recorder, Reply, Rows, Statistic, Status,
+    Trainer,
 };
-use crate::crowd::Crowd;
-use crate::engine::Stage;
+use crate::behavior_id::{BehaviorId, ByBehavior};
+use crate::core::{BehaviorState, Context, Core};
 use crate::error::{Error, Result, require};
 use crate::held::HeldActions;
-use crate::{Engine, Timing};
+use crate::memory::{MemoryAccount, MemoryUse};
+use crate::observe::{Row, RowsMut};
+use crate::schedule::Timing;
 
 /// Statistics that are kept for one exchange. A game that reports more has no deciding agents.
-const MOST_STATISTICS: usize = 1 << 16;
+const MAX_STATISTICS: usize = 1 << 16;
 
 /// What passes between the game and its trainer beside the rows.
 #[derive(Default)]
@@ -21,17 +24,41 @@ pub(super) struct Channels {
     pub(super) presentation: Presentation,
 }
 
+/// A run of the game's observing systems for agents that are not deciding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ExtraPass {
+    /// Before Select, for a recorder: those that a player has taken over.
+    Overridden,
+    /// Before Reset: those whose episode is about to finish.
+    Terminal,
+}
+
+struct AttachedRecorder {
+    recorder: Box<dyn Recorder>,
+    /// What the engine's memory includes for it.
+    counted_bytes: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Session {
     status: Status,
     trainer: Option<Box<dyn Trainer>>,
-    recorders: Vec<Box<dyn Recorder>>,
+    recorders: Vec<AttachedRecorder>,
     channels: Channels,
-    /// The aside that the game's systems are writing.
-    aside: Option<Aside>,
+    /// While anybody is attached, one for each behaviour that has a default policy.
+    records: ByBehavior<TrainingRecord>,
+    /// The pass whose rows the game's systems are writing.
+    extra_pass: Option<ExtraPass>,
+    /// Why a row could not be kept. It ends the session at the next exchange.
+    failure: Option<Error>,
 }
 
+/// Attaching and detaching.
 impl Session {
+    pub(crate) fn status(&self) -> &Status {
+        &self.status
+    }
+
     pub(crate) fn is_attached(&self) -> bool {
         self.trainer.is_some() || self.is_recording()
     }
@@ -40,188 +67,340 @@ impl Session {
         !self.recorders.is_empty()
     }
 
-    /// Gives a behaviour its ledger, if anybody is attached.
-    pub(crate) fn admit(&self, crowd: &mut Crowd) {
-        if self.is_attached() {
-            crowd.open_ledger(self.trainer.is_some());
+    pub(crate) fn follows(&self, behavior: BehaviorId) -> bool {
+        self.records.get(behavior).is_some()
+    }
+
+    pub(crate) fn attach_trainer(
+        &mut self,
+        mut trainer: Box<dyn Trainer>,
+        core: &mut Core,
+    ) -> Result {
+        require!(!self.is_attached(), "a trainer or a recorder is already attached");
+        check_not_deciding(core)?;
+        Timing::check_for_training(None, core.context.limits().time_budget)?;
+        for timing in core.behaviors.values().map(BehaviorState::timing) {
+            Timing::check_for_training(Some(timing.latency), timing.time_budget)?;
         }
-    }
-
-    fn finish_recorders(&mut self) -> Result {
-        let finished = self.recorders.drain(..).map(|mut recorder| recorder.finish());
-        // Every recorder is finished, even after one has failed.
-        finished.reduce(Result::and).unwrap_or(Ok(()))
-    }
-}
-
-impl Drop for Engine {
-    /// A game that quits on a win has not yet shown its recorders that episode's end.
-    fn drop(&mut self) {
-        if self.session.is_recording() {
-            let last_rows = self.record();
-            self.end_session(last_rows).unwrap_or_else(|error| log::error!("{error}"));
-        }
-    }
-}
-
-/// Training and recording.
-impl Engine {
-    /// Lets a trainer decide in place of each behaviour's `"default"` policy, until it stops.
-    ///
-    /// # Errors
-    /// If a trainer or a recorder is attached, if there is a time budget or a latency of "when
-    /// ready", if it is called between Collect and Dispatch, or if the trainer refuses the game.
-    pub fn attach_trainer(&mut self, mut trainer: impl Trainer) -> Result<(), Error> {
-        require!(!self.session.is_attached(), "a trainer or a recorder is already attached");
-        self.check_can_attach()?;
-        Timing::check_for_training(None, self.shared.time_budget)?;
-        self.crowds().try_for_each(|crowd| {
-            Timing::check_for_training(Some(crowd.timing.latency), crowd.timing.time_budget)
-        })?;
-        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.open_ledger(true));
-        trainer.attached(&mut self.exchange()).inspect_err(|_| self.drop_idle_ledgers())?;
-        self.session.trainer = Some(Box::new(trainer));
-        self.session.status = Status::Training;
-        self.shared.is_training = true;
+        self.open_records(core, true)
+            .and_then(|()| {
+                trainer.attached(&mut exchange(&mut self.records, &mut self.channels, core))
+            })
+            .inspect_err(|_| self.close_records(core))?;
+        self.trainer = Some(trainer);
+        self.status = Status::Training;
+        core.context.set_training(true);
         Ok(())
     }
 
-    /// Shows a recorder the agents on each `"default"` policy, and those that a player has taken
-    /// over. Actions still land when they are due, but the tick waits for the policy at once.
-    ///
-    /// # Errors
-    /// If a trainer is attached, if it is called between Collect and Dispatch, or if the recorder
-    /// refuses the game.
-    pub fn attach_recorder(&mut self, mut recorder: impl Recorder) -> Result<(), Error> {
-        require!(self.session.trainer.is_none(), "cannot record while a trainer is attached");
-        self.check_can_attach()?;
-        self.crowds.iter_mut().flatten().for_each(|crowd| crowd.open_ledger(false));
-        let behaviors = Vec::from_iter(self.crowds.iter_mut().flatten().filter_map(Rows::of));
-        recorder.attached(&behaviors).inspect_err(|_| self.drop_idle_ledgers())?;
-        self.session.recorders.push(Box::new(recorder));
-        self.session.status = Status::Recording;
-        Ok(())
-    }
-
-    fn check_can_attach(&self) -> Result {
-        require!(self.stage != Stage::Deciding, "cannot do this between Collect and Dispatch");
-        Ok(())
-    }
-
-    /// Drops the trainer, or finishes all recorders. With neither, it does nothing.
-    ///
-    /// # Errors
-    /// If a recorder cannot finish, or it is called between Collect and Dispatch.
-    pub fn detach(&mut self) -> Result<(), Error> {
-        self.check_can_attach()?;
-        if !self.session.is_attached() {
-            return Ok(());
+    pub(crate) fn attach_recorder(
+        &mut self,
+        mut recorder: Box<dyn Recorder>,
+        core: &mut Core,
+    ) -> Result {
+        require!(self.trainer.is_none(), "cannot record while a trainer is attached");
+        check_not_deciding(core)?;
+        let outcome = self.open_records(core, false).and_then(|()| {
+            recorder.attached(&Vec::from_iter(Rows::of_all(&core.behaviors, &mut self.records)))
+        });
+        if outcome.is_ok() {
+            self.recorders.push(AttachedRecorder { recorder, counted_bytes: 0 });
+            self.status = Status::Recording;
+        } else if !self.is_recording() {
+            self.close_records(core);
         }
-        let last_rows = self.record();
-        self.end_session(last_rows)
-    }
-
-    fn end_session(&mut self, outcome: Result) -> Result {
-        let outcome = outcome.and(self.session.finish_recorders());
-        self.session.trainer = None;
-        self.session.status = outcome.clone().map_or_else(Status::Failed, |()| Status::Finished);
-        self.shared.is_training = false;
-        self.drop_idle_ledgers();
         outcome
     }
 
-    fn drop_idle_ledgers(&mut self) {
-        if !self.session.is_attached() {
-            self.crowds.iter_mut().flatten().for_each(|crowd| crowd.ledger = None);
+    pub(crate) fn detach(&mut self, core: &mut Core) -> Result {
+        check_not_deciding(core)?;
+        if self.is_attached() { self.finish(core) } else { Ok(()) }
+    }
+
+    /// Shows the recorders the rows that are still waiting, and ends the session.
+    pub(crate) fn finish(&mut self, core: &mut Core) -> Result {
+        let recorded = self.record(core);
+        let outcome = self.failure.take().map_or(recorded, Err);
+        self.end(outcome, core)
+    }
+
+    fn end(&mut self, mut outcome: Result, core: &mut Core) -> Result {
+        for mut attached in self.recorders.drain(..) {
+            // Every recorder is finished, even after one has failed.
+            outcome = outcome.and(attached.recorder.finish());
+            core.context.memory.release(MemoryUse::of_records(attached.counted_bytes));
+        }
+        self.trainer = None;
+        self.status = match &outcome {
+            Ok(()) => Status::Finished,
+            Err(error) => Status::Failed(error.clone()),
+        };
+        if let Err(error @ (Error::MemoryLimit { .. } | Error::OutOfMemory { .. })) = &outcome {
+            log::error!("training or recording has stopped, because {error}");
+        }
+        core.context.set_training(false);
+        self.close_records(core);
+        outcome
+    }
+
+    fn open_records(&mut self, core: &mut Core, is_trained: bool) -> Result {
+        let Core { behaviors, context, .. } = core;
+        behaviors
+            .values_mut()
+            .try_for_each(|behavior| self.open_record(behavior, context, is_trained))
+    }
+
+    fn open_record(
+        &mut self,
+        behavior: &mut BehaviorState,
+        context: &mut Context,
+        is_trained: bool,
+    ) -> Result {
+        if behavior.policies().has_default() && !self.follows(behavior.id()) {
+            self.records.insert(behavior.id(), TrainingRecord::open(behavior, context)?);
+            behavior.set_trained(is_trained);
+        }
+        Ok(())
+    }
+
+    fn close_records(&mut self, core: &mut Core) {
+        for behavior in core.behaviors.values_mut() {
+            if let Some(record) = self.records.remove(behavior.id()) {
+                record.close(behavior, &mut core.context.memory);
+                behavior.set_trained(false);
+            }
+        }
+        self.extra_pass = None;
+        self.failure = None;
+    }
+
+    fn note_failure(&mut self, outcome: Result) {
+        if let Err(error) = outcome {
+            self.failure.get_or_insert(error);
         }
     }
+}
 
-    /// Who is attached, or how the last one left.
-    pub fn training(&self) -> &Status {
-        &self.session.status
+/// What passes beside the rows.
+impl Session {
+    pub(crate) fn parameters(&mut self) -> &mut Parameters {
+        &mut self.channels.parameters
     }
 
-    /// The numbers that a trainer has set.
-    pub fn parameters(&mut self) -> &mut Parameters {
-        &mut self.session.channels.parameters
+    pub(crate) fn presentation(&self) -> Presentation {
+        self.channels.presentation
     }
 
-    /// How the trainer would like the game to be shown.
-    pub fn presentation(&self) -> Presentation {
-        self.session.channels.presentation
-    }
-
-    /// Sends a value to the trainer's graphs. With no trainer it does nothing, and a value that is
-    /// not finite is ignored.
-    pub fn report_statistic(&mut self, name: &str, value: f32, aggregation: Aggregation) {
-        let statistics = &mut self.session.channels.statistics;
-        if self.shared.is_training && value.is_finite() && statistics.len() < MOST_STATISTICS {
+    pub(crate) fn report_statistic(&mut self, name: &str, value: f32, aggregation: Aggregation) {
+        let statistics = &mut self.channels.statistics;
+        if self.trainer.is_some() && value.is_finite() && statistics.len() < MAX_STATISTICS {
             statistics.push(Statistic { name: name.to_owned(), value, aggregation });
         }
     }
+}
 
-    fn exchange(&mut self) -> Exchange<'_> {
-        let (channels, seed) = (&mut self.session.channels, &mut self.shared.seed);
-        Exchange { crowds: &mut self.crowds, channels, seed }
-    }
-
-    fn record(&mut self) -> Result {
-        self.crowds.iter_mut().flatten().filter_map(Rows::of).try_for_each(|rows| {
-            self.session.recorders.iter_mut().try_for_each(|recorder| recorder.record(&rows))
-        })
-    }
-
-    /// Shows the open batches, whose rows have been checked, to whoever is attached.
-    pub(crate) fn run_exchange(&mut self) {
-        for crowd in self.crowds.iter_mut().flatten() {
-            if let Some(batch) = crowd.open.as_mut().filter(|_| self.session.is_recording()) {
-                batch.solve(&self.shared.pool);
-            }
-            crowd.list_deciding();
+/// Keeping up with the core. Each does nothing for a behaviour that is not being followed.
+impl Session {
+    pub(crate) fn behavior_added(&mut self, behavior: &mut BehaviorState, context: &mut Context) {
+        if self.is_attached() {
+            let outcome = self.open_record(behavior, context, self.trainer.is_some());
+            self.note_failure(outcome);
         }
-        if !self.crowds().any(|crowd| crowd.has_news(self.shared.tick)) {
+    }
+
+    pub(crate) fn behavior_grew(&mut self, behavior: &BehaviorState) {
+        if let Some(record) = self.records.get_mut(behavior.id()) {
+            record.grow(behavior);
+        }
+    }
+
+    pub(crate) fn agent_joined(&mut self, behavior: &BehaviorState, slot: usize) {
+        if let Some(record) = self.records.get_mut(behavior.id()) {
+            record.grow(behavior);
+            record.begin_episode(slot);
+        }
+    }
+
+    /// Call it before an agent leaves, starts over or begins an episode.
+    pub(crate) fn close_episode(
+        &mut self,
+        behavior: &BehaviorState,
+        slot: usize,
+        tick: u64,
+        memory: &mut MemoryAccount,
+    ) {
+        if let Some(record) = self.records.get_mut(behavior.id()) {
+            let outcome = record.end_unobserved(behavior, slot, tick, memory);
+            record.begin_episode(slot);
+            self.note_failure(outcome);
+        }
+    }
+
+    /// A system outside the phases may have ended an episode since the terminal pass.
+    pub(crate) fn before_reset(&mut self, behavior: &BehaviorState, context: &mut Context) {
+        if !self.follows(behavior.id()) {
             return;
         }
-        let Engine { crowds, shared, session, .. } = self;
-        let reply = match &mut session.trainer {
-            Some(trainer) => {
-                let (channels, seed) = (&mut session.channels, &mut shared.seed);
-                trainer.exchange(&mut Exchange { crowds, channels, seed })
+        let roster = behavior.roster();
+        for slot in roster.pending().iter().map(|&slot| slot as usize) {
+            if roster[slot].awaits_reset() {
+                self.close_episode(behavior, slot, context.clock.tick(), &mut context.memory);
             }
-            None => self.record().map(|()| Reply::Step),
+        }
+    }
+
+    pub(crate) fn snapshot_restored(&mut self, core: &Core) {
+        for behavior in core.behaviors.values() {
+            if let Some(record) = self.records.get_mut(behavior.id()) {
+                record.catch_up(behavior);
+            }
+        }
+    }
+}
+
+/// The exchange.
+impl Session {
+    /// Shows the open batches, whose rows have been checked, to whoever is attached.
+    pub(crate) fn exchange(&mut self, core: &mut Core) {
+        if let Err(error) = self.copy_deciding_rows(core) {
+            core.behaviors.values_mut().for_each(decline_trained_rows);
+            self.failure = Some(error);
+            // The status holds the outcome.
+            drop(self.finish(core));
+            return;
+        }
+        if !self.has_rows_to_send(core) {
+            return;
+        }
+        let reply = match &mut self.trainer {
+            Some(trainer) => {
+                trainer.exchange(&mut exchange(&mut self.records, &mut self.channels, core))
+            }
+            None => self.record(core).map(|()| Reply::Step),
         };
-        self.session.channels.statistics.clear();
-        for crowd in self.crowds.iter_mut().flatten() {
-            crowd.settle_exchange(matches!(reply, Ok(Reply::Step)));
+        self.channels.statistics.clear();
+        for behavior in core.behaviors.values_mut() {
+            let Some(record) = self.records.get_mut(behavior.id()) else { continue };
+            record.finish_exchange(behavior, matches!(reply, Ok(Reply::Step)));
             if matches!(reply, Ok(Reply::Reset)) {
-                crowd.restart_episodes();
+                record.restart_episodes(behavior);
             }
         }
         if matches!(reply, Ok(Reply::Stop) | Err(_)) {
-            // The status holds the outcome.
-            drop(self.end_session(reply.map(drop)));
+            drop(self.end(reply.map(drop), core));
         }
     }
 
-    /// Opens the batches of an aside, and returns whether any has rows.
-    pub(crate) fn open_aside(&mut self, aside: Aside, held: &mut HeldActions) -> bool {
-        let tick = self.shared.tick;
-        for crowd in self.crowds.iter_mut().flatten() {
-            if aside == Aside::Ending {
-                crowd.interrupt_overdue(tick);
+    fn copy_deciding_rows(&mut self, core: &mut Core) -> Result {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        for behavior in core.behaviors.values_mut() {
+            let Some(record) = self.records.get_mut(behavior.id()) else { continue };
+            if self.trainer.is_none() {
+                behavior.run_open_batch(core.context.pool());
             }
-            crowd.open_aside(aside, held.of(crowd.id), tick);
+            record.copy_deciding_rows(behavior, &mut core.context.memory)?;
         }
-        let has_rows = self.crowds().any(Crowd::has_aside);
-        self.session.aside = has_rows.then_some(aside);
-        has_rows
+        Ok(())
     }
 
-    /// Takes in what was written during an aside, if one is open.
-    pub(crate) fn close_aside(&mut self, held: &mut HeldActions) {
-        let Some(aside) = self.session.aside.take() else { return };
-        for crowd in self.crowds.iter_mut().flatten() {
-            crowd.close_aside(aside, held.of(crowd.id), self.shared.tick);
+    fn has_rows_to_send(&self, core: &Core) -> bool {
+        core.behaviors.values().any(|behavior| {
+            let record = self.records.get(behavior.id());
+            record
+                .is_some_and(|record| record.has_rows_to_send(behavior, core.context.clock.tick()))
+        })
+    }
+
+    fn record(&mut self, core: &mut Core) -> Result {
+        let memory = &mut core.context.memory;
+        for mut rows in Rows::of_all(&core.behaviors, &mut self.records) {
+            for AttachedRecorder { recorder, counted_bytes } in &mut self.recorders {
+                rows.set_spare_bytes(memory.spare_bytes());
+                recorder.record(&rows)?;
+                let held_bytes = recorder.held_bytes();
+                memory.admit_records(rows.name(), *counted_bytes, held_bytes)?;
+                *counted_bytes = held_bytes;
+            }
         }
+        Ok(())
+    }
+}
+
+/// Extra passes.
+impl Session {
+    /// Opens a pass, unless it would have no rows. Returns whether it did.
+    pub(crate) fn open_extra_pass(
+        &mut self,
+        pass: ExtraPass,
+        core: &mut Core,
+        held: &HeldActions,
+    ) -> bool {
+        for behavior in core.behaviors.values_mut() {
+            if pass == ExtraPass::Terminal {
+                behavior.prepare_reset(core.context.clock.tick());
+            }
+            let Some(record) = self.records.get_mut(behavior.id()) else { continue };
+            let outcome =
+                record.open_extra_rows(pass, behavior, held.of(behavior.id()), &mut core.context);
+            if !record.extra_rows().is_empty() {
+                self.extra_pass = Some(pass);
+            }
+            self.note_failure(outcome);
+        }
+        self.extra_pass.is_some()
+    }
+
+    /// A behaviour's rows in the pass that is open, if there are any.
+    pub(crate) fn extra_rows(&self, behavior: BehaviorId) -> Option<&[Row]> {
+        let rows = self.records.get(behavior)?.extra_rows();
+        (!rows.is_empty()).then_some(rows)
+    }
+
+    /// The same, to be written.
+    pub(crate) fn extra_rows_mut<'a>(
+        &'a mut self,
+        behavior: &'a BehaviorState,
+    ) -> Option<RowsMut<'a>> {
+        let rows = self.records.get_mut(behavior.id())?.extra_rows_mut(behavior.spec());
+        (!rows.rows.is_empty()).then_some(rows)
+    }
+
+    pub(crate) fn has_extra_pass(&self) -> bool {
+        self.extra_pass.is_some()
+    }
+
+    /// Takes in what was written during the pass, if one is open.
+    pub(crate) fn close_extra_pass(&mut self, core: &mut Core, held: &HeldActions) {
+        let Some(pass) = self.extra_pass.take() else { return };
+        for behavior in core.behaviors.values() {
+            let Some(record) = self.records.get_mut(behavior.id()) else { continue };
+            let outcome =
+                record.close_extra_rows(pass, behavior, held.of(behavior.id()), &mut core.context);
+            self.note_failure(outcome);
+        }
+    }
+}
+
+fn exchange<'a>(
+    records: &'a mut ByBehavior<TrainingRecord>,
+    channels: &'a mut Channels,
+    core: &'a mut Core,
+) -> Exchange<'a> {
+    Exchange { behaviors: &core.behaviors, records, channels, seed: &mut core.context.seed }
+}
+
+fn check_not_deciding(core: &Core) -> Result {
+    require!(!core.context.clock.is_deciding(), "cannot do this between Collect and Dispatch");
+    Ok(())
+}
+
+/// Makes the rows that were left for a trainer land nothing.
+fn decline_trained_rows(behavior: &mut BehaviorState) {
+    if let Some(batch) = behavior.batches().open_batch()
+        && behavior.policies().is_trained(0)
+    {
+        (0..batch.first_policy_rows()).for_each(|row| behavior.decline_row(row));
     }
 }

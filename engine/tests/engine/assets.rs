@@ -291,3 +291,26 @@ fn a_loaded_asset_is_used_at_once_and_a_policy_can_change_assets() {
     studio.write(MODEL, keep()).unwrap();
     assert_eq!(studio.game.engine().policy_version(late, "default"), Some(2));
 }
+
+#[test]
+fn agents_that_wait_for_a_model_use_up_none_of_a_cap() {
+    for is_shared in [true, false] {
+        let mut app = App::new();
+        let settings = if is_shared { workers(0).max_decisions(100) } else { workers(0) };
+        let assets = AssetPlugin { watch_for_changes_override: Some(false), ..Default::default() };
+        app.add_plugins((TaskPoolPlugin::default(), assets, ThrongPlugin::new(settings)));
+        let never_loaded = app.world().resource::<Assets<ModelAsset>>().reserve_handle();
+        let behavior = brain().policy(RandomPolicy).named_policy_asset("late", never_loaded);
+        let behavior = if is_shared { behavior } else { behavior.max_decisions(100) };
+        let mut game = Game::in_app(app, behavior);
+        for id in 0..900 {
+            game.spawn_with(id, AgentSetup::default().policy("late"));
+        }
+        game.spawn(900..1000);
+        game.tick();
+        for _ in 0..10 {
+            assert_eq!(game.deciders(), Vec::from_iter(900..1000));
+            assert_eq!(game.stats().last_tick.backlog, 0);
+        }
+    }
+}

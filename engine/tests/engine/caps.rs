@@ -1,8 +1,11 @@
 //! Who decides under a cap or a time budget.
 
 use crate::game::{Game, Tag, echo, echoing, workers};
+use crate::gate::Gate;
 use bevy_ecs::prelude::*;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 use throng::prelude::*;
 
 #[test]
@@ -86,4 +89,64 @@ fn a_generous_budget_soon_holds_nobody_back() {
     game.ticks(3);
     assert_eq!(game.deciders().len(), 500);
     assert_eq!(game.once(|engine: Res<Engine>| engine.stats().last_tick.backlog), 0);
+}
+
+#[test]
+fn two_hundred_behaviours_share_a_cap_in_turn() {
+    let mut game = Game::new(workers(0).max_decisions(2000), echoing(), 0);
+    for index in 0..200 {
+        let behavior = Behavior::new(format!("Kind {index}")).field("who", 2).continuous_actions(4);
+        let behavior = game.world().add_behavior::<()>(behavior.policy(echo())).unwrap();
+        // Each behaviour numbers its own agents from 0, and the tags count across them.
+        for id in 0..50 {
+            game.world().spawn((Agent::of(behavior), Tag(200 * id + index)));
+        }
+    }
+    game.tick();
+    for tick in 0..10 {
+        assert_eq!(game.deciders(), Vec::from_iter(tick % 5 * 2000..tick % 5 * 2000 + 2000));
+    }
+}
+
+/// The rows that a script of at least 50 µs a row runs on each tick, with no workers. A busy
+/// machine can only make them fewer.
+fn slow_rows(settings: throng::Settings, behavior: Behavior) -> Vec<usize> {
+    let rows = Arc::new(AtomicUsize::new(0));
+    let counter = rows.clone();
+    let slow = Scripted::new("slow", move |_| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_micros(50) {}
+    });
+    let mut game = Game::new(settings, behavior.policy(slow).latency(Latency::WhenReady), 300);
+    let mut per_tick = Vec::new();
+    while game.tick().len() < 300 {
+        per_tick.push(rows.swap(0, Ordering::Relaxed));
+        assert!(per_tick.len() < 2000, "some agents never act");
+    }
+    per_tick
+}
+
+#[test]
+fn a_slow_script_keeps_to_a_budget() {
+    let budget = Duration::from_millis(1);
+    for per_tick in [
+        slow_rows(workers(0), echoing().time_budget(budget)),
+        slow_rows(workers(0).time_budget(budget), echoing()),
+        // With none, a tick spends 1 ms.
+        slow_rows(workers(0), echoing()),
+    ] {
+        assert!(per_tick.iter().all(|&rows| rows <= 20), "{per_tick:?}");
+    }
+}
+
+#[test]
+fn a_script_is_spread_over_its_latency() {
+    let gate = Gate::default();
+    let behavior = echoing().policy(gate.around(echo(), 1)).every(5).aligned(2).latency(5);
+    let mut game = Game::new(workers(0), behavior, 40);
+    for _ in 0..5 {
+        game.tick();
+        assert_eq!(gate.take_calls(), [(8, 0..1)]);
+    }
 }

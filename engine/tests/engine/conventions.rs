@@ -285,3 +285,29 @@ fn phases_have_spans_and_so_do_tiles_on_the_workers() {
     }
     assert!(seen.contains(&("throng::tile", true)), "{seen:?}");
 }
+
+/// Bevy's scene files name a type by its path, so a type keeps its path wherever its source moves.
+#[test]
+#[cfg(feature = "reflect")]
+fn reflected_types_keep_their_paths() {
+    use bevy_reflect::TypePath;
+    let paths = [
+        (Agent::<()>::type_path(), "throng::ecs::agent::Agent<()>"),
+        (AgentSetup::type_path(), "throng::ecs::agent::AgentSetup"),
+        (throng::BehaviorId::type_path(), "throng::engine::BehaviorId"),
+        (throng::DecisionRecord::type_path(), "throng::inspect::record::DecisionRecord"),
+        (throng::Episode::type_path(), "throng::crowd::episodes::Episode"),
+        (EpisodeFinished::type_path(), "throng::ecs::messages::EpisodeFinished"),
+        (throng::EpisodeStart::type_path(), "throng::crowd::episodes::EpisodeStart"),
+        (EpisodeStarted::type_path(), "throng::ecs::messages::EpisodeStarted"),
+        (LastDecision::type_path(), "throng::inspect::record::LastDecision"),
+        (Latency::type_path(), "throng::schedule::timing::Latency"),
+        (throng::MemoryUse::type_path(), "throng::memory::MemoryUse"),
+        (throng::Outcome::type_path(), "throng::crowd::episodes::Outcome"),
+        (throng::Settings::type_path(), "throng::engine::settings::Settings"),
+        (throng::Stats::type_path(), "throng::stats::Stats"),
+        (throng::TickStats::type_path(), "throng::stats::TickStats"),
+        (throng::Timing::type_path(), "throng::schedule::timing::Timing"),
+    ];
+    paths.into_iter().for_each(|(path, released)| assert_eq!(path, released));
+}

@@ -181,3 +181,50 @@ fn a_non_finite_reward_is_ignored() {
     game.tick();
     assert_eq!((reward, game.log().faults[0].kind()), (Some(0.75), FaultKind::NonFiniteReward));
 }
+
+#[test]
+fn a_fault_costs_an_agent_that_asks_after_each_action_one_decision() {
+    let blind: fn(&mut Game, bool) = |game, is_on| game.set_blind(0, is_on);
+    let not_finite: fn(&mut Game, bool) = |game, is_on| {
+        let value = if is_on { f32::NAN } else { 0.0 };
+        let policy = Scripted::new("fill", move |decision| decision.continuous.fill(value));
+        game.set_policy("default", policy).unwrap();
+    };
+    let panicking: fn(&mut Game, bool) = |game, is_on| {
+        game.set_policy("default", Scripted::new("panic", move |_| assert!(!is_on))).unwrap();
+    };
+    for (count, latency) in MODES {
+        let actions = |sabotage: Option<fn(&mut Game, bool)>| {
+            let mut game = Game::new(workers(count), echoing().on_request().latency(latency), 1);
+            game.with(0, |agents, agent| agents.request_decision(agent));
+            let mut landed = 0;
+            for tick in 0..200 {
+                if let Some(sabotage) = sabotage {
+                    // It lasts for the tenth decision.
+                    sabotage(&mut game, tick == 9 * (latency + 1));
+                }
+                if game.tick().get(&0).is_some_and(|seen| seen.is_new) {
+                    landed += 1;
+                    game.with(0, |agents, agent| agents.request_decision(agent));
+                }
+            }
+            (landed, game.stats().faults)
+        };
+        let (clean, _) = actions(None);
+        for sabotage in [blind, not_finite, panicking] {
+            let (landed, faults) = actions(Some(sabotage));
+            assert!(faults == 1 && (clean - 1..=clean).contains(&landed), "{landed} of {clean}");
+        }
+    }
+}
+
+#[test]
+fn a_panic_costs_the_same_agents_however_a_script_is_sliced() {
+    let lost = MODES.map(|(count, latency)| {
+        let policy = Scripted::new("fragile", |decision| assert_ne!(decision.observation[0], 40.0));
+        let behavior = echoing().policy(policy).every(10).aligned(2).latency(latency);
+        let mut game = Game::new(workers(count), behavior, 300);
+        Vec::from_iter(game.ticks(3).pop().unwrap().into_keys())
+    });
+    assert!(lost.iter().all(|survivors| survivors.iter().copied().eq(256..300)));
+}

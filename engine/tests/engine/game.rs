@@ -12,8 +12,12 @@ use throng::{BehaviorId, Episode, Policy, Settings, Stats};
 /// Workers and latency: inline, shared, sliced, and in the background.
 pub(crate) const MODES: [(usize, u32); 6] = [(0, 0), (2, 0), (0, 1), (0, 2), (1, 1), (2, 2)];
 
-#[derive(Component)]
+#[derive(Component, Clone)]
 pub(crate) struct Tag(pub(crate) u64);
+
+/// Makes an agent observe NaN.
+#[derive(Component)]
+pub(crate) struct Blind;
 
 /// An action as the game read it in Act.
 #[derive(Clone, Debug, PartialEq)]
@@ -141,6 +145,23 @@ impl Game {
         work(&mut agents, query.get(entity).unwrap())
     }
 
+    /// Does something to each agent, given its id, between ticks.
+    pub(crate) fn with_each(&mut self, mut work: impl FnMut(&mut Agents, &Agent, u64)) {
+        let mut state = SystemState::<(Agents, Query<(&Agent, &Tag)>)>::new(self.world());
+        let (mut agents, query) = state.get_mut(self.world()).unwrap();
+        query.iter().for_each(|(agent, tag)| work(&mut agents, agent, tag.0));
+    }
+
+    pub(crate) fn set_blind(&mut self, id: u64, is_blind: bool) {
+        let entity = self.entity(id);
+        let mut entity = self.world().entity_mut(entity);
+        if is_blind {
+            entity.insert(Blind);
+        } else {
+            entity.remove::<Blind>();
+        }
+    }
+
     pub(crate) fn set_policy(
         &mut self,
         name: &str,
@@ -191,16 +212,19 @@ impl Game {
 
 pub(crate) use bevy_ecs::{entity_disabling::Disabled, query::Allow};
 
-fn observe(world: &mut World, state: &mut SystemState<(Observations, Query<&Tag>, ResMut<Log>)>) {
+fn observe(
+    world: &mut World,
+    state: &mut SystemState<(Observations, Query<(&Tag, Has<Blind>)>, ResMut<Log>)>,
+) {
     let engine = world.resource::<Engine>();
     let has_field =
         |id: &BehaviorId| engine.spec(*id).unwrap().observations().field("who").is_some();
     let (tick, behaviors) = (engine.tick(), Vec::from_iter(engine.behaviors().filter(has_field)));
     let (mut rows, tags, mut log) = state.get_mut(world).unwrap();
     for behavior in behaviors {
-        rows.of(behavior).fill("who", &tags, |tag| {
+        rows.of(behavior).fill("who", &tags, |(tag, is_blind)| {
             log.rows.entry(tick).or_default().push(tag.0);
-            (tag.0 as f32, tick as f32)
+            (tag.0 as f32, if is_blind { f32::NAN } else { tick as f32 })
         });
     }
 }

@@ -96,3 +96,35 @@ fn a_setup_may_follow_its_agent_until_the_first_tick() {
     let [fault] = &game.log().faults[..] else { panic!("{:?}", game.log().faults) };
     assert!(fault.entity() == Some(late) && fault.to_string().contains("`AgentSetup`"));
 }
+
+#[test]
+fn a_clone_of_an_agents_entity_is_a_new_agent() {
+    let mut game = Game::new(workers(0), echoing(), 0);
+    let original = game.spawn_with(70, AgentSetup::default().team(3));
+    game.world().entity_mut(original).insert(LastDecision::default());
+    game.ticks(4);
+    let clone = game.world().entity_mut(original).clone_and_spawn();
+    game.world().entity_mut(clone).insert(Tag(0));
+    assert_eq!([game.entity(70), game.entity(0)], [original, clone]);
+    assert_eq!(game.with(0, |agents, agent| agents.team(agent)), Some(3));
+    assert!(game.world().get::<LastDecision>(clone).unwrap().get().is_none());
+    let actions = game.ticks(2).remove(1);
+    assert_eq!([actions[&70].continuous[2], actions[&0].continuous[2]], [5.0, 1.0]);
+    assert!(game.world().get::<LastDecision>(clone).unwrap().get().is_some());
+    assert_eq!(game.stats().faults, 0);
+}
+
+#[test]
+fn an_agent_with_a_marker_is_cloned_too_and_a_moved_one_keeps_its_id() {
+    struct Typed;
+    let mut game = Game::new(workers(0), echoing(), 0);
+    let typed = Behavior::new("Typed").field("x", 1).discrete_actions([2]).policy(RandomPolicy);
+    let typed = game.world().add_behavior::<Typed>(typed).unwrap();
+    let world = game.world();
+    let original = world.spawn((Agent::<Typed>::default(), AgentSetup::default().id(9))).id();
+    let clone = world.entity_mut(original).clone_and_spawn();
+    let target = world.spawn_empty().id();
+    world.entity_mut(original).move_components::<(Agent<Typed>, AgentSetup)>(target);
+    assert_eq!([0, 9].map(|id| game.engine().entity(typed, id)), [Some(clone), Some(target)]);
+    assert_eq!((game.engine().agent_count(typed), game.stats().faults), (2, 0));
+}

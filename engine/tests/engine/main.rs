@@ -4,13 +4,18 @@
 mod assets;
 mod caps;
 mod conventions;
+#[cfg(feature = "demos")]
+mod demos;
 mod episodes;
+mod fairness;
 mod faults;
 mod frames;
 mod game;
 mod gate;
 mod inspection;
+mod interference;
 mod landing;
+mod layers;
 mod lifecycle;
 mod memory;
 mod model_based;

@@ -180,3 +180,25 @@ fn recurrent_visual_and_attention_models_give_the_same_bits_in_every_mode() {
         }
     }
 }
+
+#[test]
+fn a_policy_can_use_rayon_on_any_thread() {
+    let policy = std::sync::Arc::new(Scripted::new("rayon", |decision| {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        rayon::spawn(move || sender.send(1.0).unwrap());
+        let patience = std::time::Duration::from_secs(60);
+        decision.continuous[0] = receiver.recv_timeout(patience).unwrap();
+        decision.continuous[1] = rayon::broadcast(|_| 2.0)[0];
+        let (one, other) = rayon::join(|| 1.0, || 2.0);
+        decision.continuous[2] = one + other;
+    }));
+    for count in [0, 1, 3] {
+        // With "when ready", only the workers run it.
+        let behavior = echoing().policy(policy.clone()).latency(Latency::WhenReady);
+        let mut game = Game::new(workers(count), behavior, 1);
+        while game.tick().is_empty() && game.stats().faults == 0 {
+            std::thread::yield_now();
+        }
+        assert_eq!(game.tick()[&0].continuous[..3], [1.0, 2.0, 3.0]);
+    }
+}

@@ -304,3 +304,30 @@ fn a_saved_pause_and_override_last_until_the_game_ends_them() {
         assert!(observed > saved_tick + 10, "walker {id} last decided on tick {observed}");
     }
 }
+
+#[test]
+fn a_damaged_byte_is_refused_or_restored_but_never_panics() {
+    let mut game = Game::new(Settings::default().workers(0));
+    let [mut unparsed, mut refused, mut restored] = [0; 3];
+    for sample in [MID_EPISODE, RARE_STATES] {
+        for place in 0..sample.postcard.len() {
+            for flipped_bits in [0x01, 0x40, 0xff] {
+                let mut bytes = sample.postcard.to_vec();
+                bytes[place] ^= flipped_bits;
+                let Ok(snapshot) = postcard::from_bytes::<Snapshot>(&bytes) else {
+                    unparsed += 1;
+                    continue;
+                };
+                let before = game.hash();
+                if game.world.restore_decisions(&snapshot, ChangedPolicy::Refuse).is_ok() {
+                    restored += 1;
+                    game.ticks(4);
+                } else {
+                    refused += 1;
+                    assert_eq!(game.hash(), before, "byte {place}");
+                }
+            }
+        }
+    }
+    assert!(unparsed > 0 && refused > 0 && restored > 0, "{unparsed}, {refused}, {restored}");
+}

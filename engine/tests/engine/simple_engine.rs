@@ -70,7 +70,7 @@ impl SimpleEngine {
         agent.is_paused = is_paused;
         if is_paused {
             agent.is_requested |= agent.flight.is_some() && !has_period;
-            (agent.flight, agent.due) = (None, None);
+            agent.flight = None;
         }
     }
 
@@ -103,11 +103,12 @@ impl SimpleEngine {
         let is_on_period = self.period.is_some_and(|period| tick.is_multiple_of(period.into()));
         let mut queue = Vec::new();
         for (&id, agent) in &mut self.agents {
-            if agent.has_begun
-                && !agent.is_paused
-                && agent.flight.is_none()
-                && (is_on_period || agent.is_requested)
-            {
+            if agent.is_paused {
+                // A pause does not count as waiting, and costs no place in the queue.
+                agent.due = agent.due.map(|due| due + 1);
+                continue;
+            }
+            if agent.has_begun && agent.flight.is_none() && (is_on_period || agent.is_requested) {
                 agent.due.get_or_insert(tick);
             }
             queue.extend(agent.due.map(|due| (due as i64 - i64::from(agent.priority), id)));

@@ -1,8 +1,8 @@
 //! Who decides, when nothing limits it.
 
-use crate::game::{Disabled, Game, echo, echoing, workers};
+use crate::game::{Disabled, Game, Tag, echo, echoing, workers};
 use crate::gate::Gate;
-use throng::AgentSetup;
+use throng::{Agent, AgentSetup};
 
 fn round(game: &mut Game, ticks: usize) -> Vec<Vec<u64>> {
     (0..ticks).map(|_| game.deciders()).collect()
@@ -180,5 +180,18 @@ fn changing_the_period_more_than_once_a_period_starves_nobody() {
             assert_eq!(served, Vec::from_iter(0..=agents), "{agents} agents");
         }
         assert!(deciders.iter().all(|ids| ids.len() as u64 <= agents / 7 + 9));
+    }
+}
+
+#[test]
+fn a_large_intake_at_the_longest_period_is_spread_in_groups() {
+    let mut game = Game::new(workers(0), echoing().every(3600), 0);
+    let behavior = game.behavior;
+    game.world().spawn_batch((0..100_000).map(|id| (Agent::of(behavior), Tag(id))));
+    game.tick();
+    // There are three groups for each tick, and a fourth for the first 1,700.
+    for tick in 0..20 {
+        let firsts = (0..4).map(|round| 8 * (tick + 3600 * round));
+        assert_eq!(game.deciders(), Vec::from_iter(firsts.flat_map(|first| first..first + 8)));
     }
 }

@@ -217,6 +217,19 @@ fn a_declined_row_lands_nothing_and_loses_no_reward() {
 }
 
 #[test]
+fn a_request_outlasts_a_trainers_reset_at_any_latency() {
+    for latency in [0, 1, 3] {
+        let mut game = Game::new(workers(0), echoing().on_request().latency(latency), 1);
+        let spy = Spy::training(&mut game);
+        spy.notes().next_reply = Some(Ok(Reply::Reset));
+        game.with(0, |agents, agent| agents.request_decision(agent));
+        let ticks = game.ticks(8);
+        assert_eq!(spy.rows_of(0).len(), 2, "latency {latency}");
+        assert_eq!(ticks[7][&0].observed, 3, "latency {latency}");
+    }
+}
+
+#[test]
 fn other_policies_play_on_unseen_and_all_do_once_the_trainer_has_gone() {
     for reply in [Ok(Reply::Stop), Err(Error::training("it broke"))] {
         let mut game = Game::new(workers(1), echoing().named_policy("rival", echo()).latency(1), 1);
@@ -364,4 +377,138 @@ fn a_marked_agent_credits_the_trainer() {
     let record = game.world().get::<LastDecision>(entity).unwrap().get().unwrap();
     assert_eq!((record.policy(), record.policy_version()), ("trainer", 0));
     assert_eq!(record.continuous(), action.continuous);
+}
+
+fn record(game: &mut Game) -> Spy {
+    let spy = Spy::default();
+    game.world().resource_mut::<Engine>().attach_recorder(spy.clone()).unwrap();
+    spy
+}
+
+#[test]
+fn recording_a_player_leaves_the_agents_own_frames_alone() {
+    let play = |is_recorded: bool| {
+        let oldest_frame = Scripted::new("rear view", |decision| {
+            decision.continuous.copy_from_slice(&decision.observation[..4]);
+        });
+        let behavior = echoing().stack("who", 3).policy(oldest_frame).episode_limit(17);
+        let mut game = Game::new(workers(0), behavior, 1);
+        let spy = is_recorded.then(|| record(&mut game));
+        let mut seen = Vec::new();
+        for _ in 0..5 {
+            seen.extend(game.ticks(4));
+            game.once(|mut overrides: Overrides, agent: Single<&Agent>| {
+                overrides.set(*agent, &[9.0; 4], &[]).unwrap();
+            });
+            seen.extend(game.ticks(3));
+            game.once(|mut overrides: Overrides, agent: Single<&Agent>| overrides.release(*agent));
+        }
+        ((seen, game.world().decision_hash().unwrap()), spy)
+    };
+    let ((unwatched, _), (watched, spy)) = (play(false), play(true));
+    assert_eq!(watched, unwatched);
+    // The player's rows follow on from each other, and the agent's from its own.
+    let ticks =
+        spy.unwrap().rows_of(0).into_iter().map(|row| [1, 3, 5].map(|at| row.observation[at]));
+    let expected =
+        [[3.0, 4.0, 5.0], [4.0, 5.0, 6.0], [5.0, 6.0, 7.0], [6.0, 7.0, 8.0], [4.0, 5.0, 9.0]];
+    assert_eq!(Vec::from_iter(ticks.skip(3).take(5)), expected);
+}
+
+#[test]
+fn a_terminal_observation_reads_the_episodes_length() {
+    #[derive(Resource, Default)]
+    struct Lengths(Vec<u64>);
+    let mut game = Game::new(workers(0), echoing().on_request().episode_limit(100), 1);
+    Spy::training(&mut game);
+    let note = |agents: Agents, agent: Single<&Agent>, mut lengths: ResMut<Lengths>| {
+        lengths.0.extend(agents.episode_ticks(*agent));
+    };
+    game.app.init_resource::<Lengths>().add_systems(Observe, note);
+    game.ticks(300);
+    assert_eq!(game.world().resource::<Lengths>().0, [100; 3]);
+}
+
+/// A game of 100 agents with wide rows, and this many bytes to spare under its memory limit.
+fn wide_game(spare_bytes: usize) -> Game {
+    let start = |settings| Game::new(settings, echoing().stack("who", 500).episode_limit(3), 100);
+    let needed = start(workers(0)).engine().memory().total();
+    start(workers(0).memory_limit(needed + spare_bytes))
+}
+
+/// About what one table of that game's rows takes.
+const WIDE_ROWS_BYTES: usize = 100 * 4000;
+
+#[test]
+fn training_records_are_counted_and_given_back() {
+    let mut game = wide_game(10 * WIDE_ROWS_BYTES);
+    let before = game.engine().memory();
+    Spy::training(&mut game);
+    game.ticks(8);
+    // Each agent's last row, the deciding rows, the terminal rows, and the buffer that those are written in.
+    assert_eq!(game.engine().memory().records / WIDE_ROWS_BYTES, 4);
+    game.world().resource_mut::<Engine>().detach().unwrap();
+    assert_eq!(game.engine().memory(), before);
+}
+
+#[test]
+fn a_trainer_whose_records_do_not_fit_is_refused_or_stopped() {
+    let mut game = wide_game(WIDE_ROWS_BYTES / 2);
+    let refusal = game.world().resource_mut::<Engine>().attach_trainer(Spy::default());
+    assert!(matches!(refusal, Err(Error::MemoryLimit { purpose: "records", .. })));
+
+    for tables in 1..4 {
+        let spare_bytes = tables * WIDE_ROWS_BYTES + WIDE_ROWS_BYTES / 2;
+        let mut game = wide_game(spare_bytes);
+        Spy::training(&mut game).notes().answer = -1.0;
+        for _ in 0..7 {
+            let actions = game.tick();
+            assert!(actions.iter().all(|(&id, seen)| seen.continuous[0] == id as f32));
+            assert!(game.engine().memory().records <= spare_bytes);
+        }
+        let status = game.engine().training();
+        assert!(matches!(status, Status::Failed(Error::MemoryLimit { purpose: "records", .. })));
+        assert_eq!((game.engine().memory().records, game.tick()[&7].continuous[2]), (0, 2.0));
+    }
+}
+
+#[test]
+fn a_recorder_that_says_what_it_holds_is_held_to_the_limit() {
+    struct Hoarder(Vec<Vec<f32>>);
+    impl Recorder for Hoarder {
+        fn record(&mut self, rows: &Rows) -> Result<(), Error> {
+            self.0.extend(rows.deciding().map(|row| row.observation.to_vec()));
+            Ok(())
+        }
+        fn finish(&mut self) -> Result<(), Error> {
+            Ok(())
+        }
+        fn held_bytes(&self) -> usize {
+            self.0.iter().map(|row| size_of_val(&row[..])).sum()
+        }
+    }
+    let mut game = wide_game(10 * WIDE_ROWS_BYTES);
+    game.world().resource_mut::<Engine>().attach_recorder(Hoarder(Vec::new())).unwrap();
+    game.ticks(5);
+    assert_eq!(game.engine().memory().records / WIDE_ROWS_BYTES, 4 + 5);
+    game.tick();
+    assert!(matches!(game.engine().training(), Status::Failed(Error::MemoryLimit { .. })));
+    assert_eq!(game.engine().memory().records, 0);
+}
+
+#[test]
+fn decision_records_past_the_limit_are_refused_with_a_fault() {
+    let mut game = wide_game(WIDE_ROWS_BYTES);
+    let entities = Vec::from_iter((0..100).map(|id| game.entity(id)));
+    game.world().insert_batch(entities.iter().map(|&entity| (entity, LastDecision::default())));
+    game.tick();
+    let has_record =
+        |&&entity: &&Entity| game.app.world().get::<LastDecision>(entity).unwrap().get().is_some();
+    let kept = entities.iter().filter(has_record).count() as u64;
+    // Each agent has two records.
+    assert!((40..50).contains(&kept), "{kept}");
+    assert_eq!(game.stats().faults, 100 - kept);
+    assert!(game.log().faults[0].to_string().contains("`LastDecision` stays empty"));
+    game.despawn(0..100);
+    assert_eq!(game.engine().memory().records, 0);
 }

@@ -1,8 +1,10 @@
 //! ML-Agents' `.demo` files: a header, a behaviour's actions, and then whole episodes one by one.
 
+mod file;
 mod pixels;
 mod read;
 mod record;
+mod run;
 
 pub use read::{Demo, DemoStep};
 pub use record::DemoRecorder;
@@ -15,7 +17,7 @@ const HEADER_BYTES: usize = 33;
 /// The version that is written. Version 0 reads the same.
 const VERSION: i32 = 1;
 /// The most that is written, read or decompressed.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, PartialEq, Message)]
 struct Header {

@@ -1,6 +1,6 @@
 //! Unity's compressed observations: PNG files back to back, each with three planes.
 
-use super::MOST_BYTES;
+use super::MAX_BYTES;
 use png::{Decoder, Limits, Transformations};
 use std::io::Cursor;
 
@@ -46,7 +46,7 @@ fn read_png(
     height: usize,
     width: usize,
 ) -> Result<(Vec<u8>, usize), Box<dyn std::error::Error>> {
-    let mut decoder = Decoder::new_with_limits(source, Limits { bytes: MOST_BYTES as usize });
+    let mut decoder = Decoder::new_with_limits(source, Limits { bytes: MAX_BYTES as usize });
     decoder.set_transformations(Transformations::normalize_to_color8());
     let mut reader = decoder.read_info()?;
     let (found_width, found_height) = reader.info().size();

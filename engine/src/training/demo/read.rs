@@ -1,8 +1,8 @@
 //! Reading a demonstration, whether Unity or Throng recorded it.
 
-use super::{HEADER_BYTES, Header, MOST_BYTES, Record, VERSION, pixels};
+use super::{HEADER_BYTES, Header, MAX_BYTES, Record, VERSION, pixels};
 use crate::Outcome;
-use crate::crowd::fields::{MAX_ACTION_WIDTH, MAX_ROW_WIDTH};
+use crate::core::{MAX_ACTION_WIDTH, MAX_ROW_WIDTH};
 use crate::error::{Error, Result};
 use crate::training::proto::{AgentAction, BrainParameters, Observation, PNG};
 use prost::Message;
@@ -44,7 +44,7 @@ impl Demo {
     /// If it cannot be read, or is not a demonstration.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let bytes = text::read_limited(path, MOST_BYTES).map_err(|cause| cause.to_string());
+        let bytes = text::read_limited(path, MAX_BYTES).map_err(|cause| cause.to_string());
         bytes.and_then(|bytes| Self::parse(&bytes)).map_err(|cause| {
             Error::training(format!("cannot read the demonstration {}: {cause}", path.display()))
         })
@@ -123,7 +123,7 @@ impl Demo {
             ));
         }
         let step_bytes = size_of::<DemoStep>() + 4 * layout.width() + actions.choices();
-        if (self.steps.len() as u64 + 1) * step_bytes as u64 > 4 * MOST_BYTES {
+        if (self.steps.len() as u64 + 1) * step_bytes as u64 > 4 * MAX_BYTES {
             return Err("it is past the limit of 4 GiB once decoded".into());
         }
         let shapes = info.observations.iter().map(|observation| sizes(&observation.shape).ok());

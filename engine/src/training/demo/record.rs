@@ -1,53 +1,32 @@
-//! Writing a demonstration, so that the file is whole after every tick.
+//! Recording a demonstration, so that the file is whole after every tick.
 //!
 //! The format has room for one agent at a time. One agent's episode goes straight to the file,
-//! and the others' wait in memory for their turn.
+//! and the others' wait for their turn.
 
-use super::{HEADER_BYTES, Header, MOST_BYTES, Record, VERSION};
+use super::file::DemoFile;
+use super::run::{Run, SpillFile};
+use super::{MAX_BYTES, Record};
 use crate::error::{Error, Result, require};
-use crate::training::proto::{self, AgentAction, AgentInfo, BrainParameters, brain_name};
+use crate::training::proto::{
+    self, AgentAction, AgentInfo, BrainParameters, Observation, brain_name,
+};
 use crate::training::{Recorder, Row, Rows};
 use prost::Message;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use throng_policies::text;
 
-/// With more than this waiting, the episodes under way are cut into two.
-const MOST_WAITING_BYTES: usize = 256 << 20;
-
-/// Encoded records.
-#[derive(Default)]
-struct Run {
-    bytes: Vec<u8>,
-    steps: i32,
-    episodes: i32,
-    reward: f64,
-}
-
-impl Run {
-    fn push(&mut self, record: &Record) {
-        self.bytes.extend(record.encode_length_delimited_to_vec());
-        self.steps += 1;
-        self.episodes += i32::from(record.info.done);
-        self.reward += f64::from(record.info.reward);
-    }
-
-    fn append(&mut self, other: &mut Self) {
-        let other = std::mem::take(other);
-        self.bytes.extend(other.bytes);
-        self.steps += other.steps;
-        self.episodes += other.episodes;
-        self.reward += other.reward;
-    }
-}
+/// With more than this in memory, the waiting records go to disk.
+const MAX_BUFFER_BYTES: usize = 32 << 20;
 
 struct Episode {
     run: Run,
-    /// It is held back, since it becomes the terminal record if the episode is cut.
+    /// It is held back, since it becomes the terminal record if the episode is cut short.
     latest: Record,
     has_earlier: bool,
+    /// Whether the run has its terminal record.
+    is_whole: bool,
 }
 
 /// Records one behaviour into a `.demo` file, for ML-Agents' imitation learning.
@@ -61,22 +40,41 @@ struct Episode {
 /// # }
 /// ```
 pub struct DemoRecorder {
-    path: PathBuf,
-    file: File,
     behavior: String,
-    /// The file's length. It is 0 until the first rows have shown the behaviour's actions.
-    length: u64,
-    /// What goes to the file next, with the counts of all that has.
-    output: Run,
+    file: DemoFile,
+    spill: SpillFile,
     under_way: BTreeMap<u64, Episode>,
     /// The agent whose episode is at the end of the file.
     lead: Option<u64>,
     /// Whole episodes that wait for the lead's to end.
     finished: Run,
+    held_bytes: usize,
 }
 
 fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::training(format!("cannot write the demonstration {}: {cause}", path.display()))
+}
+
+fn record_of(rows: &Rows, row: &Row) -> Record {
+    let info = AgentInfo::new(rows, row, (row.agent_id % (1 << 31)) as i32);
+    let discrete: Vec<i32> = row.discrete.iter().map(|&choice| choice as i32).collect();
+    let legacy = row.continuous.iter().copied().chain(discrete.iter().map(|&choice| choice as f32));
+    let action =
+        AgentAction { legacy: legacy.collect(), continuous: row.continuous.to_vec(), discrete };
+    Record { info, action }
+}
+
+/// At least the bytes of one of a behaviour's records, whether it is encoded or not.
+fn record_bytes(rows: &Rows) -> usize {
+    /// A field's shape and axes, or a record's rewards, ids and lengths.
+    const SMALL_PARTS: usize = 64;
+    let spec = rows.spec();
+    let fields = spec.observations().fields().iter();
+    let descriptions =
+        fields.map(|field| size_of::<Observation>() + field.name().len() + SMALL_PARTS);
+    let actions = spec.actions().continuous() + spec.actions().branches().len();
+    let values = 4 * (spec.observations().width() + 2 * actions) + spec.actions().choices();
+    values + descriptions.sum::<usize>() + SMALL_PARTS
 }
 
 impl DemoRecorder {
@@ -91,110 +89,132 @@ impl DemoRecorder {
             "the name of the demonstration {} must end in `.demo`",
             path.display()
         );
-        let file = File::create_new(&path).map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::AlreadyExists => {
-                cannot_write(&path, "it exists, and is never replaced")
-            }
+        let mut folder = std::path::absolute(&path).map_err(|cause| cannot_write(&path, cause))?;
+        folder.pop();
+        let file = DemoFile::create(path.clone()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => cannot_write(&path, "it exists, and is never replaced"),
             _ => cannot_write(&path, cause),
         })?;
-        let (output, under_way, finished) = Default::default();
         Ok(Self {
-            path,
-            file,
             behavior: behavior.into(),
-            length: 0,
-            output,
-            under_way,
+            file,
+            spill: SpillFile::new(folder),
+            under_way: BTreeMap::new(),
             lead: None,
-            finished,
+            finished: Run::default(),
+            held_bytes: 0,
         })
     }
 
-    fn add(&mut self, rows: &Rows, row: &Row) {
-        let info = AgentInfo::new(rows, row, (row.agent_id % (1 << 31)) as i32);
-        let discrete: Vec<i32> = row.discrete.iter().map(|&choice| choice as i32).collect();
-        let legacy =
-            row.continuous.iter().copied().chain(discrete.iter().map(|&choice| choice as f32));
-        let action =
-            AgentAction { legacy: legacy.collect(), continuous: row.continuous.to_vec(), discrete };
-        let Some(episode) = self.under_way.get_mut(&row.agent_id) else {
-            let episode = Episode {
-                run: Run::default(),
-                latest: Record { info, action },
-                has_earlier: false,
-            };
-            self.under_way.extend(row.outcome.is_none().then_some((row.agent_id, episode)));
-            return;
+    fn waiting_runs(&self) -> impl Iterator<Item = &Run> {
+        self.under_way.values().map(|episode| &episode.run).chain([&self.finished])
+    }
+
+    /// Whether these rows, and the records that are held back, might not fit in the file.
+    fn is_full(&self, rows: &Rows) -> bool {
+        let waiting: u64 = self.waiting_runs().map(Run::length).sum();
+        let records = self.under_way.len() + rows.terminal().len() + 2 * rows.deciding().len();
+        self.file.length() + waiting + (records * record_bytes(rows)) as u64 > MAX_BYTES
+    }
+
+    fn write_rows(&mut self, rows: &Rows) -> io::Result<()> {
+        if self.file.length() == 0
+            && let Some(first) = rows.deciding().next()
+        {
+            let name = brain_name(rows.name(), first.team);
+            let brain = BrainParameters::new(name, rows.spec().actions(), false);
+            self.file.begin(&brain.encode_length_delimited_to_vec())?;
+        }
+        // The buffers leave most of the engine's spare memory to the game's agents.
+        let mut buffered: usize = self.waiting_runs().map(Run::buffer_bytes).sum();
+        let max_buffered = MAX_BUFFER_BYTES.min(rows.spare_bytes().saturating_add(buffered) / 4);
+        for row in rows.terminal().chain(rows.deciding()) {
+            self.add(row.agent_id, record_of(rows, &row))?;
+        }
+        self.write_what_is_next()?;
+        buffered = self.waiting_runs().map(Run::buffer_bytes).sum();
+        if buffered > max_buffered {
+            let under_way = self.under_way.values_mut().map(|episode| &mut episode.run);
+            for run in under_way.chain([&mut self.finished]) {
+                run.spill(&mut self.spill)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, agent_id: u64, record: Record) -> io::Result<()> {
+        let is_terminal = record.info.done;
+        let Some(episode) = self.under_way.get_mut(&agent_id) else {
+            if !is_terminal {
+                let episode = Episode {
+                    run: Run::default(),
+                    latest: record,
+                    has_earlier: false,
+                    is_whole: false,
+                };
+                self.under_way.insert(agent_id, episode);
+            }
+            return Ok(());
         };
         episode.run.push(&episode.latest);
         episode.has_earlier = true;
-        episode.latest.info = info;
-        if row.outcome.is_none() {
-            episode.latest.action = action;
-        } else if let Some(mut episode) = self.under_way.remove(&row.agent_id) {
-            // The trainer wants an action in every record, so the last one is repeated.
-            episode.run.push(&episode.latest);
-            let was_lead = self.lead.take_if(|lead| *lead == row.agent_id).is_some();
-            if was_lead { &mut self.output } else { &mut self.finished }.append(&mut episode.run);
+        if !is_terminal {
+            episode.latest = record;
+            return Ok(());
         }
+        // The trainer wants an action in every record, so the last one is repeated.
+        episode.latest.info = record.info;
+        self.end_episode(agent_id)
     }
 
-    /// Ends each episode under way as interrupted, and begins another at the same observation.
-    fn cut(&mut self) {
-        for (id, episode) in self.under_way.iter_mut().filter(|(_, episode)| episode.has_earlier) {
-            let info =
-                AgentInfo { done: true, max_step_reached: true, ..episode.latest.info.clone() };
-            episode.run.push(&Record { info, action: episode.latest.action.clone() });
-            (episode.latest.info.reward, episode.latest.info.group_reward) = (0.0, 0.0);
-            episode.has_earlier = false;
-            let is_lead = self.lead == Some(*id);
-            if is_lead { &mut self.output } else { &mut self.finished }.append(&mut episode.run);
+    /// Ends an episode with its latest record. On an error it stays, so that none is cut in two.
+    fn end_episode(&mut self, agent_id: u64) -> io::Result<()> {
+        let Some(episode) = self.under_way.get_mut(&agent_id) else { return Ok(()) };
+        if !episode.is_whole {
+            episode.run.push(&episode.latest);
+            episode.is_whole = true;
+        }
+        if self.lead == Some(agent_id) {
+            self.file.append(&mut episode.run, &mut self.spill)?;
+            self.lead = None;
+        } else {
+            self.finished.append(&mut episode.run, &mut self.spill)?;
+        }
+        self.under_way.remove(&agent_id);
+        Ok(())
+    }
+
+    /// Ends each episode under way as interrupted. One of a single record is left out.
+    fn interrupt_episodes(&mut self) -> io::Result<()> {
+        self.under_way.retain(|_, episode| episode.has_earlier);
+        while let Some(mut first) = self.under_way.first_entry() {
+            let info = &mut first.get_mut().latest.info;
+            info.done = true;
+            info.max_step_reached = true;
+            let agent_id = *first.key();
+            self.end_episode(agent_id)?;
         }
         self.lead = None;
+        Ok(())
     }
 
-    fn header(&self) -> Vec<u8> {
-        let Run { steps, episodes, reward, .. } = self.output;
-        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        // With the largest counts, this many letters still fit.
-        let name = stem.chars().filter(char::is_ascii_alphanumeric).take(11).collect();
-        let mean_reward = (reward / f64::from(episodes.max(1))) as f32;
-        let header = Header { version: VERSION, name, steps, episodes, mean_reward };
-        let mut bytes = header.encode_length_delimited_to_vec();
-        bytes.resize(HEADER_BYTES, 0);
-        bytes
-    }
-
-    /// The records go first and their count after, so a crash in between loses only this tick's.
-    fn flush(&mut self) -> Result {
+    /// Writes all that can follow what is in the file.
+    fn write_what_is_next(&mut self) -> io::Result<()> {
         if self.lead.is_none() {
-            self.output.append(&mut self.finished);
+            self.file.append(&mut self.finished, &mut self.spill)?;
             self.lead = self.under_way.keys().next().copied();
         }
         if let Some(episode) = self.lead.and_then(|lead| self.under_way.get_mut(&lead)) {
-            self.output.append(&mut episode.run);
+            self.file.append(&mut episode.run, &mut self.spill)?;
         }
-        if self.output.bytes.is_empty() {
-            return Ok(());
-        }
-        let (header, start) = (self.header(), self.length.max(HEADER_BYTES as u64));
-        let mut write_at = |offset, bytes: &[u8]| {
-            self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.write_all(bytes))
-        };
-        let written = write_at(start, &self.output.bytes).and_then(|()| write_at(0, &header));
-        written.map_err(|cause| cannot_write(&self.path, cause))?;
-        self.length = start + self.output.bytes.len() as u64;
-        self.output.bytes.clear();
-        Ok(())
+        self.file.commit()
     }
-}
 
-impl Drop for DemoRecorder {
-    /// A file that holds nothing would only stand in the way of the next try.
-    fn drop(&mut self) {
-        if self.output.steps == 0 {
-            drop(std::fs::remove_file(&self.path));
-        }
+    fn count_memory(&self, rows: &Rows) -> usize {
+        // A tree's nodes may be half empty.
+        let episode_bytes = 2 * size_of::<(u64, Episode)>() + record_bytes(rows);
+        let runs: usize = self.waiting_runs().map(Run::heap_bytes).sum();
+        runs + self.under_way.len() * episode_bytes
     }
 }
 
@@ -203,43 +223,44 @@ impl Recorder for DemoRecorder {
         let names = behaviors.iter().map(Rows::name);
         let unknown = || text::unknown("behaviour with a default policy", &self.behavior, names);
         let rows = behaviors.iter().find(|rows| rows.name() == self.behavior);
-        proto::check(rows.ok_or_else(|| cannot_write(&self.path, unknown()))?)
+        proto::check(rows.ok_or_else(|| cannot_write(self.file.path(), unknown()))?)
     }
 
     fn record(&mut self, rows: &Rows) -> Result<(), Error> {
         if rows.name() != self.behavior {
             return Ok(());
         }
-        if let Some(first) = rows.deciding().next().filter(|_| self.length == 0) {
-            let name = brain_name(rows.name(), first.team);
-            let brain = BrainParameters::new(name, rows.spec().actions(), false);
-            self.output.bytes = brain.encode_length_delimited_to_vec();
+        if self.is_full(rows) {
+            let cause = "it is full, at 1 GiB; what came before is saved";
+            return Err(cannot_write(self.file.path(), cause));
         }
-        let waiting = self.under_way.values().map(|episode| episode.run.bytes.len());
-        let waiting = waiting.sum::<usize>() + self.finished.bytes.len();
-        let held_back = self.under_way.values().next().map_or(0, |it| it.latest.encoded_len() + 32);
-        let to_come =
-            held_back * (self.under_way.len() + rows.terminal().len() + 2 * rows.deciding().len());
-        if self.length + (waiting + to_come) as u64 > MOST_BYTES {
-            return Err(cannot_write(
-                &self.path,
-                "it is full, at 1 GiB; what came before is saved",
-            ));
-        }
-        if waiting > MOST_WAITING_BYTES {
-            self.cut();
-        }
-        rows.terminal().chain(rows.deciding()).for_each(|row| self.add(rows, &row));
-        self.flush()
+        self.write_rows(rows).map_err(|cause| cannot_write(self.file.path(), cause))?;
+        self.held_bytes = self.count_memory(rows);
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<(), Error> {
-        self.cut();
-        self.flush()?;
-        if self.output.steps == 0 {
+        self.interrupt_episodes()
+            .and_then(|()| self.write_what_is_next())
+            .and_then(|()| self.file.sync())
+            .map_err(|cause| cannot_write(self.file.path(), cause))?;
+        if !self.file.has_steps() {
             let cause = format!("no agent of `{}` took a step", self.behavior);
-            return Err(cannot_write(&self.path, cause));
+            return Err(cannot_write(self.file.path(), cause));
         }
-        self.file.sync_all().map_err(|cause| cannot_write(&self.path, cause))
+        Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+}
+
+impl Drop for DemoRecorder {
+    /// A file that holds nothing would only stand in the way of the next try.
+    fn drop(&mut self) {
+        if !self.file.has_steps() {
+            drop(std::fs::remove_file(self.file.path()));
+        }
     }
 }

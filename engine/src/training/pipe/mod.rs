@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 const MARKER: &[u8] = b"\0throng-pipe\0";
 const VERSION: u32 = 1;
-const MOST_NOTE_BYTES: u64 = 16 << 20;
+const MAX_NOTE_BYTES: u64 = 16 << 20;
 
 type Input = Mutex<dyn BufRead + Send>;
 
@@ -83,7 +83,7 @@ impl PipeTrainer {
         let mut header = [0_u64; 2];
         input.read_exact(bytemuck::bytes_of_mut(&mut header))?;
         let [note_bytes, column_bytes] = header;
-        if note_bytes > MOST_NOTE_BYTES {
+        if note_bytes > MAX_NOTE_BYTES {
             return Err(invalid(format!("its notes take {note_bytes} bytes")));
         }
         self.notes.read(&mut *input, note_bytes as usize, exchange)?;

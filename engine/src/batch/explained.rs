@@ -1,8 +1,8 @@
-//! The rows of a batch that belong to marked agents, and what their policies said of them.
+//! The rows of a batch that somebody is looking at, and what their policies said of them.
 
-use crate::crowd::PolicyStamp;
-use crate::memory::make_room;
+use super::PolicyStamp;
 use crate::pool::lock;
+use crate::table::make_room;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use throng_policies::{Explanation, Runner, Tile};
@@ -21,14 +21,18 @@ pub(crate) struct ExplainedRows {
     answers: Mutex<Answers>,
 }
 
-pub(super) struct ExplainedRow<'a> {
-    pub(super) row: usize,
-    pub(super) policy: &'a PolicyStamp,
-    pub(super) probabilities: &'a [f32],
-    pub(super) value: Option<f32>,
+pub(crate) struct ExplainedRow<'a> {
+    pub(crate) row: usize,
+    pub(crate) policy: &'a PolicyStamp,
+    pub(crate) probabilities: &'a [f32],
+    pub(crate) value: Option<f32>,
 }
 
 impl ExplainedRows {
+    pub(crate) fn row_bytes(choices: usize) -> usize {
+        size_of::<(usize, PolicyStamp)>() + size_of::<Option<f32>>() + size_of::<f32>() * choices
+    }
+
     pub(super) fn make_room(&mut self, rows: usize, choices: usize) {
         let answers = self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
         make_room(&mut self.rows, rows);
@@ -46,19 +50,15 @@ impl ExplainedRows {
         answers.values.resize(self.rows.len(), None);
     }
 
-    pub(crate) fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.rows.clear();
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.rows.is_empty()
     }
 
     /// Has `runner` explain those that are among the `rows` of the tile that it has just finished.
     #[inline]
-    pub(crate) fn answer(&self, runner: &dyn Runner, tile: &Tile, rows: Range<usize>) {
-        let place = |bound: usize| self.rows.partition_point(|&(row, _)| row < bound);
-        for index in place(rows.start)..place(rows.end) {
+    pub(super) fn answer(&self, runner: &dyn Runner, tile: &Tile, rows: Range<usize>) {
+        let position = |bound: usize| self.rows.partition_point(|&(row, _)| row < bound);
+        for index in position(rows.start)..position(rows.end) {
             let Answers { probabilities, values } = &mut *lock(&self.answers);
             let mut explanation =
                 Explanation::new(&mut probabilities[index * self.choices..][..self.choices]);
@@ -67,14 +67,15 @@ impl ExplainedRows {
         }
     }
 
-    pub(super) fn iter(&mut self) -> impl Iterator<Item = ExplainedRow<'_>> {
-        let answers = &*self.answers.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let choices = self.choices;
-        self.rows.iter().enumerate().map(move |(index, (row, policy))| ExplainedRow {
-            row: *row,
-            policy,
-            probabilities: &answers.probabilities[index * choices..][..choices],
-            value: answers.values[index],
-        })
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(ExplainedRow)) {
+        let answers = lock(&self.answers);
+        for (index, (row, policy)) in self.rows.iter().enumerate() {
+            visit(ExplainedRow {
+                row: *row,
+                policy,
+                probabilities: &answers.probabilities[index * self.choices..][..self.choices],
+                value: answers.values[index],
+            });
+        }
     }
 }

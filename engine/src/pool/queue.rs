@@ -32,13 +32,13 @@ impl<W> State<W> {
     }
 }
 
-pub(super) struct Board<W> {
+pub(super) struct JobQueue<W> {
     state: Mutex<State<W>>,
     posted: Condvar,
     drained: Condvar,
 }
 
-impl<W: Units> Board<W> {
+impl<W: Units> JobQueue<W> {
     pub(super) fn new() -> Self {
         let state = State { jobs: Vec::new(), last_id: 0, sleepers: 0, stopping: false };
         Self { state: Mutex::new(state), posted: Condvar::new(), drained: Condvar::new() }
@@ -58,7 +58,8 @@ impl<W: Units> Board<W> {
     pub(super) fn post(&self, work: W, units: usize, deadline: Option<u64>) -> u64 {
         let mut state = self.lock();
         state.last_id += 1;
-        let (id, sleepers) = (state.last_id, state.sleepers);
+        let id = state.last_id;
+        let sleepers = state.sleepers;
         state.jobs.push(Job { id, work, units, next: 0, running: 0, deadline });
         drop(state);
         match sleepers.min(units) {
@@ -76,7 +77,9 @@ impl<W: Units> Board<W> {
         position: usize,
     ) -> MutexGuard<'a, State<W>> {
         let job = &mut state.jobs[position];
-        let (id, unit, work) = (job.id, job.next, job.work.clone());
+        let id = job.id;
+        let unit = job.next;
+        let work = job.work.clone();
         job.next += 1;
         job.running += 1;
         drop(state);

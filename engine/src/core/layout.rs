@@ -1,0 +1,195 @@
+//! Where each field is in a behaviour's rows, stacking included.
+
+use crate::error::{Result, check_range, require};
+use crate::fault::FaultKind;
+use crate::observe::{FieldTarget, MAX_FIELDS, RowState};
+use std::ops::Range;
+use std::sync::Arc;
+use throng_policies::{Shape, Spec, text};
+
+/// The most floats in an observation row.
+pub(crate) const MAX_ROW_WIDTH: usize = 1 << 24;
+/// The most continuous actions, discrete choices or extra outputs.
+pub(crate) const MAX_ACTION_WIDTH: usize = 1 << 20;
+const MAX_FRAMES: usize = 1024;
+
+/// A field as a game declares it.
+pub(crate) struct FieldDeclaration<'a> {
+    pub(crate) name: &'a str,
+    /// The shape of one frame.
+    pub(crate) shape: &'a Shape,
+    pub(crate) frames: usize,
+    pub(crate) is_goal: bool,
+}
+
+struct Field {
+    name: Arc<str>,
+    /// The whole field: the older frames, oldest first, and then the newest.
+    columns: Range<usize>,
+    /// Where the older frames are kept between decisions. Empty if it is not stacked.
+    history: Range<usize>,
+    is_goal: bool,
+}
+
+impl Field {
+    /// The part that the game writes.
+    fn newest(&self) -> Range<usize> {
+        self.columns.start + self.history.len()..self.columns.end
+    }
+
+    /// The frames that the next row will start with.
+    fn next_history(&self) -> Range<usize> {
+        self.columns.end - self.history.len()..self.columns.end
+    }
+
+    fn set_older_frames(&self, row: &mut [f32], frames: &[f32]) {
+        row[self.columns.start..][..frames.len()].copy_from_slice(frames);
+    }
+}
+
+pub(crate) struct Layout {
+    spec: Spec,
+    fields: Vec<Field>,
+    history_width: usize,
+}
+
+impl Layout {
+    /// Adds fields to a spec that has only actions and extra outputs.
+    pub(crate) fn new(outputs: Spec, declared: &[FieldDeclaration]) -> Result<Self> {
+        check_range("the number of fields", declared.len(), 1..=MAX_FIELDS)?;
+        let mut layout = Self { spec: outputs, fields: Vec::new(), history_width: 0 };
+        for field in declared {
+            layout = layout.with_field(field)?;
+        }
+        check_outputs(&layout.spec)?;
+        Ok(layout)
+    }
+
+    fn with_field(mut self, declared: &FieldDeclaration) -> Result<Self> {
+        let FieldDeclaration { name, shape, frames, is_goal } = *declared;
+        require!(
+            self.fields.iter().all(|field| *field.name != *name),
+            "there are two fields named `{name}`"
+        );
+        check_range(&format!("the width of the field `{name}`"), shape.width(), 1..=MAX_ROW_WIDTH)?;
+        check_range(
+            &format!("the number of frames of the field `{name}`"),
+            frames,
+            1..=MAX_FRAMES,
+        )?;
+        // Frames are joined along the first axis, which for an image is its channels.
+        let mut dims = if shape.dims().is_empty() { vec![1] } else { shape.dims().to_vec() };
+        dims[0] = dims[0].saturating_mul(frames);
+        let start = self.row_width();
+        self.spec = self.spec.field(name, dims);
+        check_range("the width of the row", self.row_width(), 1..=MAX_ROW_WIDTH)?;
+        let history = self.history_width..self.history_width + (frames - 1) * shape.width();
+        self.history_width = history.end;
+        let columns = start..self.row_width();
+        self.fields.push(Field { name: name.into(), columns, history, is_goal });
+        Ok(self)
+    }
+
+    #[inline]
+    pub(crate) fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    #[inline]
+    pub(crate) fn row_width(&self) -> usize {
+        self.spec.observations().width()
+    }
+
+    /// The floats in the older frames of all stacked fields.
+    #[inline]
+    pub(crate) fn history_width(&self) -> usize {
+        self.history_width
+    }
+
+    /// Where the game writes the field of this name, or a message that there is none.
+    pub(crate) fn target(&self, name: &str) -> Result<FieldTarget<'_>, String> {
+        let names = self.fields.iter().map(|field| &*field.name);
+        let Some(index) = names.clone().position(|known| known == name) else {
+            return Err(text::unknown("field", name, names));
+        };
+        let field = &self.fields[index];
+        Ok(FieldTarget { index, name: &field.name, columns: field.newest() })
+    }
+
+    pub(crate) fn is_goal(&self, name: &str) -> bool {
+        self.fields.iter().any(|field| field.is_goal && *field.name == *name)
+    }
+
+    fn stacked(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| !field.history.is_empty())
+    }
+
+    /// Each stacked field's name, and the floats in its older frames.
+    pub(crate) fn stacked_fields(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.stacked().map(|field| (&*field.name, field.history.len()))
+    }
+
+    /// Completes a row's stacked fields from an agent's history.
+    pub(crate) fn stack(&self, row: &mut [f32], history: &[f32]) {
+        for field in self.stacked() {
+            field.set_older_frames(row, &history[field.history.clone()]);
+        }
+    }
+
+    /// Completes them from the row that came before.
+    pub(crate) fn stack_after(&self, row: &mut [f32], previous_row: &[f32]) {
+        for field in self.stacked() {
+            field.set_older_frames(row, &previous_row[field.next_history()]);
+        }
+    }
+
+    /// Moves an agent's history on to the frames of a completed row.
+    pub(crate) fn advance_history(&self, history: &mut [f32], row: &[f32]) {
+        for field in self.stacked() {
+            history[field.history.clone()].copy_from_slice(&row[field.next_history()]);
+        }
+    }
+
+    /// Whether every field of a row was written, and written well.
+    #[inline]
+    pub(crate) fn is_complete(&self, state: &RowState) -> bool {
+        let all_fields = u64::MAX >> (MAX_FIELDS - self.fields.len());
+        state.written == all_fields && state.error.is_none()
+    }
+
+    /// The first branch of which a mask allows no choice.
+    #[inline]
+    pub(crate) fn empty_branch(&self, mask: &[bool]) -> Option<usize> {
+        self.spec.actions().branch_columns().position(|branch| !mask[branch].contains(&true))
+    }
+
+    /// What is wrong with a row that is incomplete or has an empty branch, and in which field.
+    #[cold]
+    pub(crate) fn diagnose(
+        &self,
+        state: &RowState,
+        mask: &[bool],
+    ) -> (FaultKind, Option<Arc<str>>) {
+        let width_of = |field: usize| self.fields[field].newest().len();
+        if let Some((kind, field)) = state.error.and_then(|error| error.explain(width_of)) {
+            return (kind, field.map(|field| self.fields[field].name.clone()));
+        }
+        let first_unwritten = self.fields.get(state.written.trailing_ones() as usize);
+        match (first_unwritten, self.empty_branch(mask)) {
+            (None, Some(branch)) => (FaultKind::EmptyMask { branch }, None),
+            (field, _) => (FaultKind::Unwritten, field.map(|field| field.name.clone())),
+        }
+    }
+}
+
+fn check_outputs(spec: &Spec) -> Result {
+    let actions = spec.actions();
+    require!(
+        actions.continuous() > 0 || !actions.branches().is_empty(),
+        "it has no actions; declare continuous or discrete ones"
+    );
+    require!(!actions.branches().contains(&0), "a discrete branch has no choices");
+    check_range("the number of continuous actions", actions.continuous(), 0..=MAX_ACTION_WIDTH)?;
+    check_range("the number of discrete choices", actions.choices(), 0..=MAX_ACTION_WIDTH)?;
+    check_range("the width of the extra outputs", spec.extras().width(), 0..=MAX_ACTION_WIDTH)
+}

@@ -1,6 +1,7 @@
 //! Keeps what an agent's spatial sensors last found, for the game and for gizmos.
 
 use crate::{Ray, RayHit, Region};
+use bevy_ecs::entity::{ComponentCloneCtx, SourceComponent};
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
@@ -27,10 +28,16 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 #[derive(Component, Debug, Default)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect), reflect(Component, Default))]
 #[component(on_insert = take_spare, on_discard = return_spare)]
+#[component(clone_behavior = Custom(clone_empty))]
 pub struct Readings {
     /// Sensors write from the pool's threads, each agent's from one thread at a time.
     #[cfg_attr(feature = "reflect", reflect(ignore))]
     fields: RwLock<Vec<Reading>>,
+}
+
+/// A clone of an agent is a new agent, which has sensed nothing yet.
+fn clone_empty(_source: &SourceComponent, context: &mut ComponentCloneCtx) {
+    context.write_target_component(Readings::default());
 }
 
 /// A ray as it was cast, in world space.

@@ -184,3 +184,16 @@ fn a_newborn_does_not_inherit_readings() {
     let young = harness.spawn((watcher(), Transform::default(), Readings::default()));
     assert_eq!(count(&harness, young), 0);
 }
+
+#[test]
+fn a_clone_keeps_readings_of_its_own() {
+    let mut harness = Harness::new(one_ray());
+    let count =
+        |harness: &Harness, agent| harness.world.get::<Readings>(agent).unwrap().rays(FIELD).len();
+    let original = harness.spawn((watcher(), Transform::default(), Readings::default()));
+    harness.row(original);
+    let clone = harness.world.entity_mut(original).clone_and_spawn();
+    assert_eq!((count(&harness, original), count(&harness, clone)), (1, 0));
+    harness.row(clone);
+    assert_eq!(count(&harness, clone), 1);
+}

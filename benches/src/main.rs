@@ -12,6 +12,7 @@ mod peers;
 mod plot;
 mod realtime;
 mod scaling;
+mod scheduler;
 mod sensors;
 mod snapshot;
 mod table;
@@ -46,6 +47,8 @@ enum Benchmark {
     Overhead(measure::Balance),
     /// How closely a time budget is kept under a backlog
     Budget(measure::Balance),
+    /// Many behaviours under one cap, a large intake at a long period, and a slow script on a budget
+    Scheduler,
     /// The `balance` scene against its bare policy, on two cores, and at a million agents
     Crowd(measure::Balance),
     /// The most `balance` agents that run in real time
@@ -70,6 +73,7 @@ fn run(Arguments { benchmark, out }: Arguments) -> Result {
         Benchmark::Frame(arguments) => frame::run(&arguments, output),
         Benchmark::Overhead(balance) => overhead::run(&balance, output),
         Benchmark::Budget(balance) => budget::run(&balance, output),
+        Benchmark::Scheduler => scheduler::run(output),
         Benchmark::Crowd(balance) => crowd::run(&balance, output),
         Benchmark::Realtime(arguments) => realtime::run(&arguments, output),
         Benchmark::Ablation => ablation::run(output),

@@ -1,6 +1,6 @@
 //! Functions of two values, applied in place against a broadcast operand.
 
-use super::lanes::{LANES, Lanes, map_in_place};
+use super::lanes::{Lanes, map_in_place};
 use super::{Job, Kernel};
 
 /// A function of the running value `x` and an operand `y`. Truth is 1 or 0.
@@ -81,10 +81,11 @@ impl Apply<'_> {
             return;
         }
         for run in self.values.chunks_mut(self.operand.len()) {
-            let (whole_y, tail_y) = self.operand[..run.len()].as_chunks::<LANES>();
-            let (whole, tail) = run.as_chunks_mut::<LANES>();
-            for (x, y) in whole.iter_mut().zip(whole_y) {
-                *x = function(V::load(x), V::load(y)).to_array();
+            let whole_len = run.len() / V::WIDTH * V::WIDTH;
+            let (whole_y, tail_y) = self.operand[..run.len()].split_at(whole_len);
+            let (whole, tail) = run.split_at_mut(whole_len);
+            for (x, y) in whole.chunks_exact_mut(V::WIDTH).zip(whole_y.chunks_exact(V::WIDTH)) {
+                function(V::load(x), V::load(y)).store(x);
             }
             if !tail.is_empty() {
                 function(V::load_part(tail, 0.0), V::load_part(tail_y, 1.0)).store_part(tail);
@@ -95,8 +96,11 @@ impl Apply<'_> {
 
 #[inline(always)]
 fn each_pair<V: Lanes>(x: V, y: V, function: fn(f32, f32) -> f32) -> V {
-    let (x, y) = (x.to_array(), y.to_array());
-    V::load(&std::array::from_fn(|lane| function(x[lane], y[lane])))
+    let mut lanes = x.to_padded_array();
+    for (lane, y) in lanes[..V::WIDTH].iter_mut().zip(y.to_padded_array()) {
+        *lane = function(*lane, y);
+    }
+    V::load(&lanes)
 }
 
 fn floored_remainder(x: f32, y: f32) -> f32 {

@@ -1,20 +1,35 @@
-//! The eight-float vector that the kernels are written against.
+//! The vector of floats that the kernels are written against.
 
 use std::ops::{Add, Div, Mul, Sub};
 
-/// Eight on every target, so that sums across lanes round the same way everywhere.
-pub(super) const LANES: usize = 8;
+/// A sum across lanes has eight on every target, so that it rounds the same way everywhere.
+pub(super) const EIGHT: usize = 8;
+/// The lanes of the widest vector.
+pub(super) const MOST_LANES: usize = 16;
 
-/// Eight floats. Comparisons give all-ones or all-zeros lanes, for [`Lanes::select`].
+/// Eight or sixteen floats. Comparisons give all-ones or all-zeros lanes, for [`Lanes::select`].
 pub(super) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
+    /// Eight lanes on the same CPU, for sums across lanes.
+    type Eight: EightLanes;
+
+    /// The number of lanes.
+    const WIDTH: usize;
     /// How many of these a matrix tile can accumulate in without spilling registers.
     const ACCUMULATORS: usize;
+    /// Whether [`Lanes::dot_pairs`] is one instruction.
+    const FUSES_PAIRS: bool = false;
 
     fn splat(value: f32) -> Self;
-    fn load(values: &[f32; LANES]) -> Self;
-    fn to_array(self) -> [f32; LANES];
+    /// Loads from the start of `values`, which must fill the lanes.
+    fn load(values: &[f32]) -> Self;
+    /// Stores at the start of `out`, which must have room for the lanes.
+    fn store(self, out: &mut [f32]);
+    /// Joins `eight(0)` and, with sixteen lanes, `eight(1)`.
+    fn from_eights(eight: impl Fn(usize) -> Self::Eight) -> Self;
+    /// The first eight lanes, or the second.
+    fn eight(self, index: usize) -> Self::Eight;
     /// `self * factor + addend`.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn sqrt(self) -> Self;
@@ -53,20 +68,30 @@ pub(super) trait Lanes:
         self.less(other).select(self, other)
     }
 
-    /// Loads up to eight values; the other lanes get `fill`.
+    /// Loads as many values as there are; the other lanes get `fill`.
     #[inline(always)]
     fn load_part(values: &[f32], fill: f32) -> Self {
-        Self::load(&std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(fill)))
+        let lanes: [f32; MOST_LANES] =
+            std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(fill));
+        Self::load(&lanes)
     }
 
     /// Stores as many lanes as `out` holds.
     #[inline(always)]
     fn store_part(self, out: &mut [f32]) {
-        for (lane, value) in self.to_array().into_iter().enumerate() {
+        for (lane, &value) in self.to_padded_array()[..Self::WIDTH].iter().enumerate() {
             if let Some(slot) = out.get_mut(lane) {
                 *slot = value;
             }
         }
+    }
+
+    /// The lanes, followed by zeros.
+    #[inline(always)]
+    fn to_padded_array(self) -> [f32; MOST_LANES] {
+        let mut lanes = [0.0; MOST_LANES];
+        self.store(&mut lanes);
+        lanes
     }
 
     /// Keeps NaN.
@@ -102,6 +127,21 @@ pub(super) trait Lanes:
         self.equal(Self::splat(0.0)).truth()
     }
 
+    /// The slow path, for functions that policies rarely use.
+    #[inline(always)]
+    fn each(self, function: fn(f32) -> f32) -> Self {
+        let mut lanes = self.to_padded_array();
+        for lane in &mut lanes[..Self::WIDTH] {
+            *lane = function(*lane);
+        }
+        Self::load(&lanes)
+    }
+}
+
+/// Exactly eight floats, which can be combined with one another.
+pub(super) trait EightLanes: Lanes {
+    fn to_array(self) -> [f32; EIGHT];
+
     #[inline(always)]
     fn sum(self) -> f32 {
         let v = self.to_array();
@@ -114,35 +154,30 @@ pub(super) trait Lanes:
         let (v, max) = (self.to_array(), |a: f32, b: f32| if a > b { a } else { b });
         max(max(max(v[0], v[4]), max(v[2], v[6])), max(max(v[1], v[5]), max(v[3], v[7])))
     }
-
-    /// The slow path, for functions that policies rarely use.
-    #[inline(always)]
-    fn each(self, function: fn(f32) -> f32) -> Self {
-        Self::load(&self.to_array().map(function))
-    }
 }
 
 /// Replaces each value with `function` of it.
 #[inline(always)]
 pub(super) fn map_in_place<V: Lanes>(values: &mut [f32], function: impl Fn(V) -> V) {
-    let (whole, tail) = values.as_chunks_mut::<LANES>();
-    for chunk in whole {
-        *chunk = function(V::load(chunk)).to_array();
+    let mut chunks = values.chunks_exact_mut(V::WIDTH);
+    for chunk in &mut chunks {
+        function(V::load(chunk)).store(chunk);
     }
+    let tail = chunks.into_remainder();
     if !tail.is_empty() {
         function(V::load_part(tail, 0.0)).store_part(tail);
     }
 }
 
-/// Folds `values` lane by lane, padding the tail with `neutral`.
+/// Folds `values` into eight lanes, padding the tail with `neutral`.
 #[inline(always)]
-pub(super) fn fold<V: Lanes>(
+pub(super) fn fold<V: EightLanes>(
     values: &[f32],
     start: V,
     neutral: f32,
     step: impl Fn(V, V) -> V,
 ) -> V {
-    let (whole, tail) = values.as_chunks::<LANES>();
+    let (whole, tail) = values.as_chunks::<EIGHT>();
     let mut total = start;
     for chunk in whole {
         total = step(total, V::load(chunk));

@@ -4,8 +4,10 @@
 //! the register tile therefore changes the speed and never the bits.
 
 use super::Kernel;
+use super::addressing::{GatheredRows, StridedRows};
+use super::arithmetic::{Floats, Pairs};
 use super::packed::{PANEL, Panels};
-use super::tiles::{Floats, GatheredRows, Group, Pairs, StridedRows};
+use super::tiles::Group;
 use super::unary::Unary;
 use std::ops::Range;
 

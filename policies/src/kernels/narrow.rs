@@ -3,17 +3,17 @@
 //! An action head of two would leave most of a panel empty, and wait on one long chain of
 //! multiply-adds. Here each lane sums every eighth input, and the lanes are added at the end.
 
-use super::lanes::{LANES, Lanes};
+use super::lanes::{EIGHT, EightLanes, Lanes};
 use super::packed::Packed;
 use super::{Job, Kernel};
 
 /// With more, the additions across lanes cost what the empty lanes of a panel would.
 const MOST_COLUMNS: usize = 4;
-const LEAST_DEPTH: usize = 4 * LANES;
+const LEAST_DEPTH: usize = 4 * EIGHT;
 
 /// For each eight inputs, their weights in each column.
 pub(crate) struct Narrow {
-    weights: Vec<[f32; LANES]>,
+    weights: Vec<[f32; EIGHT]>,
     depth: usize,
     columns: usize,
 }
@@ -23,10 +23,10 @@ impl Narrow {
     pub(crate) fn new(packed: &Packed) -> Option<Self> {
         let (depth, columns) = (packed.depth(), packed.columns());
         (columns <= MOST_COLUMNS && depth >= LEAST_DEPTH).then(|| {
-            let mut weights = vec![[0.0; LANES]; depth.div_ceil(LANES) * columns];
+            let mut weights = vec![[0.0; EIGHT]; depth.div_ceil(EIGHT) * columns];
             for column in 0..columns {
                 for (k, weight) in packed.column(column).enumerate() {
-                    weights[k / LANES * columns + column][k % LANES] = weight;
+                    weights[k / EIGHT * columns + column][k % EIGHT] = weight;
                 }
             }
             Self { weights, depth, columns }
@@ -59,21 +59,37 @@ impl NarrowProduct<'_> {
         kernel.run(self);
     }
 
+    /// Sixteen lanes take two rows at a time, eight lanes for each.
     #[inline(always)]
     fn with<V: Lanes, const COLUMNS: usize>(self) {
-        let lines = self.matrix.weights.as_chunks::<COLUMNS>().0;
-        for row in 0..self.rows {
-            let (whole, tail) = self.values[row * self.stride..][..self.matrix.depth].as_chunks();
+        let Narrow { ref weights, depth, .. } = *self.matrix;
+        let (whole_lines, last_line) = weights.as_chunks::<COLUMNS>().0.split_at(depth / EIGHT);
+        let rows_at_once = V::WIDTH / EIGHT;
+        for first in (0..self.rows).step_by(rows_at_once) {
+            // A last row with no partner is computed twice.
+            let rows = [first, (first + rows_at_once - 1).min(self.rows - 1)];
+            let inputs =
+                rows.map(|row| self.values[row * self.stride..][..depth].as_chunks::<EIGHT>());
             let mut sums = [V::splat(0.0); COLUMNS];
-            for (values, line) in whole.iter().zip(lines) {
-                accumulate(&mut sums, V::load(values), line);
+            for (index, line) in whole_lines.iter().enumerate() {
+                let x = V::from_eights(
+                    #[inline(always)]
+                    |half| V::Eight::load(&inputs[half].0[index]),
+                );
+                accumulate(&mut sums, x, line);
             }
-            if let Some(line) = lines.get(whole.len()) {
-                accumulate(&mut sums, V::load_part(tail, 0.0), line);
+            if let Some(line) = last_line.first() {
+                let x = V::from_eights(
+                    #[inline(always)]
+                    |half| V::Eight::load_part(inputs[half].1, 0.0),
+                );
+                accumulate(&mut sums, x, line);
             }
-            let out = &mut self.out[row * self.out_stride..][..COLUMNS];
-            for (column, (slot, sum)) in out.iter_mut().zip(sums).enumerate() {
-                *slot = sum.sum() + self.bias.get(column).unwrap_or(&0.0);
+            for (half, row) in rows.into_iter().enumerate().take(rows_at_once) {
+                let out = &mut self.out[row * self.out_stride..][..COLUMNS];
+                for (column, (slot, sum)) in out.iter_mut().zip(sums).enumerate() {
+                    *slot = sum.eight(half).sum() + self.bias.get(column).unwrap_or(&0.0);
+                }
             }
         }
     }
@@ -83,10 +99,14 @@ impl NarrowProduct<'_> {
 fn accumulate<V: Lanes, const COLUMNS: usize>(
     sums: &mut [V; COLUMNS],
     x: V,
-    line: &[[f32; LANES]; COLUMNS],
+    line: &[[f32; EIGHT]; COLUMNS],
 ) {
     for (sum, weights) in sums.iter_mut().zip(line) {
-        *sum = x.mul_add(V::load(weights), *sum);
+        let weights = V::from_eights(
+            #[inline(always)]
+            |_| V::Eight::load(weights),
+        );
+        *sum = x.mul_add(weights, *sum);
     }
 }
 

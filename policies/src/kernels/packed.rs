@@ -2,7 +2,7 @@
 
 use crate::aligned::AlignedFloats;
 
-/// Columns in a panel: two vectors, and one cache line for each step of the sum.
+/// Columns in a panel: one or two vectors, and one cache line for each step of the sum.
 pub(crate) const PANEL: usize = 16;
 
 /// A `depth` by `columns` matrix, stored as zero-padded panels of `depth` by [`PANEL`].

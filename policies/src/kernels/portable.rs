@@ -1,7 +1,7 @@
 //! [`Lanes`] on `wide`, for NEON, wasm and x86 without AVX2.
 
 use super::Job;
-use super::lanes::{LANES, Lanes};
+use super::lanes::{EIGHT, EightLanes, Lanes};
 use bytemuck::cast;
 use std::ops::{Add, Div, Mul, Sub};
 use wide::{f32x8, i16x16, i32x8};
@@ -10,14 +10,15 @@ use wide::{f32x8, i16x16, i32x8};
 pub(super) const HARDWARE_FUSES: bool =
     cfg!(any(all(target_arch = "aarch64", target_feature = "neon"), target_feature = "fma"));
 
+/// Runs a job on lanes that need no CPU feature.
 #[inline(never)]
-pub(super) fn run<const EXACT: bool>(job: impl Job) {
-    job.run::<Portable<EXACT>>();
+pub(super) fn run<V: Lanes>(job: impl Job) {
+    job.run::<V>();
 }
 
 /// With `EXACT`, a multiply-add rounds once even where the hardware cannot.
 #[derive(Clone, Copy)]
-struct Portable<const EXACT: bool>(f32x8);
+pub(super) struct Portable<const EXACT: bool>(f32x8);
 
 /// `a * b + c`, rounded once.
 ///
@@ -55,7 +56,17 @@ macro_rules! operators {
 
 operators!(Add add, Sub sub, Mul mul, Div div);
 
+impl<const EXACT: bool> EightLanes for Portable<EXACT> {
+    #[inline(always)]
+    fn to_array(self) -> [f32; EIGHT] {
+        self.0.to_array()
+    }
+}
+
 impl<const EXACT: bool> Lanes for Portable<EXACT> {
+    type Eight = Self;
+
+    const WIDTH: usize = EIGHT;
     // Each value takes two 128-bit registers, of 32 on Arm and 16 elsewhere.
     const ACCUMULATORS: usize = if cfg!(target_arch = "aarch64") { 12 } else { 4 };
 
@@ -73,19 +84,31 @@ impl<const EXACT: bool> Lanes for Portable<EXACT> {
     }
 
     #[inline(always)]
-    fn load(values: &[f32; LANES]) -> Self {
-        Self(f32x8::from_array(*values))
+    fn load(values: &[f32]) -> Self {
+        let mut lanes = [0.0; EIGHT];
+        lanes.copy_from_slice(&values[..EIGHT]);
+        Self(f32x8::from_array(lanes))
     }
 
     #[inline(always)]
-    fn to_array(self) -> [f32; LANES] {
-        self.0.to_array()
+    fn store(self, out: &mut [f32]) {
+        out[..EIGHT].copy_from_slice(&self.to_array());
+    }
+
+    #[inline(always)]
+    fn from_eights(eight: impl Fn(usize) -> Self) -> Self {
+        eight(0)
+    }
+
+    #[inline(always)]
+    fn eight(self, _: usize) -> Self {
+        self
     }
 
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         #[inline(never)]
-        fn in_software([a, b, c]: [[f32; LANES]; 3]) -> [f32; LANES] {
+        fn in_software([a, b, c]: [[f32; EIGHT]; 3]) -> [f32; EIGHT] {
             std::array::from_fn(|lane| fused_multiply_add(a[lane], b[lane], c[lane]))
         }
         if EXACT {

@@ -6,7 +6,7 @@
 //!
 //! Two integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
 
-use super::lanes::{LANES, Lanes};
+use super::lanes::{EIGHT, EightLanes, Lanes};
 use super::math::ROUNDER;
 use super::packed::{PANEL, Packed};
 use super::{Job, Kernel};
@@ -24,7 +24,7 @@ const RESCUE: f32 = f32::from_bits((127 + 80) << 23);
 
 /// The pairs that hold a row of `depth` values.
 pub(crate) fn pair_count(depth: usize) -> usize {
-    depth / (2 * LANES) * LANES + (depth % (2 * LANES)).min(LANES)
+    depth / (2 * EIGHT) * EIGHT + (depth % (2 * EIGHT)).min(EIGHT)
 }
 
 /// A matrix of weights, as pairs.
@@ -54,8 +54,8 @@ impl Quantized {
             let bits = move |at: usize| {
                 values.get(at).map_or(0, |value| u32::from((value / unit).round() as i16 as u16))
             };
-            let lows = (0..pair_count(depth)).map(|pair| pair / LANES * 2 * LANES + pair % LANES);
-            lows.map(move |low| f32::from_bits(bits(low) | bits(low + LANES) << 16))
+            let lows = (0..pair_count(depth)).map(|pair| pair / EIGHT * 2 * EIGHT + pair % EIGHT);
+            lows.map(move |low| f32::from_bits(bits(low) | bits(low + EIGHT) << 16))
         });
         Some(Self { pairs: Packed::new(pair_count(depth), columns, true, pairs), scales, depth })
     }
@@ -82,29 +82,47 @@ struct Quantize<'a> {
     scales: &'a mut [f32],
 }
 
-/// Visits each sixteen values as two vectors, padded with zeros, times `factor` if one is given.
+/// Visits the row two vectors at a time, padded with zeros, times `factor` if one is given. Of each
+/// sixteen values, the first vector has the first eight, and the second has the others.
 #[inline(always)]
 fn for_each_two<V: Lanes>(row: &[f32], factor: Option<f32>, mut visit: impl FnMut(usize, V, V)) {
     #[inline(always)]
     fn scaled<V: Lanes>(x: V, factor: Option<f32>) -> V {
         if let Some(factor) = factor { x * V::splat(factor) } else { x }
     }
-    let (vectors, _) = row.as_chunks::<LANES>();
-    let (whole, _) = vectors.as_chunks::<2>();
-    for (index, [low, high]) in whole.iter().enumerate() {
-        visit(index, scaled(V::load(low), factor), scaled(V::load(high), factor));
+    let chunks = row.chunks_exact(2 * V::WIDTH);
+    let (tail_index, tail) = (chunks.len(), chunks.remainder());
+    for (index, chunk) in chunks.enumerate() {
+        let (low, high) = deal(V::load(chunk), V::load(&chunk[V::WIDTH..]));
+        visit(index, scaled(low, factor), scaled(high, factor));
     }
-    let tail = &row[whole.len() * 2 * LANES..];
     if !tail.is_empty() {
-        let (low, high) = tail.split_at(tail.len().min(LANES));
-        let (low, high) = (V::load_part(low, 0.0), V::load_part(high, 0.0));
-        visit(whole.len(), scaled(low, factor), scaled(high, factor));
+        let (first, second) = tail.split_at(tail.len().min(V::WIDTH));
+        let (low, high) = deal(V::load_part(first, 0.0), V::load_part(second, 0.0));
+        visit(tail_index, scaled(low, factor), scaled(high, factor));
     }
+}
+
+/// Deals the eights of two vectors out to two others, in turn.
+#[inline(always)]
+fn deal<V: Lanes>(first: V, second: V) -> (V, V) {
+    if V::WIDTH == EIGHT {
+        return (first, second);
+    }
+    let low = V::from_eights(
+        #[inline(always)]
+        |index| [first, second][index].eight(0),
+    );
+    let high = V::from_eights(
+        #[inline(always)]
+        |index| [first, second][index].eight(1),
+    );
+    (low, high)
 }
 
 /// The square of a row's length, raised if its largest value would otherwise pass [`LARGEST`].
 #[inline(always)]
-fn sum_of_squares<V: Lanes>(row: &[f32], factor: Option<f32>) -> f32 {
+fn sum_of_squares<V: EightLanes>(row: &[f32], factor: Option<f32>) -> f32 {
     let (mut lows, mut highs, mut peaks) = (V::splat(0.0), V::splat(0.0), V::splat(0.0));
     for_each_two(
         row,
@@ -126,17 +144,14 @@ fn convert<V: Lanes>(row: &[f32], factor: Option<f32>, squares: f32, pairs: &mut
     let length = squares.sqrt();
     let (gain, rounder) =
         (V::splat(if length > 0.0 { NORM / length } else { 0.0 }), V::splat(ROUNDER));
-    let (whole, tail) = pairs.as_chunks_mut::<LANES>();
     for_each_two(
         row,
         factor,
         #[inline(always)]
         |index, low: V, high: V| {
             let pair = low.mul_add(gain, rounder).pair_with(high.mul_add(gain, rounder));
-            match whole.get_mut(index) {
-                Some(slot) => *slot = pair.to_array(),
-                None => pair.store_part(tail),
-            }
+            let slots = &mut pairs[index * V::WIDTH..];
+            if slots.len() >= V::WIDTH { pair.store(slots) } else { pair.store_part(slots) }
         },
     );
     length * (1.0 / NORM)
@@ -148,7 +163,7 @@ impl Job for Quantize<'_> {
         let row = |index: usize| &self.values[index * self.stride..][..self.depth];
         // Two passes, so that one row's square root does not hold up the next row's sum.
         for (index, squares) in self.scales.iter_mut().enumerate() {
-            *squares = sum_of_squares::<V>(row(index), None);
+            *squares = sum_of_squares::<V::Eight>(row(index), None);
         }
         let rows = self.scales.iter_mut().zip(self.pairs.chunks_exact_mut(pair_count(self.depth)));
         for (index, (scale, pairs)) in rows.enumerate() {
@@ -156,7 +171,7 @@ impl Job for Quantize<'_> {
                 convert::<V>(row(index), None, *scale, pairs)
             } else {
                 let factor = if *scale < 1.0 { RESCUE } else { 1.0 / RESCUE };
-                let squares = sum_of_squares::<V>(row(index), Some(factor));
+                let squares = sum_of_squares::<V::Eight>(row(index), Some(factor));
                 let scale = convert::<V>(row(index), Some(factor), squares, pairs) / factor;
                 if squares.is_finite() { scale } else { f32::NAN }
             };

@@ -1,6 +1,6 @@
 //! Kernels that look at a whole line of values: sums, softmax and standardisation.
 
-use super::lanes::{Lanes, fold, map_in_place};
+use super::lanes::{EightLanes, Lanes, fold, map_in_place};
 use super::{Job, Kernel, math};
 
 /// A function that rewrites each line in place.
@@ -26,7 +26,7 @@ pub(crate) fn sum_lines(kernel: Kernel, values: &[f32], width: usize, out: &mut 
 }
 
 #[inline(always)]
-fn sum<V: Lanes>(line: &[f32]) -> f32 {
+fn sum<V: EightLanes>(line: &[f32]) -> f32 {
     fold(
         line,
         V::splat(0.0),
@@ -38,7 +38,7 @@ fn sum<V: Lanes>(line: &[f32]) -> f32 {
 }
 
 #[inline(always)]
-fn largest<V: Lanes>(line: &[f32]) -> V {
+fn largest<V: EightLanes>(line: &[f32]) -> f32 {
     let lowest = f32::NEG_INFINITY;
     let lanes = fold(
         line,
@@ -47,7 +47,7 @@ fn largest<V: Lanes>(line: &[f32]) -> V {
         #[inline(always)]
         |best, x| x.max(best),
     );
-    V::splat(lanes.to_array().into_iter().fold(lowest, |best, x| if x > best { x } else { best }))
+    lanes.to_array().into_iter().fold(lowest, |best, x| if x > best { x } else { best })
 }
 
 struct Sums<'a> {
@@ -60,7 +60,7 @@ impl Job for Sums<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) {
         for (line, total) in self.values.chunks_exact(self.width).zip(self.out) {
-            *total = sum::<V>(line);
+            *total = sum::<V::Eight>(line);
         }
     }
 }
@@ -74,58 +74,68 @@ struct Rewrite<'a> {
 impl Job for Rewrite<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        let zero = V::splat(0.0);
         for line in self.values.chunks_exact_mut(self.width) {
             match self.function {
-                LineFunction::Softmax => {
-                    let peak = largest::<V>(line);
-                    map_in_place(
-                        line,
-                        #[inline(always)]
-                        |x: V| math::exp(x - peak),
-                    );
-                    let total = V::splat(sum::<V>(line));
-                    map_in_place(
-                        line,
-                        #[inline(always)]
-                        |x: V| x / total,
-                    );
-                }
-                LineFunction::LogSoftmax => {
-                    let peak = largest::<V>(line);
-                    let weights = fold(
-                        line,
-                        zero,
-                        f32::NEG_INFINITY,
-                        #[inline(always)]
-                        |total, x| total + math::exp(x - peak),
-                    );
-                    let log_total = math::ln(V::splat(weights.sum()));
-                    map_in_place(
-                        line,
-                        #[inline(always)]
-                        |x: V| x - peak - log_total,
-                    );
-                }
-                LineFunction::Standardize { epsilon } => {
-                    let count = self.width as f32;
-                    let mean = sum::<V>(line) / count;
-                    let centre = V::splat(mean);
-                    let squares = fold(
-                        line,
-                        zero,
-                        mean,
-                        #[inline(always)]
-                        |total, x| (x - centre).mul_add(x - centre, total),
-                    );
-                    let scale = V::splat(1.0 / (squares.sum() / count + epsilon).sqrt());
-                    map_in_place(
-                        line,
-                        #[inline(always)]
-                        |x: V| (x - centre) * scale,
-                    );
-                }
+                LineFunction::Softmax => softmax::<V>(line),
+                LineFunction::LogSoftmax => log_softmax::<V>(line),
+                LineFunction::Standardize { epsilon } => standardize::<V>(line, epsilon),
             }
         }
     }
+}
+
+#[inline(always)]
+fn softmax<V: Lanes>(line: &mut [f32]) {
+    let peak = V::splat(largest::<V::Eight>(line));
+    map_in_place(
+        line,
+        #[inline(always)]
+        |x: V| math::exp(x - peak),
+    );
+    let total = V::splat(sum::<V::Eight>(line));
+    map_in_place(
+        line,
+        #[inline(always)]
+        |x: V| x / total,
+    );
+}
+
+#[inline(always)]
+fn log_softmax<V: Lanes>(line: &mut [f32]) {
+    let peak = largest::<V::Eight>(line);
+    let weights = fold(
+        line,
+        V::Eight::splat(0.0),
+        f32::NEG_INFINITY,
+        #[inline(always)]
+        |total, x| total + math::exp(x - V::Eight::splat(peak)),
+    );
+    let log_total = math::ln(V::splat(weights.sum()));
+    map_in_place(
+        line,
+        #[inline(always)]
+        |x: V| x - V::splat(peak) - log_total,
+    );
+}
+
+#[inline(always)]
+fn standardize<V: Lanes>(line: &mut [f32], epsilon: f32) {
+    let count = line.len() as f32;
+    let mean = sum::<V::Eight>(line) / count;
+    let squares = fold(
+        line,
+        V::Eight::splat(0.0),
+        mean,
+        #[inline(always)]
+        |total, x| {
+            let deviation = x - V::Eight::splat(mean);
+            deviation.mul_add(deviation, total)
+        },
+    );
+    let scale = V::splat(1.0 / (squares.sum() / count + epsilon).sqrt());
+    map_in_place(
+        line,
+        #[inline(always)]
+        |x: V| (x - V::splat(mean)) * scale,
+    );
 }

@@ -5,9 +5,9 @@ use super::matrix::{Left, Product, Taps};
 use super::narrow::{Narrow, NarrowProduct};
 use super::packed::{PANEL, Packed, Panels, packed_len};
 use super::quantize::{Quantized, pair_count, quantize};
-use super::rowwise::LineFunction;
+use super::rowwise::{LineFunction, sum_lines};
 use super::unary::Unary;
-use super::{Kernel, portable};
+use super::{Backend, Kernel, portable};
 use crate::Draws;
 
 /// The bound stated in `math.rs`.
@@ -58,7 +58,7 @@ fn products_match_the_reference_bit_for_bit_around_every_tile_edge() {
     for kernel in Kernel::available() {
         for rows in (0..=14).chain([17, 47, 48, 49]) {
             for columns in
-                [1, 7, 8, 9, 15, 16, 17, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65, 73, 129]
+                [1, 7, 8, 9, 15, 16, 17, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65, 73, 96, 129]
             {
                 for depth in [0, 1, 9] {
                     check_product(kernel, rows, depth, columns);
@@ -315,7 +315,7 @@ fn the_normal_quantile_inverts_the_distribution() {
 #[test]
 fn operands_broadcast_at_every_length() {
     for kernel in Kernel::available() {
-        for (len, repeat) in (1..20).flat_map(|len| [1, 2, 8, 9].map(|repeat| (len, repeat))) {
+        for (len, repeat) in (1..36).flat_map(|len| [1, 2, 8, 9, 17].map(|repeat| (len, repeat))) {
             let (start, operand) = (noise(9, len * repeat * 3), noise(10, len));
             let mut values = start.clone();
             Binary::SubFrom.apply(kernel, &mut values, &operand, repeat);
@@ -323,5 +323,60 @@ fn operands_broadcast_at_every_length() {
                 assert_eq!(value, operand[at / repeat % len] - start[at]);
             }
         }
+    }
+}
+
+/// Checks that `compute` gives the software kernel's bits on every kernel that fuses. All NaNs
+/// count as one.
+fn check_same_bits(what: &str, compute: impl Fn(Kernel) -> Vec<f32>) {
+    let outcome = |kernel| {
+        let values = compute(kernel).into_iter();
+        Vec::from_iter(values.map(|value| (!value.is_nan()).then_some(value.to_bits())))
+    };
+    let expected = outcome(Kernel(Backend::Exact));
+    for kernel in Kernel::available() {
+        assert_eq!(outcome(kernel.lockstep()), expected, "{what} on {kernel:?}");
+    }
+}
+
+/// Each pair of these meets in `operands_of_every_kind_give_the_same_bits_at_any_width`.
+const EDGE_VALUES: [f32; 11] =
+    [0.0, -0.0, 1.0, -1.0, 0.3, -2.5, 1e-40, f32::MAX, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+
+#[test]
+fn operands_of_every_kind_give_the_same_bits_at_any_width() {
+    use Binary::*;
+    let arithmetic = [Add, Sub, SubFrom, Mul, Div, DivInto, Min, Max, PRelu, Pow, Fmod, Mod];
+    let logic = [Equal, Less, LessOrEqual, Greater, GreaterOrEqual, Keep, Drop];
+    let count = EDGE_VALUES.len();
+    for function in arithmetic.into_iter().chain(logic) {
+        let repeated = Vec::from_iter(EDGE_VALUES.iter().flat_map(|&value| vec![value; count]));
+        for (operand, repeat) in [(&repeated[..], 1), (&EDGE_VALUES[..], count)] {
+            check_same_bits(&format!("{function:?}"), |kernel| {
+                let mut values = EDGE_VALUES.repeat(count);
+                function.apply(kernel, &mut values, operand, repeat);
+                values
+            });
+        }
+    }
+}
+
+#[test]
+fn lines_give_the_same_bits_at_any_width() {
+    let standardize = LineFunction::Standardize { epsilon: 1e-5 };
+    for width in (1..=35).chain([64, 100, 257]) {
+        let lines = noise(11, 19 * width);
+        for function in [LineFunction::Softmax, LineFunction::LogSoftmax, standardize] {
+            check_same_bits(&format!("{function:?} over {width}"), |kernel| {
+                let mut values = lines.clone();
+                function.apply(kernel, &mut values, width);
+                values
+            });
+        }
+        check_same_bits(&format!("a sum over {width}"), |kernel| {
+            let mut sums = vec![f32::NAN; 19];
+            sum_lines(kernel, &lines, width, &mut sums);
+            sums
+        });
     }
 }

@@ -1,42 +1,18 @@
-//! [`Lanes`] on AVX2 with FMA, chosen at run time.
-//!
-//! [`Avx2`] is private, and only [`Detected::run`] names it. So no method below runs unless
-//! detection has passed.
-#![expect(unsafe_code, reason = "intrinsics that need a CPU feature")]
+//! Eight [`Lanes`] on AVX2 with FMA.
 
-use super::Job;
-use super::lanes::{LANES, Lanes};
+use crate::kernels::lanes::{EIGHT, EightLanes, Lanes};
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
-/// Proof that the CPU has AVX2 and FMA.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Detected(());
-
-impl Detected {
-    pub(super) fn new() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
-    }
-
-    #[inline]
-    pub(super) fn run(self, job: impl Job) {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_features(job: impl Job) {
-            job.run::<Avx2>();
-        }
-        // SAFETY: `self` exists only if both features were detected.
-        unsafe { with_features(job) }
-    }
-}
-
+/// With `VNNI`, a product of pairs is one instruction.
 #[derive(Clone, Copy)]
-struct Avx2(__m256);
+pub(super) struct Avx2<const VNNI: bool>(pub(super) __m256);
 
 /// Wraps intrinsics that touch no memory.
 macro_rules! registers {
     ($expression:expr) => {
-        // SAFETY: the CPU has the features, as the module's header explains.
-        Avx2(unsafe { $expression })
+        // SAFETY: the CPU has the features, as the parent module's header explains.
+        Self(unsafe { $expression })
     };
 }
 
@@ -51,7 +27,7 @@ macro_rules! two_operands {
 
 macro_rules! operators {
     ($($name:ident $method:ident $intrinsic:ident),*) => {$(
-        impl $name for Avx2 {
+        impl<const VNNI: bool> $name for Avx2<VNNI> {
             type Output = Self;
             two_operands!($method => $intrinsic);
         }
@@ -60,15 +36,34 @@ macro_rules! operators {
 
 operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
 
-/// A mask of the first `count` lanes.
-#[inline(always)]
-fn first_lanes(count: usize) -> Avx2 {
-    Avx2::load(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]).less(Avx2::splat(count.min(LANES) as f32))
+impl<const VNNI: bool> Avx2<VNNI> {
+    /// A mask of the first `count` lanes.
+    #[inline(always)]
+    fn first_lanes(count: usize) -> Self {
+        let indices = Self::load(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        indices.less(Self::splat(count.min(EIGHT) as f32))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> __m256i {
+        bytemuck::cast(self.0)
+    }
 }
 
-impl Lanes for Avx2 {
+impl<const VNNI: bool> EightLanes for Avx2<VNNI> {
+    #[inline(always)]
+    fn to_array(self) -> [f32; EIGHT] {
+        bytemuck::cast(self.0)
+    }
+}
+
+impl<const VNNI: bool> Lanes for Avx2<VNNI> {
+    type Eight = Self;
+
+    const WIDTH: usize = EIGHT;
     // Of 16 registers, two hold weights and one a broadcast input.
     const ACCUMULATORS: usize = 12;
+    const FUSES_PAIRS: bool = VNNI;
 
     two_operands! {
         less => _mm256_cmp_ps::<_CMP_LT_OQ>,
@@ -86,21 +81,31 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn load(values: &[f32; LANES]) -> Self {
-        // SAFETY: the CPU has AVX, and the reference covers eight floats.
-        Self(unsafe { _mm256_loadu_ps(values.as_ptr()) })
+    fn load(values: &[f32]) -> Self {
+        // SAFETY: the CPU has AVX, and the slice covers eight floats.
+        Self(unsafe { _mm256_loadu_ps(values[..EIGHT].as_ptr()) })
     }
 
     #[inline(always)]
-    fn to_array(self) -> [f32; LANES] {
-        bytemuck::cast(self.0)
+    fn store(self, out: &mut [f32]) {
+        out[..EIGHT].copy_from_slice(&self.to_array());
+    }
+
+    #[inline(always)]
+    fn from_eights(eight: impl Fn(usize) -> Self) -> Self {
+        eight(0)
+    }
+
+    #[inline(always)]
+    fn eight(self, _: usize) -> Self {
+        self
     }
 
     #[inline(always)]
     fn load_part(values: &[f32], fill: f32) -> Self {
-        let mask = first_lanes(values.len());
+        let mask = Self::first_lanes(values.len());
         // SAFETY: the CPU has AVX, and lanes past the slice's end are masked, so not read.
-        let loaded = unsafe { _mm256_maskload_ps(values.as_ptr(), _mm256_castps_si256(mask.0)) };
+        let loaded = unsafe { _mm256_maskload_ps(values.as_ptr(), mask.bits()) };
         mask.select(Self(loaded), Self::splat(fill))
     }
 
@@ -122,43 +127,41 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn add_to_bits(self, amount: i32) -> Self {
         registers!({
-            let bits = _mm256_castps_si256(self.0);
+            let bits = self.bits();
             _mm256_castsi256_ps(_mm256_add_epi32(bits, _mm256_set1_epi32(amount)))
         })
     }
 
     #[inline(always)]
     fn low_bits_to_exponent(self) -> Self {
-        registers!(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0))))
+        registers!(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(self.bits())))
     }
 
     #[inline(always)]
     fn exponent_field(self) -> Self {
-        registers!(_mm256_cvtepi32_ps(_mm256_srli_epi32::<23>(_mm256_castps_si256(self.0))))
+        registers!(_mm256_cvtepi32_ps(_mm256_srli_epi32::<23>(self.bits())))
     }
 
     #[inline(always)]
     fn pair_with(self, high: Self) -> Self {
         registers!({
-            let high = _mm256_slli_epi32::<16>(_mm256_castps_si256(high.0));
-            _mm256_castsi256_ps(_mm256_blend_epi16::<0b1010_1010>(
-                _mm256_castps_si256(self.0),
-                high,
-            ))
+            let high = _mm256_slli_epi32::<16>(high.bits());
+            _mm256_castsi256_ps(_mm256_blend_epi16::<0b1010_1010>(self.bits(), high))
         })
     }
 
     #[inline(always)]
     fn dot_pairs(self, other: Self, sums: Self) -> Self {
-        registers!({
-            let dots = _mm256_madd_epi16(_mm256_castps_si256(self.0), _mm256_castps_si256(other.0));
-            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums.0), dots))
-        })
+        registers!(_mm256_castsi256_ps(if VNNI {
+            _mm256_dpwssd_avx_epi32(sums.bits(), self.bits(), other.bits())
+        } else {
+            _mm256_add_epi32(sums.bits(), _mm256_madd_epi16(self.bits(), other.bits()))
+        }))
     }
 
     #[inline(always)]
     fn integers_to_floats(self) -> Self {
-        registers!(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0)))
+        registers!(_mm256_cvtepi32_ps(self.bits()))
     }
 
     #[inline(always)]

@@ -1,0 +1,95 @@
+//! Where the matrix kernel finds its rows of inputs.
+#![expect(unsafe_code, reason = "the inner loop relies on these addresses")]
+
+use super::matrix::Taps;
+
+/// The floats from the start of the first row to the end of the last.
+pub(super) fn span(rows: usize, stride: usize, width: usize) -> usize {
+    rows.saturating_sub(1).saturating_mul(stride).saturating_add(width)
+}
+
+/// Rows of inputs. `row(index) + tap(k)` can be read for any `index` and `k` under the sizes.
+///
+/// # Safety
+/// An implementation must keep that promise, and give the same sizes on every call.
+pub(super) unsafe trait Addressing: Copy {
+    fn rows(self) -> usize;
+    fn depth(self) -> usize;
+    fn row(self, index: usize) -> *const f32;
+    fn tap(self, k: usize) -> usize;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct StridedRows<'a> {
+    values: &'a [f32],
+    rows: usize,
+    stride: usize,
+    depth: usize,
+}
+
+impl<'a> StridedRows<'a> {
+    pub(super) fn new(values: &'a [f32], rows: usize, stride: usize, depth: usize) -> Self {
+        assert!(span(rows, stride, depth) <= values.len());
+        Self { values, rows, stride, depth }
+    }
+}
+
+// SAFETY: `new` has checked the end of the last row.
+unsafe impl Addressing for StridedRows<'_> {
+    #[inline(always)]
+    fn rows(self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    fn depth(self) -> usize {
+        self.depth
+    }
+
+    #[inline(always)]
+    fn row(self, index: usize) -> *const f32 {
+        self.values.as_ptr().wrapping_add(index * self.stride)
+    }
+
+    #[inline(always)]
+    fn tap(self, k: usize) -> usize {
+        k
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct GatheredRows<'a> {
+    values: &'a [f32],
+    starts: &'a [usize],
+    offsets: &'a [u32],
+}
+
+impl<'a> GatheredRows<'a> {
+    pub(super) fn new(values: &'a [f32], starts: &'a [usize], taps: &'a Taps) -> Self {
+        assert!(starts.iter().all(|start| start.saturating_add(taps.reach()) <= values.len()));
+        Self { values, starts, offsets: taps.offsets() }
+    }
+}
+
+// SAFETY: `new` has checked the furthest tap of every row.
+unsafe impl Addressing for GatheredRows<'_> {
+    #[inline(always)]
+    fn rows(self) -> usize {
+        self.starts.len()
+    }
+
+    #[inline(always)]
+    fn depth(self) -> usize {
+        self.offsets.len()
+    }
+
+    #[inline(always)]
+    fn row(self, index: usize) -> *const f32 {
+        self.values.as_ptr().wrapping_add(self.starts[index])
+    }
+
+    #[inline(always)]
+    fn tap(self, k: usize) -> usize {
+        self.offsets[k] as usize
+    }
+}

@@ -4,8 +4,7 @@ use crate::Error;
 use crate::catalog::is_bare_word;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use throng::policies::Precision;
-use throng::policies::text;
+use throng::policies::{Kernel, Precision, text};
 use throng::{Latency, Pool, Timing};
 
 pub(crate) const AGENTS: RangeInclusive<u64> = 1..=20_000_000;
@@ -73,6 +72,8 @@ pub struct Options {
     pub greedy: bool,
     /// The arithmetic of the models' dense layers.
     pub precision: Precision,
+    /// The instruction set that models run on. It belongs to a CPU, so no scene file sets it.
+    pub kernel: Kernel,
     /// Whether all agents decide on the same ticks.
     pub aligned: bool,
     /// The most decisions on one tick.
@@ -98,6 +99,7 @@ impl Default for Options {
             latency: Latency::Ticks(0),
             greedy: false,
             precision: Precision::F32,
+            kernel: Kernel::best(),
             aligned: false,
             max_decisions: None,
             budget_us: None,
@@ -120,6 +122,7 @@ pub(crate) struct Changes {
     pub(crate) latency: Option<Latency>,
     pub(crate) greedy: Option<bool>,
     pub(crate) precision: Option<Precision>,
+    pub(crate) kernel: Option<Kernel>,
     pub(crate) aligned: Option<bool>,
     pub(crate) max_decisions: Option<u64>,
     pub(crate) budget_us: Option<u64>,
@@ -141,6 +144,7 @@ impl Options {
             latency: changes.latency.unwrap_or(self.latency),
             greedy: changes.greedy.unwrap_or(self.greedy),
             precision: changes.precision.unwrap_or(self.precision),
+            kernel: changes.kernel.unwrap_or(self.kernel),
             aligned: changes.aligned.unwrap_or(self.aligned),
             max_decisions: changes.max_decisions.map(|cap| cap as usize).or(self.max_decisions),
             budget_us: changes.budget_us.or(self.budget_us),
@@ -190,6 +194,13 @@ pub(crate) fn parse_precision(name: &str) -> Result<Precision, String> {
     let unknown =
         || throng::policies::text::unknown("precision", name, known().map(Precision::name));
     known().find(|known| known.name().eq_ignore_ascii_case(name.trim())).ok_or_else(unknown)
+}
+
+pub(crate) fn parse_kernel(name: &str) -> Result<Kernel, String> {
+    let kernels = Kernel::available();
+    let unknown =
+        || text::unknown("kernel for this CPU", name, kernels.iter().map(|kernel| kernel.name()));
+    kernels.iter().copied().find(|kernel| kernel.name() == name).ok_or_else(unknown)
 }
 
 /// Reads a number of ticks, or `ready`.

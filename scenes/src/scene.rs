@@ -8,7 +8,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
-use throng::policies::{Draws, ModelSource, Precision};
+use throng::policies::{Draws, ModelSource};
 use throng::{
     AgentSetup, Behavior, BehaviorId, Episode, EpisodeStart, Outcome, Policy, RandomPolicy,
     ThrongWorldExt,
@@ -83,8 +83,7 @@ pub fn start_draws(seed: u64, start: &EpisodeStart) -> Draws {
 
 /// A [`Scene`] of any type.
 pub(crate) trait AnyScene: Send + Sync {
-    fn policy(&self, choice: &PolicyChoice, precision: Precision)
-    -> Result<Arc<dyn Policy>, Error>;
+    fn policy(&self, choice: &PolicyChoice, options: &Options) -> Result<Arc<dyn Policy>, Error>;
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
     fn replace_resource(&self, world: &mut World);
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
@@ -93,11 +92,7 @@ pub(crate) trait AnyScene: Send + Sync {
 }
 
 impl<S: Scene> AnyScene for S {
-    fn policy(
-        &self,
-        choice: &PolicyChoice,
-        precision: Precision,
-    ) -> Result<Arc<dyn Policy>, Error> {
+    fn policy(&self, choice: &PolicyChoice, options: &Options) -> Result<Arc<dyn Policy>, Error> {
         let source = match choice {
             PolicyChoice::Default => self.default_model()?,
             PolicyChoice::Scripted => None,
@@ -108,7 +103,9 @@ impl<S: Scene> AnyScene for S {
             PolicyChoice::File(path) => Some(memory::open_model(path)?),
         };
         Ok(match source {
-            Some(source) => Arc::new(source.precision(precision).compile()?),
+            Some(source) => {
+                Arc::new(source.precision(options.precision).kernel(options.kernel).compile()?)
+            }
             None => self.scripted_policy(),
         })
     }

@@ -9,7 +9,6 @@ use bevy_ecs::schedule::SingleThreadedExecutor;
 use bevy_platform::time::Instant;
 use bevy_time::{Fixed, Time, TimePlugin, TimeUpdateStrategy};
 use std::time::Duration;
-use throng::policies::Kernel;
 use throng::training::Status;
 use throng::{Engine, Pool, Settings, ThrongPlugin};
 
@@ -40,9 +39,9 @@ impl Simulation {
         let launch = Launch {
             options,
             parameters: &scene.parameters,
-            policy: scene.scene.policy(&options.policy, options.precision)?,
+            policy: scene.scene.policy(&options.policy, options)?,
             opponent: (entry.has_opponent && *opponent != PolicyChoice::SelfPlay)
-                .then(|| scene.scene.policy(opponent, options.precision))
+                .then(|| scene.scene.policy(opponent, options))
                 .transpose()?,
         };
         let tick_length = Duration::from_secs(1) / entry.ticks_per_second;
@@ -131,7 +130,7 @@ impl Simulation {
     pub fn report(&self) -> Report {
         let (engine, seconds) = (self.engine(), self.elapsed.as_secs_f64());
         let (stats, agents, options) = (engine.stats(), self.agents(), &self.scene.options);
-        let kernel = if options.lockstep { Kernel::best().lockstep() } else { Kernel::best() };
+        let kernel = if options.lockstep { options.kernel.lockstep() } else { options.kernel };
         let [score, opponent_score] = self.tallies.each_ref().map(Tally::score);
         Report {
             scene: self.scene.entry.name,

@@ -22,7 +22,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
-use throng::policies::{Kernel, ModelSource, Precision, text};
+use throng::policies::{Kernel, ModelSource, Precision};
 
 /// Runs neural policies for crowds of Bevy agents.
 #[derive(Parser)]
@@ -60,19 +60,12 @@ enum Command {
 struct ModelArguments {
     /// An ONNX file
     model: PathBuf,
-    /// Run on this kernel and not the fastest: avx2, portable or exact
-    #[arg(long, value_parser = parse_kernel, value_name = "NAME")]
+    /// The instruction set, such as avx512, avx2, portable or exact [default: the CPU's best]
+    #[arg(long, value_parser = crate::options::parse_kernel, value_name = "NAME")]
     kernel: Option<Kernel>,
     /// The arithmetic of the dense layers: f32 or int16
     #[arg(long, value_parser = crate::options::parse_precision, value_name = "NAME", default_value = "f32")]
     precision: Precision,
-}
-
-fn parse_kernel(name: &str) -> Result<Kernel, String> {
-    let kernels = Kernel::available();
-    let unknown =
-        || text::unknown("kernel for this CPU", name, kernels.iter().map(|kernel| kernel.name()));
-    kernels.iter().copied().find(|kernel| kernel.name() == name).ok_or_else(unknown)
 }
 
 impl ModelArguments {

@@ -6,7 +6,7 @@ use clap::Arg;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use throng::Latency;
-use throng::policies::Precision;
+use throng::policies::{Kernel, Precision};
 
 pub(super) fn count(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<u64, String> + Clone {
     move |text| parse_count(text, range.clone())
@@ -58,6 +58,9 @@ pub(super) struct SceneArguments {
     /// The arithmetic of a model's dense layers: f32 or int16
     #[arg(long, value_name = "NAME", value_parser = options::parse_precision)]
     precision: Option<Precision>,
+    /// The instruction set, such as avx512, avx2, portable or exact [default: the CPU's best]
+    #[arg(long, value_name = "NAME", value_parser = options::parse_kernel)]
+    kernel: Option<Kernel>,
     /// Let all agents decide on the same ticks, and not staggered
     #[arg(long, switch = true)]
     aligned: Option<bool>,
@@ -83,6 +86,7 @@ impl SceneArguments {
             latency,
             greedy,
             precision: self.precision,
+            kernel: self.kernel,
             aligned,
             max_decisions,
             lockstep,

@@ -109,6 +109,7 @@ impl SceneFile {
             latency: file.latency.as_ref().map(|latency| latency.0),
             greedy: file.greedy,
             precision: precision.map_err(|cause| self.error_at("precision", cause))?,
+            kernel: None,
             aligned: file.aligned,
             max_decisions: file.max_decisions.map(|count| count.0),
             budget_us: file.budget_us.map(|count| count.0),

@@ -92,6 +92,36 @@ fn lockstep_uses_an_exact_kernel_and_refuses_the_clock() {
 }
 
 #[test]
+fn every_kernel_that_fuses_plays_the_same_game() {
+    let folder = Folder::new();
+    for scene in ["balance", "corridor", "forage", "recall"] {
+        for precision in ["f32", "int16"] {
+            let flags = format!("{scene} --agents 37 --ticks 30 --precision {precision}");
+            let expected = folder.run(&format!("{flags} --lockstep"));
+            for kernel in throng::policies::Kernel::available() {
+                let report = folder.run(&format!("{flags} --kernel {}", kernel.name()));
+                assert_eq!(report["kernel"], kernel.name());
+                if kernel.lockstep() == kernel {
+                    assert_eq!(report["action_checksum"], expected["action_checksum"], "{flags}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_kernel_flag_reaches_the_model() {
+    let portable = Folder::new().run("balance --agents 100 --ticks 21 --kernel portable");
+    let exact = Folder::new().run("balance --agents 100 --ticks 21 --kernel exact");
+    let portable_fuses = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
+    assert_eq!(portable["action_checksum"] == exact["action_checksum"], portable_fuses);
+    for command in ["run", "eval"] {
+        let line = format!("{command} balance --kernel portabel");
+        Folder::new().refuses(&line, &["did you mean `portable`"]);
+    }
+}
+
+#[test]
 fn realtime_takes_at_least_the_games_time_and_changes_nothing_else() {
     for report in both_ways("--realtime", "realtime: true") {
         assert!(number(&report["seconds"]) >= 20.0 * 0.02);

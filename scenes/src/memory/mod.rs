@@ -14,6 +14,7 @@ use std::fmt::Display;
 use std::hint::black_box;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use throng::Engine;
 use throng::policies::ModelSource;
 
 const MIB: usize = 1 << 20;
@@ -122,8 +123,21 @@ pub(crate) fn spawn<B: Bundle<Effect: NoBundleEffect>>(
 ) -> Result<(), Error> {
     let count = bundles.len();
     check_entities::<B>(world, count, format_args!("the entities of {count} {plural}"))?;
+    let faults_before = fault_count(world);
     world.spawn_batch(bundles);
-    Ok(())
+    check_all_joined(world, faults_before, format_args!("{count} {plural}"))
+}
+
+fn fault_count(world: &World) -> u64 {
+    world.get_resource::<Engine>().map_or(0, |engine| engine.stats().faults)
+}
+
+/// An agent that the engine has no room for gets a fault, and the run must not go on without it.
+fn check_all_joined(world: &World, faults_before: u64, what: impl Display) -> Result<(), Error> {
+    if fault_count(world) == faults_before {
+        return Ok(());
+    }
+    Err(Error::Input(format!("the system refused the memory for the engine's state of {what}")))
 }
 
 /// As [`spawn`], and returns the entities.
@@ -136,7 +150,10 @@ pub(crate) fn spawn_and_list<B: Bundle<Effect: NoBundleEffect>>(
     let purpose = format!("the entities of {count} {plural}");
     let _list = Claim::new(count * size_of::<Entity>(), &purpose)?;
     check_entities::<B>(world, count, &purpose)?;
-    Ok(world.spawn_batch(bundles).collect())
+    let faults_before = fault_count(world);
+    let entities = world.spawn_batch(bundles).collect();
+    check_all_joined(world, faults_before, format_args!("{count} {plural}"))?;
+    Ok(entities)
 }
 
 /// Reads a model, and checks that there is room to compile it.

@@ -125,22 +125,20 @@ pub(crate) fn spawn<B: Bundle<Effect: NoBundleEffect>>(
     check_entities::<B>(world, count, format_args!("the entities of {count} {plural}"))?;
     let faults_before = fault_count(world);
     world.spawn_batch(bundles);
-    check_all_joined(world, faults_before, format_args!("{count} {plural}"))
+    // An agent that the engine has no room for gets a fault, and the run must not go on without it.
+    if fault_count(world) > faults_before {
+        return Err(Error::Input(format!(
+            "the system refused the memory for the engine's state of {count} {plural}"
+        )));
+    }
+    Ok(())
 }
 
 fn fault_count(world: &World) -> u64 {
     world.get_resource::<Engine>().map_or(0, |engine| engine.stats().faults)
 }
 
-/// An agent that the engine has no room for gets a fault, and the run must not go on without it.
-fn check_all_joined(world: &World, faults_before: u64, what: impl Display) -> Result<(), Error> {
-    if fault_count(world) == faults_before {
-        return Ok(());
-    }
-    Err(Error::Input(format!("the system refused the memory for the engine's state of {what}")))
-}
-
-/// As [`spawn`], and returns the entities.
+/// As [`spawn`] for what are not agents, and returns the entities.
 pub(crate) fn spawn_and_list<B: Bundle<Effect: NoBundleEffect>>(
     world: &mut World,
     bundles: impl ExactSizeIterator<Item = B>,
@@ -150,10 +148,7 @@ pub(crate) fn spawn_and_list<B: Bundle<Effect: NoBundleEffect>>(
     let purpose = format!("the entities of {count} {plural}");
     let _list = Claim::new(count * size_of::<Entity>(), &purpose)?;
     check_entities::<B>(world, count, &purpose)?;
-    let faults_before = fault_count(world);
-    let entities = world.spawn_batch(bundles).collect();
-    check_all_joined(world, faults_before, format_args!("{count} {plural}"))?;
-    Ok(entities)
+    Ok(world.spawn_batch(bundles).collect())
 }
 
 /// Reads a model, and checks that there is room to compile it.

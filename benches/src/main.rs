@@ -41,7 +41,7 @@ struct Arguments {
 enum Benchmark {
     /// Decisions a second and tick times, from 1 to 1,000,000 agents
     Scaling(scaling::Arguments),
-    /// What seven wide agents cost a 50 Hz frame: inline, in the background and sliced
+    /// What seven wide agents, and a crowd with sensors, cost a 50 Hz frame: inline, in the background and sliced
     Frame(frame::Arguments),
     /// The engine's own time for a decision, and for an agent that does not decide
     Overhead(measure::Balance),
@@ -55,7 +55,7 @@ enum Benchmark {
     Realtime(realtime::Arguments),
     /// The same decisions, made in the usual slower ways
     Ablation,
-    /// Rays, grids and entity lists as a crowd grows and, with the `avian` feature, against avian
+    /// Rays, grids and entity lists as a crowd grows, beside far bodies and, with the `avian` feature, against avian
     Sensors(sensors::Arguments),
     /// Saving, restoring and hashing 20,000 agents
     Snapshot,

@@ -1,4 +1,4 @@
-//! Lines on logarithmic axes, as SVG.
+//! Plots, as SVG.
 
 use plotters::prelude::*;
 use std::path::Path;
@@ -59,6 +59,39 @@ pub(crate) fn log_log(path: &Path, title: &str, x_label: &str, series: &[Series]
         let y = 70 + 24 * row;
         legend.draw(&PathElement::new([(0, y + 6), (20, y + 6)], style))?;
         legend.draw(&Text::new(line.label.clone(), (26, y), ("sans-serif", 16)))?;
+    }
+    Ok(root.present()?)
+}
+
+/// A panel of bars for each series, side by side on one scale.
+pub(crate) fn bars(path: &Path, title: &str, labels: [&str; 2], series: &[Series]) -> Result {
+    let points = series.iter().flat_map(|series| &series.points);
+    let right = points.clone().map(|point| point.0).fold(1.0, f64::max) + 1.0;
+    let top = 1.05 * points.map(|point| point.1).fold(0.0, f64::max);
+    let root = SVGBackend::new(path, (880, 320)).into_drawing_area();
+    root.fill(&WHITE)?;
+    let panels = root.titled(title, ("sans-serif", 24))?.split_evenly((1, series.len()));
+    for (panel, bars) in panels.iter().zip(series) {
+        let mut chart = ChartBuilder::on(panel)
+            .caption(&bars.label, ("sans-serif", 20))
+            .margin(10)
+            .x_label_area_size(44)
+            .y_label_area_size(44)
+            .build_cartesian_2d(0.0..right, 0.0..top)?;
+        chart
+            .configure_mesh()
+            .disable_x_mesh()
+            .x_desc(labels[0])
+            .y_desc(labels[1])
+            .x_labels(6)
+            .y_labels(6)
+            .x_label_formatter(&short)
+            .label_style(("sans-serif", 16))
+            .light_line_style(WHITE)
+            .draw()?;
+        let style = COLOURS[bars.family % COLOURS.len()].filled();
+        let bar = |&(x, y): &(f64, f64)| Rectangle::new([(x - 0.35, 0.0), (x + 0.35, y)], style);
+        chart.draw_series(bars.points.iter().map(bar))?;
     }
     Ok(root.present()?)
 }

@@ -2,6 +2,7 @@
 
 use crate::behavior_id::BehaviorId;
 use bevy_ecs::prelude::*;
+use std::any::Any;
 use std::fmt;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
@@ -42,6 +43,10 @@ pub enum FaultKind {
     PolicyNotLoaded,
     /// The engine refused something that it could not return an error for, such as a new agent.
     Refused,
+    /// A sensor panicked while a batch computed this agent's field.
+    SensorPanicked,
+    /// A time budget is too small for a tick with decisions. It is reported once.
+    OverBudget,
 }
 
 /// A message that an agent lost a decision, or that something else was ignored.
@@ -102,8 +107,12 @@ impl fmt::Display for Fault {
             self.entity.map(|entity| format!("entity {entity}")),
             self.field.as_ref().map(|field| format!("field `{field}`")),
         ];
-        write!(formatter, "{}: ", context.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
+        let context = context.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        if !context.is_empty() {
+            write!(formatter, "{context}: ")?;
+        }
         match self.kind {
+            FaultKind::Unwritten if self.detail.is_some() => formatter.write_str("nothing wrote it"),
             FaultKind::Unwritten => formatter.write_str("nothing wrote it; does a system in `Observe` fill it, with a query that matches this entity?"),
             FaultKind::WrongLength { written, expected } => write!(formatter, "it takes {expected} floats and was given {written}"),
             FaultKind::NonFiniteObservation { index } => write!(formatter, "value {index} is NaN or infinite"),
@@ -116,9 +125,28 @@ impl fmt::Display for Fault {
             FaultKind::UnknownField => formatter.write_str("nothing was written"),
             FaultKind::PolicyNotLoaded => formatter.write_str("a model was not loaded"),
             FaultKind::Refused => formatter.write_str("refused"),
+            FaultKind::SensorPanicked => formatter.write_str("a sensor panicked"),
+            FaultKind::OverBudget => formatter.write_str("the time budget cannot be met"),
         }?;
         self.detail.as_ref().map_or(Ok(()), |detail| write!(formatter, ": {detail}"))
     }
+}
+
+pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> String {
+    if let Some(text) = payload.downcast_ref::<String>() {
+        text.clone()
+    } else if let Some(&text) = payload.downcast_ref::<&str>() {
+        text.to_owned()
+    } else {
+        "no message".to_owned()
+    }
+}
+
+/// Why a sensor has skipped an agent, in case nothing else writes the field.
+struct Omission {
+    entity: Entity,
+    field: String,
+    cause: Arc<str>,
 }
 
 /// Counts faults, keeps some to send as messages, and logs a few.
@@ -127,6 +155,8 @@ pub(crate) struct Faults {
     total: u64,
     sent_this_tick: usize,
     counts: Vec<KindCount>,
+    /// Those of the latest observation pass.
+    omissions: Vec<Omission>,
 }
 
 /// How many faults of one kind a behaviour has had.
@@ -143,6 +173,7 @@ impl Faults {
             total: 0,
             sent_this_tick: 0,
             counts: Vec::new(),
+            omissions: Vec::new(),
         }
     }
 
@@ -169,8 +200,38 @@ impl Faults {
         self.total += 1;
     }
 
+    pub(crate) fn begin_observing(&mut self) {
+        self.omissions.clear();
+    }
+
+    /// Keeps the cause for as many of a field's faults as can be sent.
     #[cold]
-    pub(crate) fn report(&mut self, fault: Fault) {
+    pub(crate) fn explain_unwritten(
+        &mut self,
+        entity: Entity,
+        field: &str,
+        cause: impl FnOnce() -> Option<String>,
+    ) {
+        let kept = self.omissions.iter().filter(|omission| omission.field == field).count();
+        if kept < MESSAGES_PER_TICK
+            && let Some(cause) = cause()
+        {
+            self.omissions.push(Omission { entity, field: field.into(), cause: cause.into() });
+        }
+    }
+
+    fn cause_of_omission(&self, fault: &Fault) -> Option<Arc<str>> {
+        let is_about = |omission: &&Omission| {
+            fault.entity == Some(omission.entity) && fault.field() == Some(&omission.field)
+        };
+        self.omissions.iter().find(is_about).map(|omission| omission.cause.clone())
+    }
+
+    #[cold]
+    pub(crate) fn report(&mut self, mut fault: Fault) {
+        if fault.kind == FaultKind::Unwritten {
+            fault.detail = self.cause_of_omission(&fault);
+        }
         self.total += 1;
         let count = self.count_kind(&fault);
         if count == 1 {

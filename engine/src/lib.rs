@@ -25,6 +25,7 @@ mod memory;
 mod observe;
 mod pool;
 mod schedule;
+mod sensing;
 mod snapshot;
 mod stats;
 mod table;
@@ -44,8 +45,9 @@ pub use memory::MemoryUse;
 pub use observe::{Cursor, FieldRows, Floats, Mask};
 pub use pool::Pool;
 pub use schedule::{Latency, Timing};
+pub use sensing::View;
 pub use snapshot::{ChangedPolicy, Snapshot};
-pub use stats::{Stats, TickStats};
+pub use stats::{Stats, TickStats, TimeSpent};
 pub use throng_policies as policies;
 pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
 

@@ -19,6 +19,10 @@ pub struct MemoryUse {
     /// What is kept for a trainer, for recorders and for [`LastDecision`](crate::LastDecision).
     #[cfg_attr(feature = "reflect", reflect(default))]
     pub records: usize,
+    /// The views of the world, and the rest of what sensors capture for batches. It gives way to
+    /// every other purpose: where it does not fit under the limit, sensors write at once.
+    #[cfg_attr(feature = "reflect", reflect(default))]
+    pub sensing: usize,
 }
 
 impl MemoryUse {
@@ -29,6 +33,12 @@ impl MemoryUse {
             .saturating_add(self.scratch)
             .saturating_add(self.agents)
             .saturating_add(self.records)
+            .saturating_add(self.sensing)
+    }
+
+    /// What the engine cannot do without.
+    fn required(self) -> Self {
+        Self { sensing: 0, ..self }
     }
 
     pub(crate) fn of_records(records: usize) -> Self {
@@ -42,6 +52,7 @@ impl MemoryUse {
             scratch: operation(self.scratch, other.scratch),
             agents: operation(self.agents, other.agents),
             records: operation(self.records, other.records),
+            sensing: operation(self.sensing, other.sensing),
         }
     }
 
@@ -69,7 +80,7 @@ impl MemoryUse {
 
 impl fmt::Display for MemoryUse {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { weights, batches, scratch, agents, records } = self;
+        let Self { weights, batches, scratch, agents, records, sensing } = self;
         write!(
             formatter,
             "{} bytes (weights {weights}, batches {batches}, scratch {scratch}, agent state {agents}",
@@ -77,6 +88,9 @@ impl fmt::Display for MemoryUse {
         )?;
         if *records > 0 {
             write!(formatter, ", records {records}")?;
+        }
+        if *sensing > 0 {
+            write!(formatter, ", sensing {sensing}")?;
         }
         formatter.write_str(")")
     }
@@ -100,7 +114,31 @@ impl MemoryAccount {
 
     /// The bytes that are left under the limit.
     pub(crate) fn spare_bytes(&self) -> usize {
-        self.limit.map_or(usize::MAX, |limit| limit.saturating_sub(self.held.total()))
+        self.limit.map_or(usize::MAX, |limit| limit.saturating_sub(self.held.required().total()))
+    }
+
+    /// Whether something has taken the room of what sensors hold, which must then be freed.
+    #[inline]
+    pub(crate) fn must_release_sensing(&self) -> bool {
+        self.held.sensing > 0 && self.limit.is_some_and(|limit| self.held.total() > limit)
+    }
+
+    /// Lets something of the sensors' go from `old` bytes to `new`, if there is room.
+    pub(crate) fn request_sensing(&mut self, old: usize, new: usize) -> bool {
+        let growth = new.saturating_sub(old);
+        let is_within_limit =
+            self.limit.is_none_or(|limit| self.held.total().saturating_add(growth) <= limit);
+        // While a batch keeps a view, the next tick makes another of its size.
+        let fits = growth == 0 || is_within_limit && self.system_has_room(4 * old, growth);
+        if fits {
+            self.held.sensing = self.held.sensing.saturating_sub(old) + new;
+        }
+        fits
+    }
+
+    /// Notes all that sensors hold, after some of it may have been freed.
+    pub(crate) fn set_sensing(&mut self, bytes: usize) {
+        self.held.sensing = bytes;
     }
 
     /// Lets something of a behaviour's go from holding `old` to holding `new`, unless that passes
@@ -132,7 +170,8 @@ impl MemoryAccount {
     fn check_limit(&self, behavior: &str, old: MemoryUse, new: MemoryUse) -> Result<MemoryUse> {
         let needed = self.held.minus(old).plus(new);
         match self.limit {
-            Some(limit) if new.total() > old.total() && needed.total() > limit => {
+            Some(limit) if new.total() > old.total() && needed.required().total() > limit => {
+                let needed = needed.required();
                 let (purpose, advice) = new.minus(old).largest_purpose();
                 let behavior = behavior.to_owned();
                 Err(Error::MemoryLimit { behavior, purpose, needed, limit, advice })

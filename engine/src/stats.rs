@@ -21,6 +21,13 @@ pub struct Stats {
     pub max_decisions_in_a_tick: usize,
     /// A sum over every action that landed, of a hash of its agent's id, its tick and its bits.
     pub action_checksum: u64,
+    /// The time in the sensors' index, and in any other [`View`](crate::View): capturing it, and
+    /// preparing it. [`Engine::sensor_times`](crate::Engine::sensor_times) gives each sensor's own.
+    #[cfg_attr(feature = "reflect", reflect(default))]
+    pub index_time: TimeSpent,
+    /// The time in policies. The calling thread's includes its waiting for the workers.
+    #[cfg_attr(feature = "reflect", reflect(default))]
+    pub policy_time: TimeSpent,
     /// The latest tick.
     pub last_tick: TickStats,
 }
@@ -44,6 +51,34 @@ pub struct TickStats {
     pub dispatch: Duration,
     /// The part of Collect and Dispatch spent running a policy or waiting for one.
     pub policy: Duration,
+    /// The part of all four spent in sensors and in their index.
+    #[cfg_attr(feature = "reflect", reflect(default))]
+    pub sensing: Duration,
+}
+
+/// The time that some work has taken since the engine was installed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct TimeSpent {
+    /// On the thread that runs the ticks, and so in the game's frames.
+    pub on_caller: Duration,
+    /// On the workers, added up.
+    pub on_workers: Duration,
+}
+
+impl TimeSpent {
+    /// On all threads.
+    pub fn total(self) -> Duration {
+        self.on_caller + self.on_workers
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            on_caller: self.on_caller + other.on_caller,
+            on_workers: self.on_workers + other.on_workers,
+        }
+    }
 }
 
 impl TickStats {

@@ -12,6 +12,7 @@
 //! ```
 
 mod balance;
+mod breakdown;
 mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -34,6 +35,7 @@ mod tuning;
 #[cfg(feature = "view")]
 mod view;
 
+pub use breakdown::PartTime;
 pub use catalog::{Catalog, LoadedScene};
 pub use drawing::Canvas;
 pub use error::Error;

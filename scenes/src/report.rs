@@ -1,6 +1,6 @@
 //! The figures of a run, as JSON and for people.
 
-use crate::Score;
+use crate::{PartTime, Score, breakdown};
 use hdrhistogram::Histogram;
 use serde::Serialize;
 use std::fmt;
@@ -46,6 +46,8 @@ pub struct Report {
     pub tick_us: Percentiles,
     /// The calling thread's time in Collect, Select, Observe and Dispatch.
     pub engine_us: Percentiles,
+    /// The time of the sensors' index, of each sensor and of the policies, in a mean tick.
+    pub parts_us: Vec<PartTime>,
     /// The longest that a due agent waited under a cap or a budget.
     pub max_wait_ticks: u64,
     /// The most decisions on any tick.
@@ -147,6 +149,9 @@ impl fmt::Display for Report {
         line("decisions", format!("{decisions}, or {rate} a second"))?;
         line("whole tick", self.tick_us.to_string())?;
         line("engine", self.engine_us.to_string())?;
+        for (index, part) in breakdown::describe(&self.parts_us).enumerate() {
+            line(if index == 0 { "a mean tick" } else { "" }, part)?;
+        }
         let most = counted(self.max_decisions_in_a_tick as u64, "decision");
         let (wait, late) = (counted(self.max_wait_ticks, "tick"), grouped(self.late_batches));
         line(

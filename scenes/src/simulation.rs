@@ -1,5 +1,6 @@
 //! Runs a scene with no window, tick by tick, and measures it.
 
+use crate::breakdown::breakdown;
 use crate::report::Timings;
 use crate::score::Tally;
 use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode, memory};
@@ -155,6 +156,7 @@ impl Simulation {
             opponent_score: self.scene.entry.has_opponent.then_some(opponent_score),
             tick_us: self.tick_times.percentiles(),
             engine_us: self.engine_times.percentiles(),
+            parts_us: breakdown(engine, self.ticks_run()),
             max_wait_ticks: stats.max_wait_ticks,
             max_decisions_in_a_tick: stats.max_decisions_in_a_tick,
             late_batches: stats.late_batches,

@@ -48,3 +48,8 @@ pub(crate) fn fits_in_a_row(dims: &[usize]) -> Result {
         ))),
     }
 }
+
+/// A type's name without its modules, for a message.
+pub(crate) fn type_name<T>() -> String {
+    disqualified::ShortName::of::<T>().to_string().replace('&', "")
+}

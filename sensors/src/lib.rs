@@ -40,11 +40,14 @@ mod error;
 mod gizmos;
 mod goal;
 mod grid;
+mod hierarchy;
 mod image;
 mod index;
 mod labels;
 mod limbs;
 mod motion;
+mod mount;
+mod perception;
 mod pose;
 mod rays;
 mod readings;
@@ -52,8 +55,11 @@ mod settings;
 mod source;
 mod space;
 mod strokes;
+mod tag_names;
 pub mod unity;
 
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+pub use avian::DetectCollider;
 #[cfg(feature = "avian2d")]
 pub use avian::planar::{
     AvianEntityListSensor2d, AvianGridSensor2d, AvianRaySensor2d, AvianSpace2d, AvianVelocity2d,
@@ -73,12 +79,15 @@ pub use error::SensorError;
 pub use gizmos::{SensorGizmos, SensorGizmosPlugin};
 pub use goal::{Goal, GoalSensor, GoalSettings, Target};
 pub use grid::{GridEncoding, GridSensor, GridSensor2d, GridSensor3d, GridSettings};
+pub use hierarchy::Hierarchy;
 pub use image::{ImageSensor, ImageSettings, ImageSource, Pixels};
 pub use index::{IndexedSpace, Solid, Space2d, Space3d};
-pub use labels::{Arena, Layers, Tag, TieBreak};
+pub use labels::{Arena, Layers, SelfRoot, Tag, TieBreak};
 pub use limbs::{JointState, LimbOf, Limbs, PoseSensor, PoseSettings};
 pub use motion::{Frame, MotionSensor, Velocity, VelocityReader, VelocitySource};
-pub use pose::{Hierarchy, Pose};
+pub use mount::Mount;
+pub use perception::Perception;
+pub use pose::Pose;
 pub use rays::{RaySensor, RaySensor2d, RaySensor3d, RaySettings};
 pub use readings::{CastRay, Readings};
 pub use settings::Setting;

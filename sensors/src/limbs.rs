@@ -1,6 +1,6 @@
 //! The pose of a body's limbs relative to its root, laid out as ML-Agents' physics body sensors.
 
-use crate::error::{fits_in_a_row, within};
+use crate::error::{fits_in_a_row, type_name, within};
 use crate::settings::settings;
 use crate::{Hierarchy, Pose, SensorError, Velocity, VelocityReader, unity};
 use arrayvec::ArrayVec;
@@ -166,7 +166,7 @@ fn gather(
     parts: &mut Parts,
     (entity, parent): (Entity, usize),
     limbs: &Query<&Limbs>,
-    read: &impl Fn(Entity, bool) -> Option<(Pose, Vec3)>,
+    read: &mut impl FnMut(Entity, bool) -> Option<(Pose, Vec3)>,
 ) -> Option<()> {
     let (index, (pose, velocity)) = (parts.len(), read(entity, parts.is_empty())?);
     parts.try_push(Part { entity, parent, pose, velocity }).ok()?;
@@ -233,10 +233,26 @@ impl<V: VelocityReader> Sensor for PoseSensor<V> {
             FEWEST_LIMBS_IN_A_CHUNK / (self.settings.limbs + 1),
             |entity, cursor| {
                 let mut parts = Parts::new();
-                if gather(&mut parts, (entity, 0), &limbs, &read).is_some() {
+                if gather(&mut parts, (entity, 0), &limbs, &mut &read).is_some() {
                     self.write(&parts, &joints, cursor);
                 }
             },
         );
+        rows.explain_unwritten(|entity| {
+            let mut cause = None;
+            let mut note_unreadable = |part, is_root| {
+                let outcome = read(part, is_root);
+                if outcome.is_none() {
+                    let who = if is_root { "the agent".into() } else { format!("the limb {part}") };
+                    cause = Some(match hierarchy.world_transform(part) {
+                        None => format!("{who} {}", hierarchy.why_unplaced(part)),
+                        Some(_) => format!("{who} has no `{}`", type_name::<V::Data>()),
+                    });
+                }
+                outcome
+            };
+            gather(&mut Parts::new(), (entity, 0), &limbs, &mut note_unreadable);
+            cause.or_else(|| Some("the agent's limbs do not fit the sensor's settings".into()))
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! An agent's own pose and velocity.
 
+use crate::error::type_name;
 use crate::{Hierarchy, Pose};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::ReadOnlyQueryData;
@@ -195,6 +196,12 @@ impl<V: VelocityReader> Sensor for MotionSensor<V> {
             if parts.angular {
                 cursor.push(in_frame(velocity.angular));
             }
+        });
+        rows.explain_unwritten(|entity| {
+            Some(match hierarchy.world_transform(entity) {
+                None => format!("the agent {}", hierarchy.why_unplaced(entity)),
+                Some(_) => format!("the agent has no `{}`", type_name::<V::Data>()),
+            })
         });
     }
 }

@@ -1,17 +1,10 @@
-//! Where an entity is in the world, with the same bits on every CPU.
+//! Positions and rotations, with the same bits on every CPU.
 //!
 //! glam's `Vec3` is plain scalar code, but its `Quat` sums in a different order on SSE2 and NEON,
 //! so quaternions are only stored in that type and never multiplied by it.
 
-use crate::{Arena, Tag};
-use bevy_ecs::prelude::*;
-use bevy_ecs::query::QueryData;
-use bevy_ecs::system::SystemParam;
 use bevy_math::{Quat, Vec3};
 use bevy_transform::components::Transform;
-
-/// A longer chain of parents is taken to be a loop.
-pub(crate) const DEEPEST_HIERARCHY: usize = 256;
 
 /// A position and a rotation. Its arithmetic gives the same bits on every CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -129,89 +122,18 @@ pub(crate) fn project(axes: &[Vec3; 3], vector: Vec3) -> Vec3 {
     Vec3::new(axes[0].dot(vector), axes[1].dot(vector), axes[2].dot(vector))
 }
 
-/// What an entity says about its own place.
-#[derive(QueryData)]
-pub(crate) struct Link {
-    pub(crate) transform: Option<&'static Transform>,
-    arena: Option<&'static Arena>,
-    tag: Option<&'static Tag>,
-    pub(crate) parent: Option<&'static ChildOf>,
-}
-
-/// An entity's place, with what it inherits.
-pub(crate) struct Placement {
-    pub(crate) transform: Transform,
-    pub(crate) arena: Arena,
-    pub(crate) tag: Tag,
-}
-
-/// Reads `Transform`s up the hierarchy, since `GlobalTransform` lags in a fixed schedule.
-#[derive(SystemParam)]
-pub struct Hierarchy<'w, 's> {
-    links: Query<'w, 's, (Link, Has<Children>)>,
-}
-
-impl Hierarchy<'_, '_> {
-    /// An entity's transform in the world, if it has a `Transform`.
-    pub fn world_transform(&self, entity: Entity) -> Option<Transform> {
-        let (link, _) = self.link(entity).filter(|(link, _)| link.transform.is_some())?;
-        self.place(&link).map(|placement| placement.transform)
-    }
-
-    /// An entity's transform in its parent.
-    pub fn local_transform(&self, entity: Entity) -> Option<Transform> {
-        self.link(entity)?.0.transform.copied()
-    }
-
-    /// An entity's arena and tag, own or inherited.
-    pub fn labels(&self, entity: Entity) -> Option<(Arena, Tag)> {
-        self.place(&self.link(entity)?.0).map(|placement| (placement.arena, placement.tag))
-    }
-
-    /// An entity's own link, and whether it has children.
-    #[inline]
-    pub(crate) fn link(&self, entity: Entity) -> Option<(LinkItem<'_, '_>, bool)> {
-        self.links.get(entity).ok()
-    }
-
-    /// It is `None` if the parents form a loop.
-    #[inline]
-    pub(crate) fn place(&self, link: &LinkItem) -> Option<Placement> {
-        let mut transform = link.transform.copied().unwrap_or_default();
-        let (mut arena, mut tag, mut parent) =
-            (link.arena.copied(), link.tag.copied(), link.parent);
-        for _ in 0..DEEPEST_HIERARCHY {
-            let Some((above, _)) = parent.and_then(|child_of| self.link(child_of.parent())) else {
-                let (arena, tag) = (arena.unwrap_or_default(), tag.unwrap_or_default());
-                return Some(Placement { transform, arena, tag });
-            };
-            if let Some(outer) = above.transform {
-                let offset = Pose::from(*outer).rotate(outer.scale * transform.translation);
-                // A mirror reverses the turns about the axes that lie in it.
-                let ([x, y, z, w], sign) = (transform.rotation.to_array(), outer.scale.signum());
-                let mirrored = Quat::from_xyzw(
-                    x * sign.y * sign.z,
-                    y * sign.x * sign.z,
-                    z * sign.x * sign.y,
-                    w,
-                );
-                transform = Transform {
-                    translation: outer.translation + offset,
-                    rotation: compose(outer.rotation, mirrored),
-                    scale: outer.scale * transform.scale,
-                };
-            }
-            (arena, tag) = (arena.or(above.arena.copied()), tag.or(above.tag.copied()));
-            parent = above.parent;
-        }
-        None
-    }
-
-    /// Whether `entity` is below `ancestor`.
-    pub(crate) fn descends(&self, entity: Entity, ancestor: Entity) -> bool {
-        let parent = |child: &Entity| Some(self.link(*child)?.0.parent?.parent());
-        std::iter::successors(parent(&entity), parent)
-            .take(DEEPEST_HIERARCHY)
-            .any(|above| above == ancestor)
+/// A child's transform in the world, from its parent's.
+#[inline]
+pub(crate) fn nest(outer: &Transform, inner: &Transform) -> Transform {
+    let offset = Pose::from(*outer).rotate(outer.scale * inner.translation);
+    // A mirror reverses the turns about the axes that lie in it.
+    let [x, y, z, w] = inner.rotation.to_array();
+    let sign = outer.scale.signum();
+    let mirrored =
+        Quat::from_xyzw(x * sign.y * sign.z, y * sign.x * sign.z, z * sign.x * sign.y, w);
+    Transform {
+        translation: outer.translation + offset,
+        rotation: compose(outer.rotation, mirrored),
+        scale: outer.scale * inner.scale,
     }
 }

@@ -2,25 +2,27 @@
 
 use crate::error::{LONGEST, SHORTEST, within};
 use crate::labels::{TagList, tag_names};
+use crate::perception::Recorder;
 use crate::pose::combine;
-use crate::readings::{Recorder, SpareReadings};
+use crate::readings::{Reading, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
-use crate::{CastRay, Fan, Ray, RayHit, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
+use crate::{
+    CastRay, Fan, Mount, Perception, Ray, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer,
+};
 use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
 use std::marker::PhantomData;
-use throng::{FieldRows, Sensor, Shape};
+use std::sync::Arc;
+use throng::{Cursor, FieldRows, Sensor, Shape};
 
 /// Rays are cast in batches that fit on the stack.
 const BATCH: usize = 32;
-/// A ray takes some 100 ns, and waking a worker some 25 µs.
-const FEWEST_RAYS_IN_A_CHUNK: usize = 256;
 
 settings! {
-    /// The settings of a [`RaySensor`]. The defaults are ML-Agents'.
+    /// The settings of a [`RaySensor`]. The defaults are those of ML-Agents' 3-D sensor.
     pub struct RaySettings {
         /// The tags that are told apart. Other bodies still block a ray. The default is none.
         tags: Vec<String> = Vec::new() => tag_names(),
@@ -48,6 +50,18 @@ settings! {
 }
 
 impl RaySettings {
+    /// The settings that match ML-Agents' `RayPerceptionSensorComponent2D`, whose rays hit at
+    /// distance 0 what they overlap at their start.
+    pub fn ml_agents_2d() -> Self {
+        Self::default().hit_from_inside(true)
+    }
+
+    /// The settings that match ML-Agents' `RayPerceptionSensorComponent3D`, whose rays pass through
+    /// what they overlap at their start. They are the defaults.
+    pub fn ml_agents_3d() -> Self {
+        Self::default()
+    }
+
     /// The number of rays.
     pub fn ray_count(&self) -> usize {
         self.rays_per_side.saturating_mul(2).saturating_add(1)
@@ -92,11 +106,8 @@ pub type RaySensor3d = RaySensor<Space3d<'static, 'static>>;
 /// ```
 #[derive(Debug)]
 pub struct RaySensor<S> {
-    settings: RaySettings,
-    tags: TagList,
-    /// In local space: where all start, and the way from there to the end of each.
-    start: Vec3,
-    spans: Vec<Vec3>,
+    rays: Arc<Rays>,
+    mount: Mount,
     space: PhantomData<fn() -> S>,
 }
 
@@ -105,37 +116,63 @@ impl<S: SpaceParam> RaySensor<S> {
     /// If a setting is past its limit.
     pub fn new(settings: RaySettings) -> Result<Self, SensorError> {
         settings.check()?;
-        let is_planar = SpaceOf::<S>::PLANAR;
+        let rays = Arc::new(Rays::new(settings, SpaceOf::<S>::PLANAR));
+        Ok(Self { rays, mount: Mount::default(), space: PhantomData })
+    }
+
+    /// Puts the sensor somewhere else on the agent.
+    #[must_use]
+    pub fn mounted(self, mount: Mount) -> Self {
+        Self { mount, ..self }
+    }
+}
+
+/// The fan, in the sensor's own space.
+#[derive(Debug)]
+struct Rays {
+    settings: RaySettings,
+    tags: TagList,
+    /// Where all start.
+    start: Vec3,
+    /// The way from there to the end of each.
+    spans: Vec<Vec3>,
+}
+
+impl Rays {
+    fn new(settings: RaySettings, is_planar: bool) -> Self {
         let span = |degrees: f32| {
             let (left, ahead) = sin_cos_degrees(degrees);
-            let (right, ahead) = (-left * settings.length, ahead * settings.length);
+            let right = -left * settings.length;
+            let ahead = ahead * settings.length;
             let rise = settings.end_offset - settings.start_offset;
             if is_planar { Vec3::new(right, ahead, 0.0) } else { Vec3::new(right, rise, -ahead) }
         };
-        Ok(Self {
+        Self {
             tags: TagList::new(&settings.tags),
             start: if is_planar { Vec3::ZERO } else { Vec3::Y * settings.start_offset },
             spans: settings.degrees().map(span).collect(),
             settings,
-            space: PhantomData,
-        })
+        }
     }
 
-    /// Casts an agent's rays, and visits each in order.
-    #[inline]
+    #[inline(always)]
     fn cast(
         &self,
         space: &impl Space,
         viewer: &Viewer,
-        mut visit: impl FnMut(Vec3, &Ray, &Option<RayHit>),
+        cursor: &mut Cursor,
+        mut reading: Option<&mut Reading>,
     ) {
         let RaySettings { layers, hit_from_inside, .. } = self.settings;
         let [x, y, z] = viewer.pose.axes();
         let axes = [x * viewer.scale.x, y * viewer.scale.y, z * viewer.scale.z];
         let origin = viewer.pose.position + combine(&axes, self.start);
         let thickness = self.settings.radius / self.settings.length;
+        let tags = self.tags.tags();
+        let mut outs = cursor.rest().chunks_exact_mut(tags.len() + 2);
         for spans in self.spans.chunks(BATCH) {
-            let (mut rays, mut hits) = (ArrayVec::<_, BATCH>::new(), ArrayVec::<_, BATCH>::new());
+            let mut rays = ArrayVec::<_, BATCH>::new();
+            let mut hits = ArrayVec::<_, BATCH>::new();
             for span in spans {
                 let span = combine(&axes, *span);
                 let length = span.length();
@@ -144,10 +181,35 @@ impl<S: SpaceParam> RaySensor<S> {
                 rays.push(Ray { direction, length, radius: thickness * length });
                 hits.push(None);
             }
-            let fan = Fan { origin, rays: &rays, layers, hit_from_inside, tags: self.tags.tags() };
-            space.cast(viewer, &fan, &mut hits);
-            rays.iter().zip(&hits).for_each(|(ray, hit)| visit(origin, ray, hit));
+            space.cast(
+                viewer,
+                &Fan { origin, rays: &rays, layers, hit_from_inside, tags },
+                &mut hits,
+            );
+
+            for ((ray, hit), out) in rays.iter().zip(&hits).zip(&mut outs) {
+                let (one_hot, rest) = out.split_at_mut(tags.len());
+                let Some(hit) = hit else {
+                    rest.copy_from_slice(&[1.0, 1.0]);
+                    continue;
+                };
+                for (value, tag) in one_hot.iter_mut().zip(tags) {
+                    *value = f32::from(*tag == hit.tag);
+                }
+                rest[1] = if ray.length > 0.0 { hit.distance / ray.length } else { 0.0 };
+            }
+            if let Some(reading) = &mut reading {
+                let cast = rays.iter().zip(&hits).map(|(&ray, &hit)| CastRay { origin, ray, hit });
+                reading.rays.extend(cast);
+            }
         }
+    }
+}
+
+impl Perception for Rays {
+    #[inline]
+    fn write(&self, space: &impl Space, viewer: &Viewer, cursor: &mut Cursor) {
+        self.cast(space, viewer, cursor, None);
     }
 }
 
@@ -162,7 +224,7 @@ impl<S: SpaceParam> Sensor for RaySensor<S> {
     type Param = (S, Recorder<'static, 'static>);
 
     fn shape(&self) -> Shape {
-        (self.spans.len() * self.settings.floats_per_ray()).into()
+        (self.rays.spans.len() * self.rays.settings.floats_per_ray()).into()
     }
 
     fn install(&mut self, world: &mut World) {
@@ -170,33 +232,25 @@ impl<S: SpaceParam> Sensor for RaySensor<S> {
         world.init_resource::<SpareReadings>();
     }
 
-    fn sense(
+    fn sense(&mut self, (mut space, mut recorder): SystemParamItem<Self::Param>, rows: FieldRows) {
+        recorder.sense(&mut space, &self.mount, rows, |space, viewer, cursor, reading| {
+            self.rays.cast(space, viewer, cursor, reading);
+        });
+    }
+
+    fn capture(
         &mut self,
         (mut space, mut recorder): SystemParamItem<Self::Param>,
-        mut rows: FieldRows,
+        rows: FieldRows,
     ) {
-        space.prepare(&rows);
-        let (readings_of, tags) = (recorder.of_field(rows.name()), self.settings.tags.len());
-        rows.par_for_each_by(FEWEST_RAYS_IN_A_CHUNK / self.spans.len(), |entity, cursor| {
-            let Some(viewer) = space.viewer(entity) else { return };
-            let mut outs = cursor.rest().chunks_exact_mut(tags + 2);
-            let mut write = |ray: &Ray, hit: &Option<RayHit>| {
-                let Some(out) = outs.next() else { return };
-                let Some(hit) = hit else { return out[tags..].copy_from_slice(&[1.0, 1.0]) };
-                if let Some(slot) = self.tags.slot(hit.tag) {
-                    out[slot] = 1.0;
-                }
-                out[tags + 1] = if ray.length > 0.0 { hit.distance / ray.length } else { 0.0 };
-            };
-            match readings_of(entity) {
-                None => self.cast(&space, &viewer, |_, ray, hit| write(ray, hit)),
-                Some((readings, field)) => readings.keep(field, |reading| {
-                    self.cast(&space, &viewer, |origin, ray, hit| {
-                        write(ray, hit);
-                        reading.rays.push(CastRay { origin, ray: *ray, hit: *hit });
-                    });
-                }),
-            }
-        });
+        recorder.capture(
+            &mut space,
+            &self.mount,
+            rows,
+            &self.rays,
+            |space, viewer, cursor, reading| {
+                self.rays.cast(space, viewer, cursor, reading);
+            },
+        );
     }
 }

@@ -150,12 +150,12 @@ fn return_spare(mut world: DeferredWorld, context: HookContext) {
 
 /// How the spatial sensors reach [`Readings`]. Its access is exclusive, so no reader can race it.
 #[derive(SystemParam)]
-pub struct Recorder<'w, 's> {
+pub(crate) struct KeptReadings<'w, 's> {
     readings: Query<'w, 's, &'static mut Readings>,
     field: Local<'s, Option<Arc<str>>>,
 }
 
-impl Recorder<'_, '_> {
+impl KeptReadings<'_, '_> {
     /// Finds an agent's readings and the name to keep them under. It is free if no agent has any.
     pub(crate) fn of_field<'a>(
         &'a mut self,

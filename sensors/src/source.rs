@@ -1,5 +1,6 @@
 //! Finds the board or the image that an agent looks at.
 
+use crate::error::type_name;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
@@ -23,6 +24,18 @@ impl<C: Component> Sources<'_, '_, C> {
             .get(agent)
             .ok()
             .or_else(|| self.sources.get(self.pointers.get(agent).ok()?.0).ok())
+    }
+
+    /// Why an agent's field was not written, for a fault.
+    pub(crate) fn why_unwritten(&self, agent: Entity) -> Option<String> {
+        let name = type_name::<C>();
+        Some(match (self.of(agent), self.pointers.get(agent)) {
+            (Some(_), _) => format!("the size of the `{name}` does not fit the sensor's settings"),
+            (None, Ok(LooksAt(other))) => {
+                format!("the agent looks at {other}, which has no `{name}`")
+            }
+            (None, Err(_)) => format!("the agent has no `{name}`, and no `LooksAt` to find one by"),
+        })
     }
 }
 

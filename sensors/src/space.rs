@@ -1,11 +1,14 @@
 //! What the spatial sensors ask of a world of shapes, whether it is our index or a physics engine.
 
-use crate::pose::{Hierarchy, combine, unsigned};
-use crate::{Arena, Pose, Tag, TieBreak};
+use crate::labels::TagList;
+use crate::perception::MIN_CHUNK_ROWS;
+use crate::pose::{combine, unsigned};
+use crate::{Arena, Hierarchy, Perception, Pose, Tag, TieBreak};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use bevy_math::Vec3;
 use std::cmp::Ordering;
+use std::sync::Arc;
 use throng::FieldRows;
 
 /// A system parameter that answers spatial questions, such as [`Space2d`](crate::Space2d).
@@ -26,6 +29,26 @@ pub trait Space: Sync {
     /// Catches up with the world, unless another sensor has done so for the same rows.
     fn prepare(&mut self, _rows: &FieldRows) {}
 
+    /// Writes a field from each deciding agent's point of view, which is usually [`Self::viewer`].
+    ///
+    /// Throng's own index only captures here, and leaves the rest to the batch. Any other space
+    /// prepares itself and writes at once. An agent with no point of view is skipped.
+    fn perceive(
+        &mut self,
+        rows: &mut FieldRows,
+        perception: &Arc<impl Perception>,
+        viewer_of: impl Fn(&Self, Entity) -> Option<Viewer> + Sync,
+    ) where
+        Self: Sized,
+    {
+        self.prepare(rows);
+        rows.par_for_each_by(MIN_CHUNK_ROWS, |entity, cursor| {
+            if let Some(viewer) = viewer_of(self, entity) {
+                perception.write(self, &viewer, cursor);
+            }
+        });
+    }
+
     /// An entity as a point of view. It is `None` if it has no finite pose.
     fn viewer(&self, entity: Entity) -> Option<Viewer>;
 
@@ -41,6 +64,23 @@ pub trait Space: Sync {
         bounds: Bounds,
         visit: impl FnMut(&Body<Self::Handle>),
     );
+
+    /// [`Self::for_each_near`] for a grid, with each body's place in a list of tags. Its types cannot
+    /// be named outside this crate, so only Throng's own index has a faster one.
+    #[doc(hidden)]
+    #[inline]
+    fn for_each_tagged(
+        &self,
+        search: TaggedSearch,
+        mut visit: impl FnMut(usize, Tagged<Self::Handle>),
+    ) {
+        let TaggedSearch { viewer, layers, tags, region } = search;
+        self.for_each_near(viewer, layers, region.bounds().padded(0.0), |body| {
+            if let Some(position) = tags.slot(body.tag) {
+                visit(position, Tagged::Any(body));
+            }
+        });
+    }
 
     /// The smallest bounds of a body's shape.
     fn bounds(&self, body: &Body<Self::Handle>) -> Bounds;
@@ -58,6 +98,27 @@ pub trait Space: Sync {
     fn radius_holding(&self, _viewer: &Viewer, _bodies: usize) -> f32 {
         f32::INFINITY
     }
+}
+
+/// What [`Space::for_each_tagged`] looks for.
+pub struct TaggedSearch<'a> {
+    pub(crate) viewer: &'a Viewer,
+    pub(crate) layers: u32,
+    pub(crate) tags: &'a TagList,
+    pub(crate) region: &'a Region,
+}
+
+/// What it finds.
+pub enum Tagged<'a, Handle> {
+    /// A sphere or a circle.
+    Round {
+        /// Its position.
+        middle: Vec3,
+        /// Its radius.
+        radius: f32,
+    },
+    /// A body of any shape.
+    Any(&'a Body<Handle>),
 }
 
 /// A [`Space`] as a sensor's type parameter, with `'static` lifetimes. It needs no implementing.
@@ -80,25 +141,42 @@ pub struct Viewer {
     pub scale: Vec3,
     /// The only arena that it sees.
     pub arena: Arena,
+    /// The top of what it counts as itself: the entity, or a [`SelfRoot`](crate::SelfRoot) above it.
+    root: Entity,
     has_children: bool,
+}
+
+impl Viewer {
+    #[inline]
+    pub(crate) fn root(&self) -> Entity {
+        self.root
+    }
+
+    /// Whether anything is below its root.
+    #[inline]
+    pub(crate) fn has_children(&self) -> bool {
+        self.has_children
+    }
 }
 
 impl Hierarchy<'_, '_> {
     /// An entity as a point of view, by its `Transform`. It is `None` if it has no finite one.
     #[inline]
     pub fn viewer(&self, entity: Entity, is_planar: bool) -> Option<Viewer> {
-        let (link, has_children) = self.link(entity).filter(|(own, _)| own.transform.is_some())?;
-        let placement = self.place(&link)?;
-        let (pose, scale) = (Pose::from(placement.transform), placement.transform.scale);
+        let (placement, root, has_children) = self.place_with_root(entity)?;
+        let pose = Pose::from(placement.transform);
         let pose = if is_planar { pose.flattened() } else { pose };
-        let viewer = Viewer { entity, pose, scale, arena: placement.arena, has_children };
+        let scale = placement.transform.scale;
+        let viewer = Viewer { entity, pose, scale, arena: placement.arena, root, has_children };
         (pose.is_finite() && scale.is_finite()).then_some(viewer)
     }
 
-    /// Whether an entity is the viewer or one of its descendants.
+    /// Whether an entity is the viewer or one of its descendants, or is otherwise part of the
+    /// viewer's [`SelfRoot`](crate::SelfRoot).
     #[inline]
     pub fn is_part_of(&self, entity: Entity, viewer: &Viewer) -> bool {
-        entity == viewer.entity || viewer.has_children && self.descends(entity, viewer.entity)
+        entity == viewer.root
+            || viewer.has_children && self.ancestors(entity).any(|above| above == viewer.root)
     }
 }
 

@@ -35,6 +35,11 @@ impl Layout {
         Self { is_planar, side, starts }
     }
 
+    fn shape(&self) -> Result<Detectable> {
+        let round = if self.is_planar { Detectable::circle } else { Detectable::sphere };
+        Ok(round(AGENT_RADIUS)?)
+    }
+
     pub(super) fn pose(&self, agent: usize, tick: usize) -> Pose {
         let ([x, y, heading], walked) = (self.starts[agent], STRIDE * tick as f32);
         let [x, y] = [x - walked * heading.sin(), y + walked * heading.cos()]
@@ -66,8 +71,7 @@ impl Swarm {
         throng::install(&mut world, &mut schedule, throng::Settings::default().workers(0));
         let behavior = Behavior::new("Walker").sensor("sensed", sensor).continuous_actions(1);
         world.add_behavior::<Walker>(behavior.policy(RandomPolicy))?;
-        let shape =
-            if layout.is_planar { Detectable::circle } else { Detectable::sphere }(AGENT_RADIUS)?;
+        let shape = layout.shape()?;
         let spawn = |index| {
             world
                 .spawn((
@@ -90,6 +94,15 @@ impl Swarm {
         Ok(swarm)
     }
 
+    /// Adds bodies like the agents, which stay where they are put.
+    pub(super) fn park(&mut self, place: Vec3, count: usize) -> Result {
+        let body = (self.layout.shape()?, Transform::from_translation(place), Tag::new(TAGS[0]));
+        self.world.spawn_batch(std::iter::repeat_n(body, count));
+        // The index grows on this tick.
+        self.tick();
+        Ok(())
+    }
+
     /// Moves every agent and ticks. Returns the nanoseconds of sensing for each agent.
     pub(super) fn tick(&mut self) -> f64 {
         self.ticks += 1;
@@ -98,7 +111,7 @@ impl Swarm {
             *transform = self.layout.pose(walker.0, self.ticks).into();
         }
         self.schedule.run(&mut self.world);
-        let observe = self.world.resource::<Engine>().stats().last_tick.observe;
-        observe.as_nanos() as f64 / self.agents.len() as f64
+        let sensing = self.world.resource::<Engine>().stats().last_tick.sensing;
+        sensing.as_nanos() as f64 / self.agents.len() as f64
     }
 }

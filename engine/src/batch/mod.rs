@@ -4,18 +4,25 @@ mod call_size;
 mod explained;
 mod loaded_policy;
 mod results;
+mod sensing;
 mod slicer;
+mod tensor;
+mod time;
 mod work;
 
 pub(crate) use explained::{ExplainedRow, ExplainedRows};
 pub(crate) use loaded_policy::{LoadedPolicy, PolicyStamp};
 pub(crate) use results::{ResultStatus, Results};
+pub(crate) use sensing::SensingCosts;
+pub(crate) use time::{BatchTime, BatchTimes};
 
 use crate::held::ActionRow;
 use crate::observe::{Row, RowError, RowState, RowsMut};
-use crate::pool::{Job, JobHandle, Pool};
+use crate::pool::{JobHandle, Order, Pool};
+use crate::stats::TimeSpent;
 use bevy_ecs::entity::Entity;
 use bevy_platform::time::Instant;
+use sensing::Sensing;
 use slicer::Slicer;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
@@ -53,7 +60,11 @@ pub(crate) struct Batch {
     /// The tick on which it lands, or `None` for when it is ready.
     due: Option<u64>,
     /// The calling thread's time spent running it or waiting for it.
-    policy_time: Duration,
+    time: BatchTime,
+    /// Whether sensors left fields for it to compute.
+    has_deferred_fields: bool,
+    /// What the first of those to panic said.
+    sensor_panic: Option<Arc<str>>,
 }
 
 /// The work of a batch that is not running.
@@ -73,7 +84,9 @@ impl Batch {
             first_policy_rows: 0,
             observed: 0,
             due: None,
-            policy_time: Duration::ZERO,
+            time: BatchTime::default(),
+            has_deferred_fields: false,
+            sensor_panic: None,
         }
     }
 
@@ -86,21 +99,43 @@ impl Batch {
         self.size
     }
 
+    /// What it holds for deferred fields, which is counted apart from [`Self::bytes`].
+    pub(crate) fn sensing_bytes(&self) -> usize {
+        self.work.sensing.fields.bytes()
+    }
+
+    /// Frees that, in a batch that is not running.
+    pub(crate) fn release_sensing(&mut self) {
+        exclusive(&mut self.work).sensing = Sensing::default();
+    }
+
     /// Empties the batch for reuse, which lets go of its policies.
     pub(crate) fn clear(&mut self) {
         exclusive(&mut self.work).clear();
         self.rows.clear();
         self.states.clear();
         self.first_policy_rows = 0;
-        self.policy_time = Duration::ZERO;
+        self.time = BatchTime::default();
+        self.has_deferred_fields = false;
+        self.sensor_panic = None;
     }
 
-    /// Gives an empty batch `count` rows, each of which the caller must then set.
-    pub(crate) fn open(&mut self, tick: u64, count: usize, greedy: bool) -> RowFiller<'_> {
+    /// Gives an empty batch `count` rows, each of which the caller must then set. If a field is
+    /// deferred, the caller will need `marker_bytes` to follow its rows.
+    pub(crate) fn open(
+        &mut self,
+        tick: u64,
+        count: usize,
+        greedy: bool,
+        marker_bytes: usize,
+    ) -> RowFiller<'_> {
         self.observed = tick;
         self.rows.resize(count, Row { entity: Entity::PLACEHOLDER, slot: 0, epoch: 0 });
         self.states.resize(count, RowState::default());
-        let inputs = &mut exclusive(&mut self.work).inputs;
+        let work = exclusive(&mut self.work);
+        let tile_bytes = work.max_tiles(self.size) * Sensing::TILE_BYTES;
+        work.sensing.fields.open(self.size.rows, tile_bytes + marker_bytes);
+        let inputs = &mut work.inputs;
         inputs.masks.rows_mut(0..count).fill(true);
         inputs.greedy = greedy;
         RowFiller { rows: &mut self.rows, inputs }
@@ -123,19 +158,31 @@ impl Batch {
 
     pub(crate) fn rows_mut<'a>(&'a mut self, spec: &'a Spec) -> RowsMut<'a> {
         let count = self.rows.len();
-        let inputs = &mut exclusive(&mut self.work).inputs;
+        let Work { inputs, sensing, .. } = exclusive(&mut self.work);
         RowsMut {
             spec,
             observations: &mut inputs.observations[..count * spec.observations().width()],
             masks: inputs.masks.rows_mut(0..count),
             rows: &self.rows,
             states: &mut self.states,
+            deferred: Some(&mut sensing.fields),
         }
     }
 
-    /// Makes the rows that have an error harmless to the others in their tiles.
+    /// Ends the writing of its rows.
+    pub(crate) fn close_rows(&mut self) {
+        self.has_deferred_fields = !self.work.sensing.fields.is_empty();
+        if self.has_deferred_fields {
+            exclusive(&mut self.work).sensing.fields.close(&mut self.states);
+        }
+    }
+
+    /// Makes the rows that have an error harmless to the others in their tiles. With deferred
+    /// fields there is no good row yet to put in their place, and the policy skips them instead.
     pub(crate) fn replace_bad_rows(&mut self) {
-        exclusive(&mut self.work).replace_bad_rows(|row| self.states[row].error.is_some());
+        if !self.has_deferred_fields {
+            exclusive(&mut self.work).replace_bad_rows(|row| self.states[row].error.is_some());
+        }
     }
 
     /// Sets the results of rows that no policy runs.
@@ -198,6 +245,33 @@ impl Batch {
         self.states[row].error.is_some()
     }
 
+    pub(crate) fn state(&self, row: usize) -> &RowState {
+        &self.states[row]
+    }
+
+    #[inline]
+    pub(crate) fn has_deferred_fields(&self) -> bool {
+        self.has_deferred_fields
+    }
+
+    pub(crate) fn sensor_panic(&self) -> Option<Arc<str>> {
+        self.sensor_panic.clone()
+    }
+
+    /// Reads a good row of a batch that may be running. Its deferred fields are computed first.
+    pub(crate) fn read_row<T>(
+        &self,
+        row: usize,
+        spec: &Spec,
+        read: impl FnOnce(&[f32]) -> T,
+    ) -> Option<T> {
+        if self.work.sensing.is_running() {
+            return self.work.sensing.read_row(row, read);
+        }
+        (!self.has_error(row)).then(|| read(self.observation(row, spec)))
+    }
+
+    /// A row of a batch that is open or finished.
     #[inline]
     pub(crate) fn observation(&self, row: usize, spec: &Spec) -> &[f32] {
         let width = spec.observations().width();
@@ -226,36 +300,68 @@ impl Batch {
         self.due
     }
 
-    pub(crate) fn policy_time(&self) -> Duration {
-        self.policy_time
+    pub(crate) fn time(&self) -> BatchTime {
+        self.time
+    }
+
+    /// Hands over the times of a finished batch, and each deferred field's through `add_field`.
+    pub(crate) fn take_times(
+        &mut self,
+        costs: &mut SensingCosts,
+        mut add_field: impl FnMut(usize, TimeSpent),
+    ) -> BatchTimes {
+        let work = exclusive(&mut self.work);
+        let mut times = BatchTimes { policy: work.policy_timer.take(), ..BatchTimes::default() };
+        if self.has_deferred_fields {
+            times.views = work.sensing.take_view_time(costs, self.rows.len());
+            work.sensing.fields.take_times().for_each(|(field, time)| add_field(field, time));
+        }
+        times
     }
 }
 
 /// Running it. A method that returns a time has charged it to the batch.
 impl Batch {
-    pub(crate) fn set_due(&mut self, due: Option<u64>) {
+    /// Call it once, before any of the others.
+    pub(crate) fn schedule(&mut self, due: Option<u64>, costs: SensingCosts, pool: &Pool) {
         self.due = due;
+        if self.has_deferred_fields {
+            exclusive(&mut self.work).start_sensing(self.size, &self.states, costs, pool);
+        }
     }
 
-    fn timed(&mut self, work: impl FnOnce(&mut Self)) -> Duration {
+    fn timed(&mut self, work: impl FnOnce(&mut Self)) -> BatchTime {
         let start = Instant::now();
+        let (views_before, fields_before) = self.work.sensing.time_on_caller();
         work(self);
-        let elapsed = start.elapsed();
-        self.policy_time += elapsed;
-        elapsed
+        let (views, fields) = self.work.sensing.time_on_caller();
+        let time = BatchTime::new(start.elapsed(), views - views_before, fields - fields_before);
+        self.time += time;
+        time
+    }
+
+    /// Takes in the outcome of the deferred fields, once no thread is running the batch.
+    fn end_sensing(&mut self) {
+        if self.work.sensing.is_running() {
+            let work = exclusive(&mut self.work);
+            work.end_sensing(&mut self.states);
+            self.sensor_panic = work.sensing.fields.take_panic_message();
+        }
     }
 
     /// Runs all that is left now, with the workers' help if it is large.
-    pub(crate) fn run_now(&mut self, pool: &Pool) -> Duration {
+    pub(crate) fn run_now(&mut self, pool: &Pool) -> BatchTime {
         self.timed(|batch| {
             let work = &*batch.work;
             let tiles = 0..work.tile_count();
-            if work.cost() < MIN_COST_TO_SHARE {
-                tiles.for_each(|tile| work.run_unit(tile));
+            work.sensing.prepare_views();
+            if work.cost() - work.view_cost() < MIN_COST_TO_SHARE {
+                tiles.for_each(|tile| work.run_tile(tile));
             } else {
-                pool.for_each(tiles, |tile| work.run_unit(tile));
+                pool.for_each(tiles, |tile| work.run_tile(tile));
             }
             exclusive(&mut batch.work).mark_finished();
+            batch.end_sensing();
         })
     }
 
@@ -266,8 +372,10 @@ impl Batch {
             Progress::Here
         } else if pool.workers() == 0 {
             Progress::Sliced(Slicer::default())
+        } else if self.has_deferred_fields {
+            Progress::OnPool(pool.submit(self.work.clone(), 1 + tiles, Order::FirstAlone, deadline))
         } else {
-            Progress::OnPool(pool.submit(self.work.clone(), tiles, deadline))
+            Progress::OnPool(pool.submit(self.work.clone(), tiles, Order::Any, deadline))
         };
     }
 
@@ -284,14 +392,14 @@ impl Batch {
     }
 
     /// Runs a sliced batch until at least this share of its cost is done.
-    pub(crate) fn slice_to(&mut self, share: f64) -> Duration {
+    pub(crate) fn slice_to(&mut self, share: f64) -> BatchTime {
         let cost = self.work.cost();
         let target = if share >= 1.0 { cost } else { (share * cost as f64) as u64 };
         match &self.progress {
             Progress::Sliced(slicer) if slicer.work_done() < target => {
                 self.timed(|batch| batch.slice_until(target))
             }
-            _ => Duration::ZERO,
+            _ => BatchTime::default(),
         }
     }
 
@@ -306,21 +414,23 @@ impl Batch {
         matches!(self.progress, Progress::Sliced(_)) && !self.is_done()
     }
 
-    /// Makes one call to a policy, which should take `limit` at most, if it has slices left.
-    pub(crate) fn slice_for(&mut self, limit: Duration) -> Duration {
-        let Progress::Sliced(slicer) = &mut self.progress else { return Duration::ZERO };
-        let elapsed = slicer.run_timed(&self.work, limit);
-        self.policy_time += elapsed;
-        elapsed
+    /// Makes one call, which should take `limit` at most, if it has slices left.
+    pub(crate) fn slice_for(&mut self, limit: Duration) -> BatchTime {
+        self.timed(|batch| {
+            if let Progress::Sliced(slicer) = &mut batch.progress {
+                slicer.run_timed(&batch.work, limit);
+            }
+        })
     }
 
     /// Does or awaits whatever is left.
-    pub(crate) fn finish(&mut self) -> Duration {
+    pub(crate) fn finish(&mut self) -> BatchTime {
         self.timed(|batch| {
             batch.slice_until(u64::MAX);
             if let Progress::OnPool(job) = std::mem::replace(&mut batch.progress, Progress::Here) {
                 job.finish();
             }
+            batch.end_sensing();
         })
     }
 
@@ -331,6 +441,7 @@ impl Batch {
             Progress::OnPool(job) => job.cancel(),
             Progress::Sliced(slicer) => slicer.cancel(&self.work),
         }
+        self.end_sensing();
     }
 }
 

@@ -1,22 +1,33 @@
 //! The part of a batch that threads share: its tensors, cut into tiles, and their results.
 
 use super::loaded_policy::{LoadedPolicy, TileRunner};
+use super::sensing::{Sensing, SensingCosts};
+use super::tensor::Tensor;
 use super::{BatchSize, ExplainedRows, Results};
+use crate::fault::panic_text;
 use crate::held::ActionRow;
-use crate::pool::{Job, lock};
+use crate::observe::RowState;
+use crate::pool::{Job, Pool, lock};
+use crate::sensing::Timer;
 use crate::table::Table;
 use crate::trace::span;
-use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use throng_policies::{ActionSpec, AlignedFloats, Draws, Spec, TileInputs};
+use throng_policies::{ActionSpec, Draws, Spec, TileInputs};
 
 /// Consecutive rows that share a policy. Holding it here keeps a swap from reaching this batch.
 struct Segment {
     policy: Arc<LoadedPolicy>,
     rows: Range<usize>,
     tiles: Range<usize>,
+}
+
+impl Segment {
+    fn rows_of(&self, tile: usize) -> Range<usize> {
+        let start = self.rows.start + (tile - self.tiles.start) * self.policy.tile_rows();
+        start..self.rows.end.min(start + self.policy.tile_rows())
+    }
 }
 
 /// What came of running some steps.
@@ -30,8 +41,9 @@ pub(super) enum StepOutcome {
 
 /// What the policies read, for every row that the batch has room for.
 pub(super) struct Inputs {
-    /// `[rows, width]`. Systems write into it and the policy reads from it.
-    pub(super) observations: AlignedFloats,
+    /// `[rows, width]`. Systems write into it and the policy reads from it. While fields are
+    /// being computed, [`Sensing`] holds the rows in use.
+    pub(super) observations: Tensor,
     pub(super) masks: Table<bool>,
     pub(super) recurrent: Table<f32>,
     pub(super) draws: Vec<Draws>,
@@ -41,8 +53,14 @@ pub(super) struct Inputs {
 pub(super) struct Work {
     pub(super) inputs: Inputs,
     pub(super) explained: ExplainedRows,
+    pub(super) sensing: Sensing,
+    /// The workers' time in policies.
+    pub(super) policy_timer: Timer,
     segments: Vec<Segment>,
     cost: u64,
+    sensing_costs: SensingCosts,
+    /// The part of the cost that is in preparing views.
+    view_cost: u64,
     /// A thread computes a tile in its own runner, and holds this only to copy the outcome in.
     results: Mutex<Results>,
 }
@@ -50,7 +68,7 @@ pub(super) struct Work {
 impl Work {
     pub(super) fn new(spec: &Spec, size: BatchSize) -> Self {
         let inputs = Inputs {
-            observations: AlignedFloats::zeros(size.rows * spec.observations().width()),
+            observations: Tensor::zeros(size.rows * spec.observations().width()),
             masks: Table::new(size.rows, spec.actions().choices()),
             recurrent: Table::new(size.rows, size.recurrent_size),
             draws: vec![Draws::default(); size.rows],
@@ -60,7 +78,11 @@ impl Work {
             inputs,
             explained: ExplainedRows::default(),
             segments: Vec::with_capacity(size.policies),
+            sensing: Sensing::default(),
+            policy_timer: Timer::default(),
             cost: 0,
+            sensing_costs: SensingCosts::default(),
+            view_cost: 0,
             results: Mutex::new(Results::new(spec, size.rows, size.recurrent_size)),
         }
     }
@@ -92,10 +114,49 @@ impl Work {
         results.set_answer(row, action, actions, self.inputs.masks.row(row));
     }
 
+    /// The most tiles that a batch of this size can have, with the present policies.
+    pub(super) fn max_tiles(&self, size: BatchSize) -> usize {
+        let fewest_rows = self.segments.iter().map(|segment| segment.policy.tile_rows()).min();
+        size.rows / fewest_rows.unwrap_or(1) + size.policies
+    }
+
+    /// Makes the deferred fields the first part of the work.
+    pub(super) fn start_sensing(
+        &mut self,
+        size: BatchSize,
+        states: &[RowState],
+        costs: SensingCosts,
+        pool: &Pool,
+    ) {
+        let Some(first) = self.segments.first() else { return };
+        let shape = (first.policy.spec().observations().width(), self.max_tiles(size));
+        let tiles = self
+            .segments
+            .iter()
+            .flat_map(|segment| segment.tiles.clone().map(|tile| segment.rows_of(tile)));
+        self.sensing.start(&mut self.inputs.observations, tiles, shape, states, pool);
+        self.sensing_costs = costs;
+        self.view_cost = self.sensing.view_steps_left() as u64 * costs.view_step;
+        self.cost += self.view_cost + states.len() as u64 * costs.row;
+    }
+
+    pub(super) fn end_sensing(&mut self, states: &mut [RowState]) {
+        self.sensing.end(&mut self.inputs.observations, states);
+    }
+
+    pub(super) fn sensing_costs(&self) -> SensingCosts {
+        self.sensing_costs
+    }
+
+    pub(super) fn view_cost(&self) -> u64 {
+        self.view_cost
+    }
+
     /// Leaves nothing to run, once every tile has been.
     pub(super) fn mark_finished(&mut self) {
         self.segments.iter_mut().for_each(|segment| segment.tiles = 0..0);
         self.cost = 0;
+        self.view_cost = 0;
     }
 
     /// Overwrites bad rows with a good one of the same policy, since even zeros may be a row that
@@ -118,6 +179,7 @@ impl Work {
         self.segments.clear();
         self.explained.clear();
         self.cost = 0;
+        self.view_cost = 0;
         self.results().clear();
     }
 
@@ -125,7 +187,7 @@ impl Work {
         lock(&self.results)
     }
 
-    /// The multiply-adds of all rows.
+    /// The multiply-adds of all rows, and as many as sensing is worth.
     pub(super) fn cost(&self) -> u64 {
         self.cost
     }
@@ -137,9 +199,29 @@ impl Work {
     /// A tile's policy and rows.
     pub(super) fn tile(&self, tile: usize) -> (&LoadedPolicy, Range<usize>) {
         let position = self.segments.partition_point(|segment| segment.tiles.end <= tile);
-        let Segment { policy, rows, tiles } = &self.segments[position];
-        let start = rows.start + (tile - tiles.start) * policy.tile_rows();
-        (policy, start..rows.end.min(start + policy.tile_rows()))
+        let segment = &self.segments[position];
+        (&segment.policy, segment.rows_of(tile))
+    }
+
+    /// Computes a tile's deferred fields, whose views must be ready, and runs its policy.
+    pub(super) fn run_tile(&self, tile: usize) {
+        let (policy, mut rows) = self.tile(tile);
+        if self.sensing.is_running() {
+            self.sensing.compute(tile, rows.len());
+        }
+        self.policy_timer.time_on_workers(|| {
+            loop {
+                let good = self.sensing.good_rows(rows.clone());
+                if good.is_empty() {
+                    return;
+                }
+                rows.start = good.end;
+                let outcome = self.run_steps(tile, good, None, 0..policy.step_count());
+                if matches!(outcome, StepOutcome::Panicked) {
+                    return;
+                }
+            }
+        });
     }
 
     /// Runs some steps for some rows of a tile, with the runner that ran their earlier steps.
@@ -152,13 +234,20 @@ impl Work {
     ) -> StepOutcome {
         let (policy, tile_rows) = self.tile(tile);
         span!("throng::tile", policy = policy.policy().name(), rows = rows.len());
+        let width = policy.spec().observations().width();
+        let sensed = self.sensing.is_running().then(|| self.sensing.values(tile));
+        let observations = match &sensed {
+            Some(values) => &values[(rows.start - tile_rows.start) * width..],
+            None => &self.inputs.observations[rows.start * width..],
+        };
+        let observations = &observations[..rows.len() * width];
         // A panic drops the runner, since it may be in any state.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let mut runner = match runner {
                 Some(runner) => runner,
                 None => policy.take_runner().map_err(|cause| cause.to_string())?,
             };
-            self.run_with(policy, rows, &mut runner, steps.clone());
+            self.run_with(policy, rows, observations, &mut runner, steps.clone());
             Ok(runner)
         }));
         match attempt.unwrap_or_else(|payload| Err(panic_text(&*payload))) {
@@ -179,12 +268,12 @@ impl Work {
         &self,
         policy: &LoadedPolicy,
         rows: Range<usize>,
+        observations: &[f32],
         TileRunner { runner, buffers }: &mut TileRunner,
         steps: Range<usize>,
     ) {
-        let width = policy.spec().observations().width();
         let mut inputs = TileInputs::new(
-            &self.inputs.observations[rows.start * width..rows.end * width],
+            observations,
             self.inputs.masks.rows(rows.clone()),
             &self.inputs.draws[rows.clone()],
         );
@@ -206,19 +295,12 @@ impl Work {
     }
 }
 
+/// A unit is a tile. With deferred fields, one that prepares the views comes first.
 impl Job for Work {
-    fn run_unit(&self, tile: usize) {
-        let (policy, rows) = self.tile(tile);
-        self.run_steps(tile, rows, None, 0..policy.step_count());
-    }
-}
-
-fn panic_text(payload: &(dyn Any + Send)) -> String {
-    if let Some(text) = payload.downcast_ref::<String>() {
-        text.clone()
-    } else if let Some(&text) = payload.downcast_ref::<&str>() {
-        text.to_owned()
-    } else {
-        "no message".to_owned()
+    fn run_unit(&self, unit: usize) {
+        match unit.checked_sub(usize::from(self.sensing.is_running())) {
+            Some(tile) => self.run_tile(tile),
+            None => self.sensing.prepare_views(),
+        }
     }
 }

@@ -1,10 +1,9 @@
 //! A behaviour's batches. Each goes from spare to open, to in flight, and back to spare.
 
 use super::Capacity;
-use crate::batch::{Batch, BatchSize};
+use crate::batch::{Batch, BatchSize, BatchTime, SensingCosts};
 use crate::pool::{Pool, Reservation};
 use crate::schedule::Latency;
-use crate::table::make_room;
 use std::collections::VecDeque;
 use std::time::Duration;
 use throng_policies::Spec;
@@ -23,10 +22,11 @@ pub(crate) struct BatchRing {
     open: Option<Batch>,
     /// Oldest first.
     in_flight: VecDeque<Batch>,
-    spare: Vec<Batch>,
+    /// The one that was used last is at the back.
+    spare: VecDeque<Batch>,
     queue_room: Option<Reservation>,
-    /// The calling thread's time in these batches' policies since this tick's Collect began.
-    policy_time: Duration,
+    /// The calling thread's time in these batches since this tick's Collect began.
+    time: BatchTime,
 }
 
 /// Memory and snapshots.
@@ -38,9 +38,9 @@ impl BatchRing {
             count: 0,
             open: None,
             in_flight: VecDeque::new(),
-            spare: Vec::new(),
+            spare: VecDeque::new(),
             queue_room: None,
-            policy_time: Duration::ZERO,
+            time: BatchTime::default(),
         }
     }
 
@@ -51,10 +51,10 @@ impl BatchRing {
     pub(super) fn grow(&mut self, capacity: &Capacity, pool: &Pool) {
         if capacity.batches != self.count {
             self.count = capacity.batches;
-            // One more for a parallel fill, or for a batch that is run at once.
-            self.queue_room = Some(pool.reserve(self.count + 1));
+            // Each may share a view's step. One more is for a parallel fill or an inline batch.
+            self.queue_room = Some(pool.reserve(2 * self.count + 1));
             self.in_flight.reserve(self.count);
-            make_room(&mut self.spare, self.count);
+            self.spare.reserve_exact(self.count.saturating_sub(self.spare.len()));
         }
         self.size = capacity.batch_size();
         self.spare.retain(|batch| batch.size() == self.size);
@@ -64,7 +64,7 @@ impl BatchRing {
     fn add_missing_batches(&mut self) {
         let in_use = self.in_flight.len() + usize::from(self.open.is_some());
         while self.spare.len() + in_use < self.count {
-            self.spare.push(Batch::new(&self.spec, self.size));
+            self.spare.push_back(Batch::new(&self.spec, self.size));
         }
     }
 
@@ -82,6 +82,21 @@ impl BatchRing {
         }
     }
 
+    pub(super) fn sensing_bytes(&self) -> usize {
+        let batches = self.spare.iter().chain(&self.in_flight).chain(&self.open);
+        batches.map(Batch::sensing_bytes).sum()
+    }
+
+    /// Completes the batches in flight, and frees what all but the open one hold for sensors.
+    pub(super) fn release_sensing(&mut self) {
+        for batch in self.spare.iter_mut().chain(&mut self.in_flight) {
+            if batch.sensing_bytes() > 0 {
+                self.time += batch.finish();
+                batch.release_sensing();
+            }
+        }
+    }
+
     pub(super) fn cancel_all(&mut self) {
         while let Some(mut batch) = self.in_flight.pop_front() {
             batch.cancel();
@@ -91,7 +106,7 @@ impl BatchRing {
 
     /// Puts a spare batch in flight, for the caller to fill with saved rows.
     pub(super) fn restore(&mut self, observed: u64, due: Option<u64>) -> Option<&mut Batch> {
-        let mut batch = self.spare.pop()?;
+        let mut batch = self.spare.pop_back()?;
         batch.restore(observed, due);
         self.in_flight.push_back(batch);
         self.in_flight.back_mut()
@@ -108,9 +123,17 @@ impl BatchRing {
         self.in_flight.iter()
     }
 
+    /// The batch in flight whose tick of observation passes a test.
+    pub(super) fn observed_on(&self, is_tick: impl Fn(u64) -> bool) -> Option<&Batch> {
+        self.in_flight.iter().find(|batch| is_tick(batch.observed()))
+    }
+
     /// Makes a spare batch the open one.
     pub(super) fn open(&mut self) -> Option<&mut Batch> {
-        self.open = self.spare.pop();
+        // The last one is still in cache. But a batch allocates when it first defers a field, so
+        // with sensors they take turns, and all have done so after the first few ticks.
+        let defers = self.spare.back().is_some_and(|batch| batch.sensing_bytes() > 0);
+        self.open = if defers { self.spare.pop_front() } else { self.spare.pop_back() };
         self.open.as_mut()
     }
 
@@ -125,20 +148,26 @@ impl BatchRing {
     /// Runs the open batch now. Its dispatch then has nothing left to start.
     pub(super) fn run_open_batch(&mut self, pool: &Pool) {
         if let Some(batch) = &mut self.open {
-            self.policy_time += batch.run_now(pool);
+            self.time += batch.run_now(pool);
         }
     }
 
     /// Starts the open batch. With no latency it is run at once, and returned to be landed.
-    pub(super) fn dispatch(&mut self, latency: Latency, tick: u64, pool: &Pool) -> Option<Batch> {
+    pub(super) fn dispatch(
+        &mut self,
+        latency: Latency,
+        tick: u64,
+        costs: SensingCosts,
+        pool: &Pool,
+    ) -> Option<Batch> {
         let mut batch = self.open.take()?;
         let due = match latency {
             Latency::Ticks(ticks) => Some(tick + u64::from(ticks)),
             Latency::WhenReady => None,
         };
-        batch.set_due(due);
+        batch.schedule(due, costs, pool);
         if due == Some(tick) {
-            self.policy_time += batch.run_now(pool);
+            self.time += batch.run_now(pool);
             return Some(batch);
         }
         batch.start(pool, due.unwrap_or(tick + WHEN_READY_DEADLINE));
@@ -155,7 +184,7 @@ impl BatchRing {
         let position = self.in_flight.iter().position(is_due)?;
         let mut batch = self.in_flight.remove(position)?;
         let is_late = batch.is_on_pool() && !batch.is_done();
-        self.policy_time += batch.finish();
+        self.time += batch.finish();
         Some((batch, is_late))
     }
 
@@ -163,7 +192,7 @@ impl BatchRing {
     pub(super) fn recycle(&mut self, mut batch: Batch) {
         if batch.size() == self.size {
             batch.clear();
-            self.spare.push(batch);
+            self.spare.push_back(batch);
         } else {
             drop(batch);
             self.add_missing_batches();
@@ -173,12 +202,12 @@ impl BatchRing {
 
 /// Running them with no workers.
 impl BatchRing {
-    pub(super) fn policy_time(&self) -> Duration {
-        self.policy_time
+    pub(super) fn time(&self) -> BatchTime {
+        self.time
     }
 
     pub(super) fn begin_tick(&mut self) {
-        self.policy_time = Duration::ZERO;
+        self.time = BatchTime::default();
     }
 
     /// Brings each batch of fixed latency to `fraction` of this tick's share.
@@ -186,7 +215,7 @@ impl BatchRing {
         for batch in &mut self.in_flight {
             let Some(due) = batch.due() else { continue };
             let ticks_spent = (tick - batch.observed()) as f64 + fraction;
-            self.policy_time += batch.slice_to(ticks_spent / (due - batch.observed()) as f64);
+            self.time += batch.slice_to(ticks_spent / (due - batch.observed()) as f64);
         }
     }
 
@@ -198,13 +227,15 @@ impl BatchRing {
         let mut last_call = Duration::ZERO;
         for batch in self.in_flight.iter_mut().filter(|batch| batch.due().is_none()) {
             while batch.has_slices_left() {
-                if allowed <= last_call && !self.policy_time.is_zero() {
+                if allowed <= last_call && !self.time.total().is_zero() {
                     return;
                 }
+                let mut call = batch.slice_for(call_limit);
                 // A coarse clock may show no time passing, as in a browser.
-                last_call = batch.slice_for(call_limit).max(Duration::from_nanos(1));
+                call.policy = call.policy.max(Duration::from_nanos(1));
+                last_call = call.total();
                 allowed = allowed.saturating_sub(last_call);
-                self.policy_time += last_call;
+                self.time += call;
             }
         }
     }

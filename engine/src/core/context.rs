@@ -3,8 +3,10 @@
 use crate::error::Result;
 use crate::fault::Faults;
 use crate::memory::MemoryAccount;
+use crate::observe::FieldContext;
 use crate::pool::Pool;
 use crate::schedule::Timing;
+use crate::sensing::SensorContext;
 use crate::stats::Stats;
 use std::time::Duration;
 
@@ -86,6 +88,7 @@ pub(crate) struct Context {
     pub(crate) stats: Stats,
     pub(crate) faults: Faults,
     pub(crate) memory: MemoryAccount,
+    pub(crate) sensors: SensorContext,
     pool: Pool,
     limits: SharedLimits,
     lockstep: bool,
@@ -100,6 +103,7 @@ impl Context {
             stats: Stats::default(),
             faults: Faults::new(),
             memory: MemoryAccount::new(limits.memory),
+            sensors: SensorContext::default(),
             pool,
             limits,
             lockstep,
@@ -109,6 +113,12 @@ impl Context {
 
     pub(crate) fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// For writing a field of a behaviour that can have this many `batches` in flight.
+    pub(crate) fn for_field(&mut self, pass: u64, batches: usize) -> FieldContext<'_> {
+        let Self { pool, sensors, memory, faults, .. } = self;
+        FieldContext { pass, pool, sensors, memory, faults, batches }
     }
 
     pub(crate) fn limits(&self) -> SharedLimits {

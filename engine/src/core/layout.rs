@@ -116,6 +116,10 @@ impl Layout {
         Ok(FieldTarget { index, name: &field.name, columns: field.newest() })
     }
 
+    pub(crate) fn field_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.fields.iter().map(|field| &*field.name)
+    }
+
     pub(crate) fn is_goal(&self, name: &str) -> bool {
         self.fields.iter().any(|field| field.is_goal && *field.name == *name)
     }
@@ -148,6 +152,11 @@ impl Layout {
         for field in self.stacked() {
             history[field.history.clone()].copy_from_slice(&row[field.next_history()]);
         }
+    }
+
+    /// Those same frames, field by field.
+    pub(crate) fn next_history<'a>(&self, row: &'a [f32]) -> impl Iterator<Item = &'a [f32]> {
+        self.stacked().map(|field| &row[field.next_history()])
     }
 
     /// Whether every field of a row was written, and written well.

@@ -29,7 +29,9 @@ mod policy_set;
 mod recurrent;
 mod roster;
 mod scheduler;
+mod sensor_times;
 mod shared_queue;
+mod stacking;
 
 pub(crate) use batch_ring::BatchRing;
 pub(crate) use behavior::{
@@ -47,7 +49,9 @@ pub(crate) use policy_set::{DEFAULT_POLICY, PolicySet};
 pub(crate) use recurrent::RecurrentState;
 pub(crate) use roster::{IdleReason, NewRecord, Record, Roster, SavedRecord};
 pub(crate) use scheduler::Scheduler;
+pub(crate) use sensor_times::SensorTimes;
 
+use crate::batch::BatchTime;
 use crate::behavior_id::{BehaviorId, BehaviorIds, ByBehavior};
 use crate::error::{Error, Result};
 use crate::schedule::{DEFAULT_SLICE_BUDGET, usable};
@@ -90,6 +94,30 @@ impl Core {
             self.ids.release(id);
             self.context.memory.release(behavior.memory_use());
             self.context.faults.remove_behavior(id);
+            if behavior.batches().sensing_bytes() > 0 || self.behaviors.values().next().is_none() {
+                drop(behavior);
+                self.context.sensors.release_views();
+                self.count_sensing();
+            }
+        }
+    }
+
+    /// Brings the count of what sensors hold up to date. It falls when batches are replaced.
+    pub(crate) fn count_sensing(&mut self) {
+        if self.context.memory.held().sensing > 0 {
+            let batches = self.behaviors.values().map(|it| it.batches().sensing_bytes());
+            let bytes = batches.sum::<usize>() + self.context.sensors.counted_bytes();
+            self.context.memory.set_sensing(bytes);
+        }
+    }
+
+    /// Frees what sensors hold, if something else has needed its room under the memory limit.
+    #[inline]
+    pub(crate) fn keep_to_memory_limit(&mut self) {
+        if self.context.memory.must_release_sensing() {
+            self.behaviors.values_mut().for_each(BehaviorState::release_sensing);
+            self.context.sensors.release_views();
+            self.count_sensing();
         }
     }
 
@@ -151,20 +179,24 @@ impl Core {
             stats.max_decisions_in_a_tick.max(stats.last_tick.decisions);
     }
 
-    /// The calling thread's time in all policies since this tick's Collect began.
-    pub(crate) fn policy_time(&self) -> Duration {
-        self.behaviors.values().map(BehaviorState::policy_time).sum()
+    /// The calling thread's time in all batches since this tick's Collect began.
+    pub(crate) fn batch_time(&self) -> BatchTime {
+        let mut time = BatchTime::default();
+        self.behaviors.values().for_each(|behavior| time += behavior.batch_time());
+        time
     }
 
-    /// Tells the cost estimates how long this tick has taken outside the policies.
+    /// Tells the cost estimates how long this tick has taken outside the batches.
     pub(crate) fn note_overhead(&mut self, overhead: Duration) {
+        let in_views = self.behaviors.values().map(BehaviorState::views_in_observe).sum();
+        let overhead = overhead.saturating_sub(in_views);
         let per_decision =
             overhead.as_nanos() as f64 / self.context.stats.last_tick.decisions as f64;
         self.behaviors.values_mut().for_each(|behavior| behavior.note_overhead(per_decision));
     }
 
     /// With no workers, does `fraction` of one tick's share of the work in flight. `overhead` is
-    /// the time that the tick has taken outside policies, which counts against every budget.
+    /// the time that the tick has taken outside batches, which counts against every budget.
     pub(crate) fn run_slices(&mut self, fraction: f64, overhead: Duration) {
         if self.context.pool().workers() > 0 {
             return;
@@ -177,17 +209,17 @@ impl Core {
             so_far.saturating_sub(overhead + spent)
         };
         let shared_budget = self.context.limits().time_budget;
-        let mut spent_by_all = self.policy_time();
+        let mut spent_by_all = self.batch_time().total();
         // Behaviours take turns at being the first to draw on a shared budget.
         for behavior in self.behaviors.values_in_turn(tick as usize) {
-            let spent = behavior.policy_time();
+            let spent = behavior.batch_time().total();
             let own_budget = behavior.timing().time_budget;
             let budget = smaller_limit(own_budget, shared_budget).unwrap_or(DEFAULT_SLICE_BUDGET);
             let own_left = own_budget.map(|budget| time_left(budget, spent));
             let shared_left = shared_budget.map(|budget| time_left(budget, spent_by_all));
             let allowed = smaller_limit(own_left, shared_left).unwrap_or(time_left(budget, spent));
             behavior.run_timed_slices(allowed, budget);
-            spent_by_all += behavior.policy_time() - spent;
+            spent_by_all += behavior.batch_time().total() - spent;
         }
     }
 }

@@ -4,9 +4,8 @@
 //! and the rest are *picked*. Wherever a method takes `now`, that is the tick of the next Select.
 
 use super::calendar::Calendar;
-use super::capacity::smaller_limit;
 use super::{Capacity, IdleReason, Record, Roster};
-use crate::schedule::{Backlog, CostEstimate, Latency, PhaseClock, Timing, Turn, usable};
+use crate::schedule::{Backlog, CostEstimate, Pacer, PhaseClock, Sample, TickCost, Timing, Turn};
 use crate::stats::Digest;
 use crate::table::make_room;
 use std::time::Duration;
@@ -26,6 +25,8 @@ pub(crate) struct Scheduler {
     /// The most that may decide on this tick.
     allowance: usize,
     cost: CostEstimate,
+    /// For the behaviour's own budget.
+    pacer: Pacer,
 }
 
 /// How many agents may be due on one tick.
@@ -317,23 +318,20 @@ impl Scheduler {
         self.picked.len() + self.waiting
     }
 
-    /// What one decision is expected to take from `budget`, in nanoseconds, if the policy takes
+    /// What a tick with decisions is expected to take from `budget`, if the policy takes
     /// `rows_at_once` rows in a call.
-    pub(crate) fn decision_cost(&self, budget: Duration, rows_at_once: usize) -> f64 {
-        match self.timing.latency {
-            Latency::WhenReady => self.cost.per_deferred_decision(budget, rows_at_once),
-            Latency::Ticks(_) => self.cost.per_decision(budget),
-        }
+    pub(crate) fn tick_cost(&mut self, budget: Duration, rows_at_once: usize) -> TickCost {
+        self.cost.refit();
+        self.cost.tick_cost(budget, self.timing.latency, rows_at_once)
     }
 
-    /// How many of those due the behaviour's own cap and budget let decide.
-    pub(crate) fn wanted_rows(&self, rows_at_once: usize) -> usize {
-        let by_time = self.timing.time_budget.map(|budget| {
-            let decisions = usable(budget) / self.decision_cost(budget, rows_at_once);
-            (decisions.round() as usize).max(1)
-        });
-        let limit = smaller_limit(self.timing.max_decisions, by_time);
-        self.due_count().min(limit.unwrap_or(usize::MAX))
+    pub(crate) fn pacer(&mut self) -> &mut Pacer {
+        &mut self.pacer
+    }
+
+    /// How many of those due the behaviour's own cap lets decide.
+    pub(crate) fn wanted_rows(&self) -> usize {
+        self.due_count().min(self.timing.max_decisions.unwrap_or(usize::MAX))
     }
 
     pub(crate) fn set_allowance(&mut self, decisions: usize) {
@@ -405,14 +403,12 @@ impl Scheduler {
         }
     }
 
-    pub(crate) fn note_landed_batch(&mut self, policy_time: Duration, rows: usize) {
-        self.cost.batch_landed(policy_time, rows);
+    pub(crate) fn note_landed_batch(&mut self, sample: Sample) {
+        self.cost.batch_landed(sample);
     }
 
-    /// Notes the nanoseconds that each decision of this tick took outside the policies.
-    pub(crate) fn note_overhead(&mut self, per_decision: f64) {
-        if !self.picked.is_empty() {
-            self.cost.tick_ended(per_decision);
-        }
+    /// Notes what this tick's decisions took outside their batch.
+    pub(crate) fn note_overhead(&mut self, sample: Sample) {
+        self.cost.tick_ended(sample);
     }
 }

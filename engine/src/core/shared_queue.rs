@@ -2,10 +2,12 @@
 
 use super::{BehaviorState, Context};
 use crate::behavior_id::{BehaviorId, ByBehavior};
-use crate::schedule::{Turn, usable};
+use crate::fault::{Fault, FaultKind};
+use crate::schedule::{Pacer, TickCost, Turn};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::time::Duration;
 
 /// A behaviour's next turn, as one number in the order of the queue: its rank, its agent's id, and
 /// then the behaviour's place among those that are being served.
@@ -32,15 +34,19 @@ struct Contender {
     cost: f64,
 }
 
-/// It holds nothing between ticks but room.
 #[derive(Default)]
 pub(super) struct SharedQueue {
+    pacer: Pacer,
+    // These hold nothing between ticks but room.
+    /// The nanoseconds that a decision takes from the budget, for each behaviour in turn.
+    costs: Vec<f64>,
     contenders: Vec<Contender>,
     heads: BinaryHeap<Reverse<Head>>,
 }
 
 impl SharedQueue {
     pub(super) fn make_room(&mut self, behaviors: usize) {
+        self.costs.reserve(behaviors);
         self.contenders.reserve(behaviors);
         self.heads.reserve(behaviors);
     }
@@ -49,32 +55,30 @@ impl SharedQueue {
     pub(super) fn apply_limits(
         &mut self,
         behaviors: &mut ByBehavior<BehaviorState>,
-        context: &Context,
+        context: &mut Context,
     ) {
         let limits = context.limits();
         let max_decisions = limits.max_decisions.unwrap_or(usize::MAX);
-        let max_nanos = limits.time_budget.map_or(f64::INFINITY, usable);
-        let cost_of = |behavior: &BehaviorState| match limits.time_budget {
-            Some(budget) => behavior.decision_cost(budget, context.pool()),
-            None => 0.0,
+        self.costs.clear();
+        let max_nanos = match limits.time_budget {
+            Some(budget) => self.plan(budget, behaviors, context),
+            None => f64::INFINITY,
         };
-        let decisions: usize = behaviors.values().map(BehaviorState::allowance).sum();
-        let nanos: f64 = behaviors
-            .values()
-            .map(|behavior| behavior.allowance() as f64 * cost_of(behavior))
-            .sum();
+        let allowances = || behaviors.values().map(BehaviorState::allowance);
+        let decisions: usize = allowances().sum();
+        let nanos: f64 = allowances().zip(&self.costs).map(|(rows, cost)| rows as f64 * cost).sum();
         if decisions <= max_decisions && nanos <= max_nanos {
             behaviors.values_mut().for_each(BehaviorState::apply_allowance);
             return;
         }
 
-        for behavior in behaviors.values_mut() {
+        for (position, behavior) in behaviors.values_mut().enumerate() {
             if let Some(first_turn) = behavior.queue_due() {
                 self.contenders.push(Contender {
                     name_hash: behavior.identity().digest().finish(),
                     behavior: behavior.id(),
                     first_turn,
-                    cost: cost_of(behavior),
+                    cost: self.costs.get(position).copied().unwrap_or(0.0),
                 });
             }
         }
@@ -82,6 +86,31 @@ impl SharedQueue {
         self.serve(behaviors, max_decisions, max_nanos);
         self.contenders.clear();
         self.heads.clear();
+    }
+
+    /// Notes each behaviour's cost, and returns the nanoseconds that this tick has for decisions.
+    fn plan(
+        &mut self,
+        budget: Duration,
+        behaviors: &mut ByBehavior<BehaviorState>,
+        context: &mut Context,
+    ) -> f64 {
+        let mut together = None;
+        for behavior in behaviors.values_mut() {
+            if behavior.allowance() == 0 {
+                self.costs.push(0.0);
+                continue;
+            }
+            let cost = behavior.tick_cost(budget, context.pool());
+            self.costs.push(cost.per_decision);
+            together = Some(together.map_or(cost, |others: TickCost| others.beside(cost)));
+        }
+        let Some(cost) = together else { return 0.0 };
+        let nanos = self.pacer.plan(context.clock.tick(), budget, cost);
+        if let Some(cause) = self.pacer.take_report(budget) {
+            context.faults.report(Fault::new(FaultKind::OverBudget).with_detail(cause));
+        }
+        nanos.unwrap_or(0.0)
     }
 
     fn serve(
@@ -93,7 +122,7 @@ impl SharedQueue {
         let contenders = self.contenders.iter().zip(0..);
         let heads = contenders.map(|(contender, index)| Head::new(contender.first_turn, index));
         self.heads.extend(heads.map(Reverse));
-        // The last decision may run over by its own cost, so at least one is always made.
+        // The last decision may run over by its own cost, so a tick that does not rest makes one.
         while decisions_left > 0 && nanos_left > 0.0 {
             let Some(mut head) = self.heads.peek_mut() else { return };
             let index = head.0.contender;

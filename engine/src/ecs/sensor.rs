@@ -6,13 +6,15 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::{
     BoxedSystem, RunSystemError, StaticSystemParam, SystemParam, SystemParamItem,
 };
+use bevy_platform::time::Instant;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use throng_policies::Shape;
 
 /// Something that knows the shape of a field and how to write it.
 ///
 /// [`Behavior::sensor`](crate::Behavior::sensor) declares the field and runs the sensor, after the
-/// [`Observe`](crate::Observe) schedule, on the ticks on which that behaviour has rows.
+/// [`Observe`](crate::Observe) schedule, on the ticks on which that behaviour has rows. A costly sensor
+/// should only copy what it needs, and leave the rest to the batch with [`FieldRows::defer`].
 ///
 /// ```
 /// # use {bevy_ecs::{prelude::*, system::SystemParamItem}, throng::{prelude::*, FieldRows, Shape}};
@@ -49,6 +51,14 @@ pub trait Sensor: Send + Sync + 'static {
 
     /// Writes the field for each deciding agent.
     fn sense(&mut self, param: SystemParamItem<Self::Param>, rows: FieldRows);
+
+    /// What the engine calls on each tick. By default it is [`Self::sense`].
+    ///
+    /// A sensor that leaves its work to the batch, through [`FieldRows::defer`], can do so here and
+    /// keep a `sense` that writes at once, for those who call it directly.
+    fn capture(&mut self, param: SystemParamItem<Self::Param>, rows: FieldRows) {
+        self.sense(param, rows);
+    }
 }
 
 /// Makes a sensor's system, once its behaviour has an id.
@@ -60,8 +70,10 @@ pub(super) fn installer<S: Sensor>(field: String, mut sensor: S) -> SensorInstal
         sensor.install(world);
         let sense = move |mut engine: ResMut<Engine>, param: StaticSystemParam<S::Param>| {
             span!("throng::sensor", field);
+            let start = Instant::now();
             if let Some(rows) = engine.field_rows(behavior, &field) {
-                sensor.sense(param.into_inner(), rows);
+                sensor.capture(param.into_inner(), rows);
+                engine.add_sensor_time(behavior, &field, start.elapsed());
             }
         };
         let mut system = IntoSystem::into_system(sense);
@@ -78,6 +90,7 @@ pub(super) fn run_sensors(world: &mut World) {
     if world.resource::<Sensors>().0.is_empty() {
         return;
     }
+    world.resource_mut::<Engine>().begin_sensors();
     let mut sensors = std::mem::take(&mut world.resource_mut::<Sensors>().0);
     let outcome = catch_unwind(AssertUnwindSafe(|| run_each(&mut sensors, world)));
     // A game that catches the panic still has its sensors.

@@ -58,7 +58,8 @@ pub trait ThrongWorldExt: sealed::Sealed {
     ) -> Result<Vec<Entity>, Error>;
 
     /// A hash of the decision state, which peers can compare to detect a desync. It neither
-    /// allocates nor waits; a result in flight counts once it has landed.
+    /// allocates nor waits for a policy; a result in flight counts once it has landed. In a
+    /// behaviour with stacked fields, it first computes what sensors have left to the batches.
     ///
     /// # Errors
     /// Only if there is no engine.

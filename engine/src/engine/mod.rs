@@ -11,6 +11,7 @@ pub use settings::Settings;
 
 #[cfg(feature = "asset")]
 use crate::asset::{AssetLinks, ModelAsset, Swapper};
+use crate::batch::BatchTime;
 use crate::behavior_id::BehaviorId;
 use crate::core::{AgentMut, BehaviorState, Capacity, Context, Core, NewAgent, NewBehavior};
 use crate::error::{Error, Result, require};
@@ -18,7 +19,7 @@ use crate::held::HeldActions;
 use crate::inspect::Inspector;
 use crate::snapshot::{self, ChangedPolicy, Restoration, Snapshot};
 use crate::training::Session;
-use crate::{Episode, EpisodeStart, Fault, MemoryUse, Pool, Stats, Timing};
+use crate::{Episode, EpisodeStart, Fault, FaultKind, MemoryUse, Pool, Stats, TimeSpent, Timing};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use std::any::TypeId;
@@ -38,8 +39,10 @@ pub struct Engine {
     /// How often the world has been observed. Unlike the tick, a restore does not turn it back.
     observe_passes: u64,
     slices_between_ticks: bool,
-    /// The time in slices that were run since the last tick.
-    sliced_between_ticks: Duration,
+    /// The time in the last tick's slices that were left to this tick's Collect.
+    slice_left_over: BatchTime,
+    /// The last tick's time outside batches.
+    overhead: Duration,
 }
 
 impl Engine {
@@ -53,7 +56,8 @@ impl Engine {
             assets: AssetLinks::default(),
             markers: HashMap::default(),
             observe_passes: 0,
-            sliced_between_ticks: Duration::ZERO,
+            slice_left_over: BatchTime::default(),
+            overhead: Duration::ZERO,
         }
     }
 
@@ -71,6 +75,17 @@ impl Engine {
     pub fn stats(&self) -> Stats {
         let context = &self.core.context;
         Stats { faults: context.faults.total(), ..context.stats }
+    }
+
+    /// The time that each of a behaviour's sensors has taken so far, by the name of its field.
+    ///
+    /// It leaves out the index that they share, which is in [`Stats::index_time`]. The part that a
+    /// batch computes is added when the batch lands.
+    pub fn sensor_times(&self, behavior: BehaviorId) -> impl Iterator<Item = (&str, TimeSpent)> {
+        self.state(behavior).into_iter().flat_map(|state| {
+            let fields = state.layout().field_names().zip(state.sensor_times().by_field());
+            fields.filter_map(|(name, time)| Some((name, (*time)?)))
+        })
     }
 
     /// The background threads, which a game's own systems can borrow.
@@ -130,7 +145,9 @@ impl Engine {
     /// If the timing is invalid, or needs more memory than the limit allows.
     pub fn set_timing(&mut self, behavior: BehaviorId, timing: Timing) -> Result<(), Error> {
         let (state, context) = self.core.behavior_mut(behavior)?;
-        state.set_timing(timing, context)
+        state.set_timing(timing, context)?;
+        self.core.keep_to_memory_limit();
+        Ok(())
     }
 
     /// Turns a behaviour's sampling noise off or on.
@@ -155,7 +172,9 @@ impl Engine {
     ) -> Result<(), Error> {
         let (state, context) = self.core.behavior_mut(behavior)?;
         require!(state.policies().find(name).is_none(), "there is already a policy named `{name}`");
-        state.set_policy(name, Arc::new(policy), context)
+        state.set_policy(name, Arc::new(policy), context)?;
+        self.core.keep_to_memory_limit();
+        Ok(())
     }
 
     /// Swaps the policy of this name. [`Behavior::policy`](crate::Behavior::policy) sets `"default"`.
@@ -177,6 +196,7 @@ impl Engine {
         state.set_policy(name, Arc::new(policy), context)?;
         #[cfg(feature = "asset")]
         self.assets.unlink(behavior, name);
+        self.core.keep_to_memory_limit();
         Ok(())
     }
 
@@ -203,6 +223,14 @@ impl Engine {
         state.policies().index_of(name)?;
         self.assets.link(behavior, name, model);
         Ok(())
+    }
+
+    /// Reports a [`FaultKind::Refused`] about an entity, for a sensor that has had to leave it out.
+    pub fn report_refusal(&mut self, entity: Entity, cause: impl std::fmt::Display) {
+        self.report(Fault {
+            entity: Some(entity),
+            ..Fault::new(FaultKind::Refused).with_detail(cause)
+        });
     }
 
     /// A behaviour's episodes that finished on this tick. Read it from Reset on.
@@ -252,6 +280,7 @@ impl Engine {
         if let Some(marker) = marker {
             self.markers.insert(marker, id);
         }
+        self.core.keep_to_memory_limit();
         Ok(id)
     }
 
@@ -281,6 +310,7 @@ impl Engine {
         state.reserve(Capacity { slots, ..state.capacity() }, context)?;
         self.session.behavior_grew(state);
         held.of_mut(id).grow(slots);
+        self.core.keep_to_memory_limit();
         Ok(())
     }
 
@@ -297,6 +327,7 @@ impl Engine {
         let (state, context) = self.core.behavior_mut(behavior)?;
         let slot = AgentMut::join(state, context, agent)?.slot();
         self.session.agent_joined(state, slot);
+        self.core.keep_to_memory_limit();
         Ok(slot)
     }
 

@@ -1,6 +1,7 @@
 //! The phases of a tick. Each runs the core's step, and lets the layers above it look on.
 
 use super::Engine;
+use crate::batch::BatchTime;
 use crate::behavior_id::BehaviorId;
 use crate::core::{BehaviorState, Core, Identity, Layout};
 use crate::fault::FaultKind;
@@ -8,7 +9,7 @@ use crate::held::HeldActions;
 use crate::inspect::LastDecisions;
 use crate::observe::{FieldRows, Row, RowsMut};
 use crate::pool::Pool;
-use crate::stats::TickStats;
+use crate::stats::{TickStats, TimeSpent};
 use crate::training::{ExtraPass, Session};
 use bevy_platform::time::Instant;
 use std::time::Duration;
@@ -17,10 +18,7 @@ use std::time::Duration;
 impl Engine {
     pub(crate) fn collect(&mut self, held: &mut HeldActions) {
         let start = Instant::now();
-        let already_sliced = self.sliced_between_ticks;
-        self.run_slices(1.0);
-        let slice_left_over = self.sliced_between_ticks - already_sliced;
-        self.sliced_between_ticks = Duration::ZERO;
+        self.slice_left_over = self.slice_between_ticks(1.0);
 
         // Only a panic in the game's own systems leaves a pass or a batch open.
         self.close_extra_pass(held);
@@ -41,13 +39,16 @@ impl Engine {
                 state.land(batch, context, held.of_mut(state.id()));
             }
         }
-        context.stats.last_tick =
-            TickStats { collect: start.elapsed(), policy: slice_left_over, ..TickStats::default() };
+        self.core.count_sensing();
+        self.core.keep_to_memory_limit();
+        self.core.context.stats.last_tick =
+            TickStats { collect: start.elapsed(), ..TickStats::default() };
     }
 
     pub(crate) fn select(&mut self) {
         let start = Instant::now();
         self.core.select();
+        self.core.keep_to_memory_limit();
         self.inspector.ask_for_explanations(&mut self.core.behaviors);
         self.core.context.stats.last_tick.select = start.elapsed();
     }
@@ -57,6 +58,38 @@ impl Engine {
 impl Engine {
     pub(crate) fn begin_observing(&mut self) {
         self.observe_passes += 1;
+        self.core.context.faults.begin_observing();
+    }
+
+    /// Takes the time in views since the last call, for the statistics.
+    fn take_view_time(&mut self) -> Duration {
+        let context = &mut self.core.context;
+        let in_views = context.sensors.take_view_time();
+        context.stats.index_time = context.stats.index_time.plus(in_views);
+        in_views.on_caller
+    }
+
+    /// Keeps what the game's own systems have done from being put down to the first sensor.
+    pub(crate) fn begin_sensors(&mut self) {
+        self.take_view_time();
+        self.core.context.sensors.take_worker_time();
+    }
+
+    /// Notes that a sensor has just taken this long, its views included.
+    pub(crate) fn add_sensor_time(&mut self, behavior: BehaviorId, field: &str, time: Duration) {
+        let in_views = self.take_view_time();
+        let Ok((state, context)) = self.core.behavior_mut(behavior) else { return };
+        let Some(field) = state.layout().field_names().position(|name| name == field) else {
+            return;
+        };
+        let on_workers = context.sensors.take_worker_time().on_workers;
+        let own = TimeSpent { on_caller: time.saturating_sub(in_views), on_workers };
+        if self.session.has_extra_pass() {
+            state.sensor_times_mut().add_observing(field, own, Duration::ZERO);
+        } else {
+            state.sensor_times_mut().add_observing(field, own, in_views);
+            context.stats.last_tick.sensing += time;
+        }
     }
 
     pub(crate) fn set_observe_time(&mut self, time: Duration) {
@@ -80,11 +113,16 @@ impl Engine {
     /// One field of those rows. An unknown name is reported.
     pub(crate) fn field_rows(&mut self, behavior: BehaviorId, name: &str) -> Option<FieldRows<'_>> {
         let state = self.core.behaviors.get_mut(behavior)?;
-        let (rows, layout, identity) = rows_to_write(state, &mut self.session)?;
+        let batches = state.capacity().batches;
+        let is_needed_at_once = self.session.follows(behavior);
+        let (mut rows, layout, identity) = rows_to_write(state, &mut self.session)?;
+        if is_needed_at_once {
+            rows.deferred = None;
+        }
         match layout.target(name) {
-            Ok(field) => {
-                Some(rows.into_field(field, self.observe_passes, self.core.context.pool()))
-            }
+            Ok(field) => Some(
+                rows.into_field(field, self.core.context.for_field(self.observe_passes, batches)),
+            ),
             Err(unknown) => {
                 let fault = identity.fault(FaultKind::UnknownField).with_detail(unknown);
                 self.core.context.faults.report(fault);
@@ -127,14 +165,19 @@ impl Engine {
         let start = Instant::now();
         self.start_batches(held);
         let so_far = self.core.context.stats.last_tick;
-        let in_policies = so_far.policy + self.core.policy_time();
-        let overhead = (so_far.engine() + start.elapsed()).saturating_sub(in_policies);
+        let in_batches = self.slice_left_over.total() + self.core.batch_time().total();
+        self.overhead = (so_far.engine() + start.elapsed()).saturating_sub(in_batches);
         if !self.slices_between_ticks {
-            self.core.run_slices(1.0, overhead);
+            self.core.run_slices(1.0, self.overhead);
         }
-        self.core.note_overhead(overhead);
-        self.core.context.stats.last_tick.policy += self.core.policy_time();
-        self.core.context.stats.last_tick.dispatch = start.elapsed();
+        self.core.note_overhead(self.overhead);
+
+        let mut in_batches = self.core.batch_time();
+        in_batches += self.slice_left_over;
+        let last_tick = &mut self.core.context.stats.last_tick;
+        last_tick.policy = in_batches.policy;
+        last_tick.sensing += in_batches.views + in_batches.fields;
+        last_tick.dispatch = start.elapsed();
         self.core.context.clock.end_dispatch();
         self.inspector.publish(marked);
     }
@@ -160,15 +203,18 @@ impl Engine {
     /// It does nothing unless [`Settings::slices_between_ticks`](crate::Settings::slices_between_ticks)
     /// is on and there are no workers. `ThrongPlugin::slice_in` calls it on every frame.
     pub fn run_slices(&mut self, fraction: f32) {
+        self.slice_between_ticks(fraction);
+    }
+
+    /// Returns the time that it took.
+    fn slice_between_ticks(&mut self, fraction: f32) -> BatchTime {
         if !self.slices_between_ticks || !self.core.context.clock.is_between_ticks() {
-            return;
+            return BatchTime::default();
         }
         let fraction = if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) };
-        let last_tick = self.core.context.stats.last_tick;
-        let overhead = last_tick.engine().saturating_sub(last_tick.policy);
-        let before = self.core.policy_time();
-        self.core.run_slices(fraction.into(), overhead);
-        self.sliced_between_ticks += self.core.policy_time() - before;
+        let before = self.core.batch_time();
+        self.core.run_slices(fraction.into(), self.overhead);
+        self.core.batch_time().since(before)
     }
 
     pub(crate) fn reset(&mut self, held: &mut HeldActions) {
@@ -179,5 +225,6 @@ impl Engine {
             state.reset(context, held.of_mut(state.id()));
         }
         context.clock.end_tick();
+        self.core.keep_to_memory_limit();
     }
 }

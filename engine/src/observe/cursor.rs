@@ -16,7 +16,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     #[inline]
-    pub(super) fn new(values: &'a mut [f32]) -> Self {
+    pub(crate) fn new(values: &'a mut [f32]) -> Self {
         Self { values, position: 0, bad_index: None }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Cursor<'a> {
 
     /// Records the outcome. A cursor that was not used leaves the field to another system.
     #[inline]
-    pub(super) fn finish(self, field: u8, state: &mut RowState) {
+    pub(crate) fn finish(self, field: u8, state: &mut RowState) {
         if self.position == self.values.len() && self.bad_index.is_none() && all_finite(self.values)
         {
             state.written |= 1 << field;

@@ -1,12 +1,33 @@
 //! One field of every deciding agent's row.
 
 use super::{Cursor, Row, RowState};
+use crate::fault::Faults;
+use crate::memory::MemoryAccount;
 use crate::pool::Pool;
+use crate::sensing::{DeferredFields, SensorContext, View};
 use bevy_ecs::entity::Entity;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The fewest rows in a parallel chunk: even a plain copy then takes about as long as a wake-up.
 const MIN_CHUNK_ROWS: usize = 256;
+/// The same for work that is worth deferring, which takes about a microsecond a row.
+const MIN_SENSED_CHUNK_ROWS: usize = 32;
+/// The same for capturing, which is a look-up or two for each row.
+const MIN_CAPTURED_CHUNK_ROWS: usize = 2048;
+/// Beyond this many views of one type, more are made only when they are needed.
+const MAX_VIEWS_MADE_AHEAD: usize = 8;
+
+/// The parts of the engine that writing a field may need.
+pub(crate) struct FieldContext<'a> {
+    pub(crate) pass: u64,
+    pub(crate) pool: &'a Pool,
+    pub(crate) sensors: &'a mut SensorContext,
+    pub(crate) memory: &'a mut MemoryAccount,
+    pub(crate) faults: &'a mut Faults,
+    /// How many batches the behaviour can have in flight.
+    pub(crate) batches: usize,
+}
 
 /// One field of the rows of the agents that decide on this tick.
 pub struct FieldRows<'a> {
@@ -16,12 +37,14 @@ pub struct FieldRows<'a> {
     pub(super) columns: Range<usize>,
     pub(super) field: u8,
     pub(super) name: &'a str,
-    pub(super) pass: u64,
     pub(super) rows: &'a [Row],
     pub(super) states: &'a mut [RowState],
-    pub(super) pool: &'a Pool,
+    /// `None` if the rows are needed at once.
+    pub(super) deferred: Option<&'a mut DeferredFields>,
+    pub(super) context: FieldContext<'a>,
 }
 
+/// Writing at once.
 impl<'a> FieldRows<'a> {
     /// The field's name.
     pub fn name(&self) -> &'a str {
@@ -31,7 +54,7 @@ impl<'a> FieldRows<'a> {
     /// A number that all fields share until the world is observed again. Sensors can compare it to
     /// do common work, such as updating a spatial index, once and only when one of them runs.
     pub fn pass(&self) -> u64 {
-        self.pass
+        self.context.pass
     }
 
     /// The deciding agents, in row order.
@@ -41,14 +64,9 @@ impl<'a> FieldRows<'a> {
 
     /// Calls `write` for each deciding agent. Leave the cursor unused to skip one.
     #[inline]
-    pub fn for_each(&mut self, mut write: impl FnMut(Entity, &mut Cursor)) {
-        let rows =
-            self.tensor.chunks_exact_mut(self.row_width).zip(self.rows).zip(&mut *self.states);
-        for ((values, row), state) in rows {
-            let mut cursor = Cursor::new(&mut values[self.columns.clone()]);
-            write(row.entity, &mut cursor);
-            cursor.finish(self.field, state);
-        }
+    pub fn for_each(&mut self, write: impl FnMut(Entity, &mut Cursor)) {
+        let values = self.tensor.chunks_exact_mut(self.row_width);
+        write_rows(values, self.rows, self.states, (self.field, &self.columns), write);
     }
 
     /// Like [`Self::for_each`], but shared with idle workers when there are many rows.
@@ -62,17 +80,130 @@ impl<'a> FieldRows<'a> {
         fewest_rows: usize,
         write: impl Fn(Entity, &mut Cursor) + Sync,
     ) {
-        let Self { row_width, pool, ref columns, field, name, pass, .. } = *self;
-        let chunk = (self.rows.len() / (8 * (pool.workers() + 1))).max(fewest_rows).max(1);
+        let chunk = self.chunk_rows(fewest_rows);
+        let row_width = self.row_width;
+        let field = (self.field, &self.columns);
+        let timer = self.context.sensors.worker_timer();
         let chunks = self
             .tensor
             .chunks_mut(chunk.saturating_mul(row_width))
             .zip(self.rows.chunks(chunk))
             .zip(self.states.chunks_mut(chunk));
-        pool.for_each(chunks, |((tensor, rows), states)| {
-            let columns = columns.clone();
-            FieldRows { tensor, row_width, columns, field, name, pass, rows, states, pool }
-                .for_each(&write);
+        self.context.pool.for_each(chunks, |((tensor, rows), states)| {
+            let values = tensor.chunks_exact_mut(row_width);
+            timer.time_on_workers(|| write_rows(values, rows, states, field, &write));
+        });
+    }
+
+    fn chunk_rows(&self, fewest_rows: usize) -> usize {
+        (self.rows.len() / (8 * (self.context.pool.workers() + 1))).max(fewest_rows).max(1)
+    }
+
+    /// Says why agents were skipped, such as "it has no `Velocity`". If nothing else writes the
+    /// field, that is the message of their [`Fault`](crate::Fault).
+    ///
+    /// `cause` is called for the agents whose field is still unwritten, so call this last.
+    pub fn explain_unwritten(&mut self, mut cause: impl FnMut(Entity) -> Option<String>) {
+        let bit = 1 << self.field;
+        for (index, (row, state)) in self.rows.iter().zip(&*self.states).enumerate() {
+            let deferred = self.deferred.as_ref().map_or(0, |deferred| deferred.pending(index));
+            if (state.written | deferred) & bit == 0 && state.error.is_none() {
+                self.context.faults.explain_unwritten(row.entity, self.name, || cause(row.entity));
+            }
+        }
+    }
+}
+
+#[inline]
+fn write_rows<'a>(
+    values: impl Iterator<Item = &'a mut [f32]>,
+    rows: &[Row],
+    states: &mut [RowState],
+    (field, columns): (u8, &Range<usize>),
+    mut write: impl FnMut(Entity, &mut Cursor),
+) {
+    for ((values, row), state) in values.zip(rows).zip(states) {
+        let mut cursor = Cursor::new(&mut values[columns.clone()]);
+        write(row.entity, &mut cursor);
+        cursor.finish(field, state);
+    }
+}
+
+/// Writing later, off the frame.
+impl FieldRows<'_> {
+    /// Copies part of the world into a view that no batch is using, for [`Self::defer`].
+    ///
+    /// The engine keeps its views and reuses them, so `capture` must clear what is there. The view
+    /// stays as it is for as long as anybody holds it.
+    pub fn capture_view<V: View + Default>(&self, capture: impl FnOnce(&mut V)) -> Arc<V> {
+        let in_flight = if self.deferred.is_some() { self.context.batches } else { 1 };
+        self.context.sensors.capture_view(in_flight.min(MAX_VIEWS_MADE_AHEAD), capture)
+    }
+
+    /// Runs the steps that a view has left, for a sensor that reads it at once.
+    pub fn prepare_view(&self, view: &impl View) {
+        self.context.sensors.prepare_view(view, self.context.pool);
+    }
+
+    /// Leaves the field to the batch, which computes it in the background or in slices.
+    ///
+    /// `capture` is called now, and copies what is needed of each agent. With `None` it skips one.
+    /// `write` is called before the agent's policy, on any thread, once the view is ready. What is
+    /// written to an agent's field after this call takes its place.
+    ///
+    /// If a trainer or a recorder needs the rows, or if the views do not fit under the memory
+    /// limit, `write` too is called now.
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, std::sync::Arc, throng::prelude::*};
+    /// # fn shortest_way_home(from: u32) -> f32 { 0.0 }
+    /// #[derive(Component)]
+    /// struct Square(u32);
+    ///
+    /// #[derive(Resource)]
+    /// struct NoView(Arc<()>);
+    ///
+    /// fn observe(mut rows: Observations<Square>, squares: Query<&Square>, no_view: Res<NoView>) {
+    ///     let Some(mut rows) = rows.field("way home") else { return };
+    ///     rows.defer(
+    ///         &no_view.0,
+    ///         |agent| Some(squares.get(agent).ok()?.0),
+    ///         |_, &square, cursor| {
+    ///             cursor.push(shortest_way_home(square));
+    ///         },
+    ///     );
+    /// }
+    /// ```
+    pub fn defer<V: View, T: Copy + Send + Sync + 'static>(
+        &mut self,
+        view: &Arc<V>,
+        capture: impl Fn(Entity) -> Option<T> + Sync,
+        write: impl Fn(&V, &T, &mut Cursor) + Send + Sync + 'static,
+    ) {
+        let chunk = self.chunk_rows(MIN_CAPTURED_CHUNK_ROWS);
+        let FieldContext { pool, sensors, memory, .. } = &mut self.context;
+        if let Some(deferred) = &mut self.deferred
+            && sensors.count_views(memory)
+            && deferred.admit::<T>(self.field, memory)
+        {
+            let capture_all = |inputs: &mut [Option<T>]| {
+                let chunks = inputs.chunks_mut(chunk).zip(self.rows.chunks(chunk));
+                pool.for_each(chunks, |(inputs, rows)| {
+                    sensors.worker_timer().time_on_workers(|| {
+                        for (input, row) in inputs.iter_mut().zip(rows) {
+                            *input = capture(row.entity);
+                        }
+                    });
+                });
+            };
+            let field = (self.field, self.columns.clone());
+            return deferred.defer(field, self.states, capture_all, (view.clone(), write));
+        }
+        self.prepare_view(&**view);
+        self.par_for_each_by(MIN_SENSED_CHUNK_ROWS, |entity, cursor| {
+            if let Some(input) = capture(entity) {
+                write(view, &input, cursor);
+            }
         });
     }
 }

@@ -7,6 +7,7 @@ mod mask;
 mod rows;
 
 pub use cursor::Cursor;
+pub(crate) use field::FieldContext;
 pub use field::FieldRows;
 pub use floats::Floats;
 pub use mask::Mask;
@@ -43,6 +44,14 @@ pub(crate) enum RowError {
         index: u32,
         count: u32,
     },
+    /// A deferred field's cursor was not used.
+    Unwritten {
+        field: u8,
+    },
+    /// A deferred field's sensor panicked, or with no field, its view.
+    Panicked {
+        field: Option<u8>,
+    },
     /// It has been reported, and the row's result is to be ignored.
     Reported,
 }
@@ -77,6 +86,8 @@ impl RowError {
                 (out_of_range(index, count), Some(field.into()))
             }
             Self::MaskIndex { index, count } => (out_of_range(index, count), None),
+            Self::Unwritten { field } => (FaultKind::Unwritten, Some(field.into())),
+            Self::Panicked { field } => (FaultKind::SensorPanicked, field.map(usize::from)),
             Self::Reported => return None,
         })
     }

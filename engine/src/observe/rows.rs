@@ -1,7 +1,8 @@
 //! The rows that a game's systems are writing, wherever they are kept.
 
-use super::{FieldRows, Mask, RowState};
+use super::{FieldContext, FieldRows, Mask, RowState};
 use crate::pool::Pool;
+use crate::sensing::DeferredFields;
 use bevy_ecs::entity::Entity;
 use std::ops::Range;
 use throng_policies::{ActionSpec, Spec};
@@ -29,14 +30,15 @@ pub(crate) struct RowsMut<'a> {
     pub(crate) masks: &'a mut [bool],
     pub(crate) rows: &'a [Row],
     pub(crate) states: &'a mut [RowState],
+    /// `None` if the rows are needed at once.
+    pub(crate) deferred: Option<&'a mut DeferredFields>,
 }
 
 impl<'a> RowsMut<'a> {
     pub(crate) fn into_field(
         self,
         field: FieldTarget<'a>,
-        pass: u64,
-        pool: &'a Pool,
+        context: FieldContext<'a>,
     ) -> FieldRows<'a> {
         FieldRows {
             tensor: self.observations,
@@ -44,10 +46,10 @@ impl<'a> RowsMut<'a> {
             columns: field.columns,
             field: field.index as u8,
             name: field.name,
-            pass,
             rows: self.rows,
             states: self.states,
-            pool,
+            deferred: self.deferred,
+            context,
         }
     }
 

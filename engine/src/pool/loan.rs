@@ -1,7 +1,7 @@
 //! Lends a borrowed closure to the workers for the length of one call.
 #![expect(unsafe_code, reason = "erases the lifetime of a borrow that outlives every use of it")]
 
-use super::queue::JobQueue;
+use super::queue::{JobQueue, Order};
 use super::{Work, lock};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
@@ -48,7 +48,7 @@ pub(super) fn lend(queue: &JobQueue<Work>, units: usize, task: Task) {
     // returns only when the job is removed and no unit is running. Until then, `guard` keeps this
     // frame from being left by unwinding. So no use of the loan outlives `guarded`.
     let loan = Loan(unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(&guarded) });
-    let job = queue.post(Work::Lent(loan), units, None);
+    let job = queue.post(Work::Lent(loan), units, Order::Any, None);
     queue.finish(job);
     guard.disarm();
     if let Some(payload) = lock(&first_panic).take() {

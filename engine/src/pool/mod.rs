@@ -6,7 +6,9 @@ mod model_check;
 mod queue;
 
 use crate::error::{Error, check_range};
+pub(crate) use queue::Order;
 use queue::{JobQueue, Units};
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex, MutexGuard, PoisonError};
@@ -20,6 +22,16 @@ mod sync {
 /// Locks a mutex whose contents stay valid if a holder panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is some pool's worker.
+#[inline]
+pub(crate) fn is_worker() -> bool {
+    IS_WORKER.get()
 }
 
 /// Work that owns all that it touches, so that it can outlive a tick.
@@ -105,9 +117,15 @@ impl Pool {
     }
 
     /// Starts a job in the background. Workers take the earliest deadline first.
-    pub(crate) fn submit(&self, job: Arc<dyn Job>, units: usize, deadline: u64) -> JobHandle {
+    pub(crate) fn submit(
+        &self,
+        job: Arc<dyn Job>,
+        units: usize,
+        order: Order,
+        deadline: u64,
+    ) -> JobHandle {
         JobHandle {
-            id: self.0.queue.post(Work::Owned(job), units, Some(deadline)),
+            id: self.0.queue.post(Work::Owned(job), units, order, Some(deadline)),
             pool: self.clone(),
         }
     }
@@ -143,6 +161,7 @@ impl Threads {
         let worker_started = started.clone();
         let builder = std::thread::Builder::new().name(format!("throng-{}", self.handles.len()));
         let handle = builder.spawn(move || {
+            IS_WORKER.set(true);
             worker_started.wait();
             queue.serve();
         })?;

@@ -1,7 +1,7 @@
 //! Runs the real queue under loom, which tries the interleavings of its threads.
 
 use loom::thread;
-use queue::{JobQueue, Units};
+use queue::{JobQueue, Order, Units};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -38,13 +38,16 @@ impl Units for Counters {
     }
 }
 
-fn with_workers(workers: usize, owner: impl Fn(&Arc<JobQueue<Counters>>) + Send + Sync + 'static) {
+fn with_workers<W: Units + Send + 'static>(
+    workers: usize,
+    owner: impl Fn(&Arc<JobQueue<W>>) + Send + Sync + 'static,
+) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
         let queue = Arc::new(JobQueue::new());
         queue.reserve(2);
-        let serve = |queue: Arc<JobQueue<Counters>>| thread::spawn(move || queue.serve());
+        let serve = |queue: Arc<JobQueue<W>>| thread::spawn(move || queue.serve());
         let threads: Vec<_> = (0..workers).map(|_| serve(queue.clone())).collect();
         owner(&queue);
         queue.stop();
@@ -54,7 +57,7 @@ fn with_workers(workers: usize, owner: impl Fn(&Arc<JobQueue<Counters>>) + Send 
 
 fn post_and_finish(queue: &JobQueue<Counters>, awaited: bool) {
     let counters = Counters::new();
-    queue.finish(queue.post(counters.clone(), 2, (!awaited).then_some(0)));
+    queue.finish(queue.post(counters.clone(), 2, Order::Any, (!awaited).then_some(0)));
     assert_eq!(counters.settled(), [1, 1]);
 }
 
@@ -77,7 +80,7 @@ fn two_owners_can_share_a_worker() {
 fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
     with_workers(1, |queue| {
         let counters = Counters::new();
-        let id = queue.post(counters.clone(), 2, Some(0));
+        let id = queue.post(counters.clone(), 2, Order::Any, Some(0));
         while !queue.is_done(id) {
             thread::yield_now();
         }
@@ -86,12 +89,39 @@ fn a_sleeping_worker_is_woken_with_no_help_from_the_owner() {
     });
 }
 
+/// Its later units count only if the first has been counted.
+#[derive(Clone)]
+struct Dependent(Counters);
+
+impl Units for Dependent {
+    fn run(self, unit: usize) {
+        if unit == 0 || self.0.0[0].load(Ordering::Relaxed) == 1 {
+            self.0.run(unit);
+        }
+    }
+}
+
+#[test]
+fn the_other_units_wait_for_a_first_that_runs_alone() {
+    for owner_helps in [true, false] {
+        with_workers(1 + usize::from(owner_helps), move |queue| {
+            let counters = Counters::new();
+            let id = queue.post(Dependent(counters.clone()), 2, Order::FirstAlone, Some(0));
+            while !owner_helps && !queue.is_done(id) {
+                thread::yield_now();
+            }
+            queue.finish(id);
+            assert_eq!(counters.settled(), [1, 1]);
+        });
+    }
+}
+
 #[test]
 fn abandoned_and_cancelled_jobs_block_nobody() {
     with_workers(1, |queue| {
-        queue.abandon(queue.post(Counters::new(), 2, Some(0)));
+        queue.abandon(queue.post(Counters::new(), 2, Order::Any, Some(0)));
         let counters = Counters::new();
-        let id = queue.post(counters.clone(), 2, Some(0));
+        let id = queue.post(counters.clone(), 2, Order::Any, Some(0));
         queue.cut_short(id);
         queue.finish(id);
         assert!(matches!(counters.settled(), [0, 0] | [1, 0] | [1, 1]));

@@ -9,14 +9,30 @@ pub(super) trait Units: Clone {
     fn run(self, unit: usize);
 }
 
+/// The order in which a job's units may run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    Any,
+    /// The others need the first, and start only when it has ended.
+    FirstAlone,
+}
+
 struct Job<W> {
     id: u64,
     work: W,
     units: usize,
     next: usize,
     running: usize,
+    /// It becomes `Any` when the first unit ends.
+    order: Order,
     /// `None` once someone is waiting for it.
     deadline: Option<u64>,
+}
+
+impl<W> Job<W> {
+    fn is_open(&self) -> bool {
+        self.next < self.units && (self.order == Order::Any || self.next == 0)
+    }
 }
 
 struct State<W> {
@@ -55,14 +71,15 @@ impl<W: Units> JobQueue<W> {
         state.jobs.reserve(more);
     }
 
-    pub(super) fn post(&self, work: W, units: usize, deadline: Option<u64>) -> u64 {
+    pub(super) fn post(&self, work: W, units: usize, order: Order, deadline: Option<u64>) -> u64 {
         let mut state = self.lock();
         state.last_id += 1;
         let id = state.last_id;
         let sleepers = state.sleepers;
-        state.jobs.push(Job { id, work, units, next: 0, running: 0, deadline });
+        state.jobs.push(Job { id, work, units, next: 0, running: 0, order, deadline });
         drop(state);
-        match sleepers.min(units) {
+        let open_units = if order == Order::Any { units } else { 1 };
+        match sleepers.min(open_units) {
             0 => {}
             1 => self.posted.notify_one(),
             _ => self.posted.notify_all(),
@@ -87,7 +104,11 @@ impl<W: Units> JobQueue<W> {
         let mut state = self.lock();
         if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
             job.running -= 1;
-            if job.deadline.is_none() && job.running == 0 && job.next == job.units {
+            if job.order == Order::FirstAlone {
+                job.order = Order::Any;
+                self.posted.notify_all();
+                self.drained.notify_all();
+            } else if job.deadline.is_none() && job.running == 0 && job.next == job.units {
                 self.drained.notify_all();
             }
         }
@@ -98,7 +119,7 @@ impl<W: Units> JobQueue<W> {
     pub(super) fn serve(&self) {
         let mut state = self.lock();
         while !state.stopping {
-            let open = state.jobs.iter().enumerate().filter(|(_, job)| job.next < job.units);
+            let open = state.jobs.iter().enumerate().filter(|(_, job)| job.is_open());
             if let Some((position, _)) = open.min_by_key(|(_, job)| job.deadline) {
                 state = self.run_unit(state, position);
             } else {
@@ -122,7 +143,7 @@ impl<W: Units> JobQueue<W> {
         while let Some(position) = state.position(id) {
             let job = &mut state.jobs[position];
             job.deadline = None;
-            if job.next < job.units {
+            if job.is_open() {
                 state = self.run_unit(state, position);
             } else if job.running > 0 {
                 state = self.drained.wait(state).unwrap_or_else(PoisonError::into_inner);

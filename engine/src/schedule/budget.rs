@@ -1,5 +1,7 @@
-//! Turns a time budget into a number of decisions, from what decisions have cost lately.
+//! What a behaviour's ticks have cost lately: a fixed part, and a part for each decision.
 
+use super::fixed_cost::FixedCost;
+use super::{Latency, TickCost};
 use std::time::Duration;
 
 /// What "when ready" spends on a tick when there are no workers and no budget was given.
@@ -10,100 +12,100 @@ pub(crate) fn usable(budget: Duration) -> f64 {
     0.85 * budget.as_nanos() as f64
 }
 
-/// The calling thread's nanoseconds for one decision.
+/// The time that some decisions took from the calling thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub(crate) rows: usize,
+    /// In capturing or preparing views, which costs the same for any number of rows.
+    pub(crate) in_views: Duration,
+    pub(crate) other: Duration,
+}
+
+/// All its figures are nanoseconds of the calling thread.
 #[derive(Default)]
 pub(crate) struct CostEstimate {
-    /// Running or awaiting the policy, in the batch that landed last.
-    policy: Option<f64>,
-    /// Everything else, on the last tick that had decisions.
-    overhead: f64,
+    /// Running or awaiting one row, in the batch that landed last.
+    batch_row: Option<f64>,
+    /// Everything else for one row, on the last tick that had decisions.
+    overhead_row: f64,
+    /// The sum of those two.
     smoothed: Option<f64>,
+    batch_fixed: FixedCost,
+    overhead_fixed: FixedCost,
 }
 
 impl CostEstimate {
-    pub(crate) fn batch_landed(&mut self, policy_time: Duration, rows: usize) {
-        self.policy = Some(policy_time.as_nanos() as f64 / rows.max(1) as f64);
+    pub(crate) fn batch_landed(&mut self, sample: Sample) {
+        self.batch_row = Some(self.batch_fixed.add(sample));
     }
 
     /// It rises quickly and falls slowly, since an overrun is worse than a slightly longer wait.
     /// One descheduled tick can raise it by 15% at most.
-    pub(crate) fn tick_ended(&mut self, overhead_per_decision: f64) {
-        self.overhead = overhead_per_decision;
-        let Some(policy) = self.policy else { return };
+    pub(crate) fn tick_ended(&mut self, overhead: Sample) {
+        self.overhead_row = self.overhead_fixed.add(overhead);
+        let Some(batch_row) = self.batch_row else { return };
+        let sample = batch_row + self.overhead_row;
         // A browser's clock may not move during the first small batches, which are not free.
-        if self.smoothed.is_none() && policy + self.overhead == 0.0 {
+        if self.smoothed.is_none() && sample == 0.0 {
             return;
         }
-        let sample = (policy + self.overhead).max(1.0);
         self.smoothed = Some(match self.smoothed {
-            None => sample,
+            None => sample.max(1.0),
             Some(cost) if sample > cost => cost + 0.3 * (sample.min(1.5 * cost) - cost),
-            Some(cost) => cost + 0.1 * (sample - cost),
+            // The first ticks allocate, and can seem many times too costly.
+            Some(cost) if sample > 0.0 && 3.0 * sample < cost => (0.5 * cost).max(1.0),
+            Some(cost) => cost + 0.1 * (sample.max(1.0) - cost),
         });
     }
 
-    /// Until a first batch has landed, this lets only a handful of agents decide.
-    pub(crate) fn per_decision(&self, budget: Duration) -> f64 {
-        let cautious = usable(budget) / 16.0;
-        self.smoothed.unwrap_or(cautious)
+    /// Looks for a fixed part in the latest samples. Only a budget needs it.
+    pub(crate) fn refit(&mut self) {
+        self.batch_fixed.refit();
+        self.overhead_fixed.refit();
     }
 
-    /// The same, for work that may run over several ticks. The rows that the policy takes at once
-    /// are then allowed whatever it costs, because a smaller batch would cost nearly as much.
-    pub(crate) fn per_deferred_decision(&self, budget: Duration, rows_at_once: usize) -> f64 {
-        let share_of_budget = usable(budget) / rows_at_once as f64;
-        self.per_decision(budget).min(share_of_budget.max(self.overhead))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Runs the feedback loop against a model of the tick's cost, and returns each tick's time.
-    fn simulate(budget: Duration, policy_nanos: impl Fn(usize, f64) -> f64) -> Vec<f64> {
-        let mut estimate = CostEstimate::default();
-        let tick = |tick| {
-            let rows = (usable(budget) / estimate.per_decision(budget)).floor().max(1.0);
-            let (policy, overhead) = (policy_nanos(tick, rows), 5000.0 + 50.0 * rows);
-            estimate.batch_landed(Duration::from_nanos(policy as u64), rows as usize);
-            estimate.tick_ended(overhead / rows);
-            (policy + overhead) / budget.as_nanos() as f64
+    /// The cost of a tick under `budget`, if the policy takes `rows_at_once` rows in a call.
+    ///
+    /// Until a first batch has landed, it lets only a handful of agents decide.
+    pub(crate) fn tick_cost(
+        &self,
+        budget: Duration,
+        latency: Latency,
+        rows_at_once: usize,
+    ) -> TickCost {
+        let usable = usable(budget);
+        let Some(per_decision) = self.smoothed else {
+            return TickCost { per_decision: usable / 16.0, ..TickCost::default() };
         };
-        (0..400).map(tick).collect()
-    }
-
-    #[test]
-    fn it_settles_under_the_budget_and_follows_a_change_of_cost() {
-        let shares = simulate(Duration::from_millis(1), |tick, rows| {
-            rows * if tick < 200 { 500.0 } else { 1500.0 }
-        });
-        for share in shares[50..200].iter().chain(&shares[215..]) {
-            assert!((0.75..=1.0).contains(share), "{share}");
+        let in_tick = self.overhead_fixed.nanos();
+        let in_batch = self.batch_fixed.nanos();
+        let is_fit_stale = self.overhead_fixed.is_stale();
+        match latency {
+            Latency::Ticks(ticks) => {
+                let slices = f64::from(ticks.max(1));
+                let in_batch_row = self.batch_row.unwrap_or(0.0);
+                TickCost {
+                    fixed: in_tick + in_batch,
+                    per_decision,
+                    least: in_tick + self.overhead_row + (in_batch + in_batch_row) / slices,
+                    is_fit_stale,
+                }
+            }
+            // The batch is sliced to fit, so it may hold more than a tick's work. It should have the
+            // rows that the policy takes at once, and spend as long on rows as on its fixed part.
+            Latency::WhenReady => {
+                let for_policy = usable / rows_at_once as f64;
+                let for_fixed_part = per_decision * usable / in_batch.max(usable);
+                TickCost {
+                    fixed: in_tick,
+                    per_decision: for_policy
+                        .min(for_fixed_part)
+                        .max(self.overhead_row)
+                        .min(per_decision),
+                    least: in_tick + self.overhead_row,
+                    is_fit_stale,
+                }
+            }
         }
-    }
-
-    #[test]
-    fn a_coarse_clock_does_not_make_decisions_seem_free() {
-        let budget = Duration::from_millis(5);
-        let (mut estimate, mut rows) = (CostEstimate::default(), 0.0);
-        for tick in 0..400_u64 {
-            rows = (usable(budget) / estimate.per_decision(budget)).floor();
-            let nanos = 2000 * rows as u64;
-            assert!(nanos < 6_000_000, "tick {tick} takes {nanos} ns");
-            // The clock counts whole milliseconds, and ticks start anywhere between them.
-            let seen = Duration::from_millis((tick * 381_966 % 1_000_000 + nanos) / 1_000_000);
-            estimate.batch_landed(seen, rows as usize);
-            estimate.tick_ended(0.0);
-        }
-        assert!(rows > 1500.0, "{rows}");
-    }
-
-    #[test]
-    fn it_does_not_overshoot_the_point_where_the_pool_falls_behind() {
-        let shares =
-            simulate(Duration::from_millis(5), |_, rows| 250.0 * (rows - 40_000.0).max(0.0));
-        assert!(shares.iter().all(|&share| share < 1.25));
-        assert!(shares[200..].iter().all(|&share| share > 0.7));
     }
 }

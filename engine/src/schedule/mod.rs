@@ -3,13 +3,16 @@
 mod backlog;
 mod budget;
 mod due_ticks;
+mod fixed_cost;
+mod pacer;
 mod stagger;
 mod timetable;
 mod timing;
 
 pub(crate) use backlog::{Backlog, Turn};
-pub(crate) use budget::{CostEstimate, DEFAULT_SLICE_BUDGET, usable};
+pub(crate) use budget::{CostEstimate, DEFAULT_SLICE_BUDGET, Sample, usable};
 pub(crate) use due_ticks::{DueTicks, PhaseClock};
+pub(crate) use pacer::{Pacer, TickCost};
 pub(crate) use stagger::{Rejoining, Stagger};
 pub(crate) use timetable::Timetable;
 pub use timing::{Latency, Timing};

@@ -132,7 +132,7 @@ fn agent_hash(behavior: &BehaviorState, slot: usize, held: &HeldTable, clock: Cl
     let packed = halves.into_iter().fold(0, |word, half| word << 16 | u64::from(half));
     let action = held.actions().row(slot);
     let recurrent_size = behavior.policies().get(agent.policy).recurrent_size();
-    behavior
+    let digest = behavior
         .identity()
         .digest()
         .words([agent.id, packed, due.unwrap_or(0), agent.episode_ticks])
@@ -141,7 +141,6 @@ fn agent_hash(behavior: &BehaviorState, slot: usize, held: &HeldTable, clock: Cl
         .word(u32::from(agent.policy) << 8 | u32::from(agent.priority))
         .words(action.discrete.iter().copied())
         .floats(action.continuous)
-        .floats(&behavior.recurrent().state(slot)[..recurrent_size])
-        .floats(behavior.recurrent().frames(slot))
-        .finish()
+        .floats(&behavior.recurrent().state(slot)[..recurrent_size]);
+    behavior.hash_frames(slot, digest).finish()
 }

@@ -74,6 +74,7 @@ impl ExtraRows {
             masks: self.masks.rows_mut(0..count),
             rows: &self.rows,
             states: &mut self.states,
+            deferred: None,
         }
     }
 

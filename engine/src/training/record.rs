@@ -251,7 +251,7 @@ impl TrainingRecord {
         tick: u64,
     ) {
         let layout = behavior.layout();
-        let RowsMut { observations, masks, rows, states, spec } =
+        let RowsMut { observations, masks, rows, states, spec, .. } =
             self.extra.rows_mut(layout.spec());
         if !behavior.roster().is_current(&rows[index]) {
             return;

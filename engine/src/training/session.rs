@@ -159,6 +159,8 @@ impl Session {
         if behavior.policies().has_default() && !self.follows(behavior.id()) {
             self.records.insert(behavior.id(), TrainingRecord::open(behavior, context)?);
             behavior.set_trained(is_trained);
+            // Terminal rows are stacked on the frames of decisions that may still be in flight.
+            behavior.take_in_all_frames();
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that the core is built on.
-const BELOW_CORE: [&str; 12] = [
+const BELOW_CORE: [&str; 13] = [
     "batch",
     "behavior_id",
     "error",
@@ -14,6 +14,7 @@ const BELOW_CORE: [&str; 12] = [
     "observe",
     "pool",
     "schedule",
+    "sensing",
     "stats",
     "table",
     "trace",

@@ -4,6 +4,7 @@
 mod assets;
 mod caps;
 mod conventions;
+mod deferred;
 #[cfg(feature = "demos")]
 mod demos;
 mod episodes;

@@ -76,8 +76,7 @@ impl Meadow {
 
         let plot_counts = patches * scene.food.plots.0 as u32;
         let shape = Detectable::circle(scene.food.radius.0)?;
-        // A plant that has not grown is on no layer. It waits in its plot, since a heap of them
-        // in one place would slow the index down.
+        // A plant that has not grown is on no layer, which keeps it out of the index.
         let seeds = (0..plants as u32).map(|index| {
             let middle = (cell_of(index, plot_counts.x).as_vec2() + 0.5) * scene.plot_side();
             (shape, Transform::from_translation(middle.extend(0.0)), Tag::NONE, Layers(0))

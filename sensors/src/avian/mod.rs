@@ -2,13 +2,38 @@
 //!
 //! avian's 2-D and 3-D crates have the same names but share no trait, so the common part is a macro.
 
+mod colliders;
+mod derive;
 #[cfg(feature = "avian2d")]
 pub(crate) mod planar;
 #[cfg(feature = "avian3d")]
 pub(crate) mod spatial;
 
+mod strays;
+
+pub use derive::DetectCollider;
+
 use crate::Ray;
+use bevy_ecs::prelude::*;
 use bevy_math::Vec3;
+use throng::Observe;
+
+/// Says that the systems behind [`DetectCollider`] have been added.
+#[derive(Resource)]
+struct DerivesDetectables;
+
+pub(crate) fn install_derivation(world: &mut World) {
+    if world.contains_resource::<DerivesDetectables>() {
+        return;
+    }
+    world.insert_resource(DerivesDetectables);
+    let mut schedules = world.get_resource_or_init::<Schedules>();
+    // A game may ask Bevy to report systems that have no order, and these need none.
+    #[cfg(feature = "avian2d")]
+    schedules.add_systems(Observe, planar::derive_detectables.ambiguous_with_all());
+    #[cfg(feature = "avian3d")]
+    schedules.add_systems(Observe, spatial::derive_detectables.ambiguous_with_all());
+}
 
 /// Takes a cast the rest of the way to a convex shape, whose `nearest` point is known.
 ///
@@ -38,58 +63,62 @@ fn refine(
 }
 
 /// Implements `Space` for `$name`, in a module that converts avian's types with `lift`, `lower`,
-/// `to_quat`, `to_parry` and `to_direction`.
+/// `to_quat`, `to_parry`, `to_direction` and `to_geometry`.
 macro_rules! avian_space {
     ($(#[$meta:meta])* $name:ident, $avian:ident, $is_planar:literal) => {
+        use super::derive::{Derived, DetectCollider};
+        use super::strays::Strays;
+        use bevy_ecs::change_detection::Tick;
         use bevy_ecs::prelude::*;
-        use bevy_ecs::system::SystemParam;
-        use $avian::collider_tree::{ColliderTree, ColliderTrees, ProxyId};
+        use bevy_ecs::system::{SystemChangeTick, SystemParam};
+        use bevy_transform::components::Transform;
+        use $avian::collider_tree::{ColliderTree, ColliderTreeProxyKey, ColliderTrees, ProxyId};
         use $avian::parry::query::{self as parry_query, ShapeCastOptions};
         use $avian::parry::shape::{Ball, Cuboid, Shape};
-        use $avian::prelude::{Collider, ColliderAabb, Position, Rotation};
-        use $crate::{Body, Bounds, Fan, Hierarchy, Ray, RayHit, Region, Space, TieBreak, Viewer};
+        use $avian::prelude::{Collider, ColliderAabb, ColliderDisabled, ColliderOf, CollisionLayers};
+        use $avian::prelude::{Position, RigidBody, Rotation};
+        use $avian::schedule::LastPhysicsTick;
+        use $crate::{Body, Bounds, Fan, Geometry, Hierarchy, Ray, RayHit, Region, Space, TieBreak, Viewer};
+
+        super::colliders::avian_colliders!($avian, $is_planar);
+        super::derive::avian_derive!();
 
         $(#[$meta])*
         ///
-        /// It reads avian's own trees, as the last physics step left them. Layers are the
+        /// It reads avian's own trees. [`Space::prepare`] adds the colliders that those do not have
+        /// in their places until physics steps: new ones, and children of bodies that moved. Layers are the
         /// memberships of `CollisionLayers`, and a body's position is the middle of its shape's
         /// local bounds. [`Tag`](crate::Tag) and [`Arena`](crate::Arena) work as they do in Throng's
         /// own index. Results are as repeatable as avian is.
         #[derive(SystemParam)]
         pub struct $name<'w, 's> {
             trees: Res<'w, ColliderTrees>,
-            hierarchy: Hierarchy<'w, 's>,
-            poses: Query<'w, 's, (&'static Position, &'static Rotation)>,
-            colliders: Query<'w, 's, (&'static Collider, Option<&'static TieBreak>)>,
+            colliders: Colliders<'w, 's>,
+            shapes: Query<'w, 's, (&'static Collider, &'static CollisionLayers, Option<&'static TieBreak>)>,
+            strays: Local<'s, Strays>,
         }
 
         impl $name<'_, '_> {
-            fn pose(&self, entity: Entity) -> Option<Pose> {
-                let (position, rotation) = self.poses.get(entity).ok()?;
-                // avian fills these in from `Transform` on its next step.
-                (*position != Position::PLACEHOLDER && *rotation != Rotation::PLACEHOLDER)
-                    .then(|| Pose { position: lift(position.0), rotation: to_quat(rotation) })
-            }
-
             fn shape(&self, entity: Entity) -> Option<(&dyn Shape, Pose)> {
-                Some((self.colliders.get(entity).ok()?.0.shape_scaled().as_ref(), self.pose(entity)?))
+                Some((self.shapes.get(entity).ok()?.0.shape_scaled().as_ref(), self.colliders.pose(entity)?))
             }
 
-            /// A proxy's body, if the viewer may see it.
-            fn body(
-                &self,
-                tree: &ColliderTree,
-                proxy: ProxyId,
-                viewer: &Viewer,
-                layers: u32,
-            ) -> Option<Body<()>> {
+            /// A proxy's collider, if it is on one of `layers` and is where the tree has it.
+            fn collider_of(&self, tree: &ColliderTree, proxy: ProxyId, layers: u32) -> Option<Entity> {
                 let proxy = tree.get_proxy(proxy)?;
-                let entity = proxy.collider;
-                if proxy.layers.memberships.0 & layers == 0 || self.hierarchy.is_part_of(entity, viewer) {
+                let is_seen = proxy.layers.memberships.0 & layers != 0 && !self.strays.contains(proxy.collider);
+                is_seen.then_some(proxy.collider)
+            }
+
+            /// A collider's body, if the viewer may see it.
+            fn body(&self, entity: Entity, viewer: &Viewer, layers: u32) -> Option<Body<()>> {
+                let hierarchy = &self.colliders.hierarchy;
+                let (collider, own_layers, tie_break) = self.shapes.get(entity).ok()?;
+                if own_layers.memberships.0 & layers == 0 || hierarchy.is_part_of(entity, viewer) {
                     return None;
                 }
-                let (_, tag) = self.hierarchy.labels(entity).filter(|labels| labels.0 == viewer.arena)?;
-                let ((collider, tie_break), mut pose) = (self.colliders.get(entity).ok()?, self.pose(entity)?);
+                let (_, tag) = hierarchy.labels(entity).filter(|labels| labels.0 == viewer.arena)?;
+                let mut pose = self.colliders.pose(entity)?;
                 pose.position += pose.rotate(lift(collider.shape_scaled().compute_local_aabb().center()));
                 Some(Body::new(entity, pose, tag, tie_break.copied().unwrap_or_default(), ()))
             }
@@ -99,10 +128,15 @@ macro_rules! avian_space {
                 let (shape, pose) = self.shape(entity)?;
                 let (pose, direction) = (to_parry(&pose), lower(ray.direction));
                 let nearest = |point| lift(shape.project_point(&pose, lower(point), true).point);
+                let starts_inside = || match shape.as_heightfield() {
+                    // Its nearest point with no limit would be sought among all of its triangles.
+                    Some(_) => shape.project_point_with_max_dist(&pose, lower(origin), true, ray.radius).is_some(),
+                    None => nearest(origin).distance(origin) <= ray.radius,
+                };
                 let guess = if ray.radius == 0.0 {
                     let thin = parry_query::Ray::new(lower(origin), direction);
                     shape.cast_ray(&pose, &thin, ray.length, true)?
-                } else if nearest(origin).distance(origin) <= ray.radius {
+                } else if starts_inside() {
                     0.0
                 } else {
                     let start = to_parry(&Pose { position: origin, ..Pose::default() });
@@ -119,24 +153,29 @@ macro_rules! avian_space {
                 // The trees stop at what is not strictly nearer, but a tie must still be seen.
                 let just_past = |distance: f32| distance * 1.000_01 + 1e-5;
                 let mut first: Option<(f32, Body<()>)> = None;
+                let meet = |entity, first: &mut Option<(f32, Body<()>)>| {
+                    let body = self.body(entity, viewer, fan.layers)?;
+                    let distance = self.distance(entity, fan.origin, ray)?;
+                    if distance <= 0.0 && !fan.hit_from_inside {
+                        return None;
+                    }
+                    if first.is_none_or(|(best, other)| distance < best || distance == best && fan.prefers(&body, &other)) {
+                        *first = Some((distance, body));
+                    }
+                    Some(distance)
+                };
+                let end = fan.origin + ray.direction * ray.length;
+                let swept = Bounds { min: fan.origin.min(end), max: fan.origin.max(end) }.padded(ray.radius);
+                self.strays.for_each_near(viewer, swept, |entity| _ = meet(entity, &mut first));
+
                 let start = Bounds::around(fan.origin, Vec3::splat(ray.radius)).padded(0.0);
                 let start = ColliderAabb { min: lower(start.min), max: lower(start.max) };
                 let direction = to_direction(ray.direction)?;
                 for tree in self.trees.iter_trees() {
                     let limit = just_past(first.map_or(ray.length, |(distance, _)| distance));
                     tree.sweep_traverse_closest(start.into(), direction, limit, 0.0, |proxy| {
-                        let met = self.body(tree, proxy, viewer, fan.layers).and_then(|body| {
-                            Some((self.distance(body.entity, fan.origin, ray)?, body))
-                        });
-                        let Some((distance, body)) = met.filter(|met| met.0 > 0.0 || fan.hit_from_inside) else {
-                            return f32::MAX;
-                        };
-                        if first.is_none_or(|(best, other)| {
-                            distance < best || distance == best && fan.prefers(&body, &other)
-                        }) {
-                            first = Some((distance, body));
-                        }
-                        just_past(distance)
+                        let entity = self.collider_of(tree, proxy, fan.layers);
+                        entity.and_then(|entity| meet(entity, &mut first)).map_or(f32::MAX, just_past)
                     });
                 }
                 first.map(|(distance, body)| RayHit::new(body.entity, body.tag, distance))
@@ -147,10 +186,14 @@ macro_rules! avian_space {
             const PLANAR: bool = $is_planar;
             type Handle = ();
 
+            fn prepare(&mut self, _: &throng::FieldRows) {
+                self.strays.fill(self.colliders.strays(&self.trees));
+            }
+
             fn viewer(&self, entity: Entity) -> Option<Viewer> {
-                let mut viewer = self.hierarchy.viewer(entity, $is_planar)?;
+                let mut viewer = self.colliders.hierarchy.viewer(entity, $is_planar)?;
                 // `Transform` may be interpolated for drawing.
-                viewer.pose = self.pose(entity).unwrap_or(viewer.pose);
+                viewer.pose = self.colliders.pose(entity).unwrap_or(viewer.pose);
                 viewer.pose.is_finite().then_some(viewer)
             }
 
@@ -167,10 +210,18 @@ macro_rules! avian_space {
                 bounds: Bounds,
                 mut visit: impl FnMut(&Body<()>),
             ) {
+                let mut visit_collider = |entity| {
+                    if let Some(body) = self.body(entity, viewer, layers) {
+                        visit(&body);
+                    }
+                };
+                self.strays.for_each_near(viewer, bounds, &mut visit_collider);
                 let bounds = ColliderAabb { min: lower(bounds.min), max: lower(bounds.max) };
                 for tree in self.trees.iter_trees() {
                     tree.aabb_traverse(bounds.into(), |proxy| {
-                        self.body(tree, proxy, viewer, layers).iter().for_each(&mut visit);
+                        if let Some(entity) = self.collider_of(tree, proxy, layers) {
+                            visit_collider(entity);
+                        }
                         true
                     });
                 }
@@ -185,9 +236,16 @@ macro_rules! avian_space {
 
             fn touches(&self, body: &Body<()>, region: &Region) -> bool {
                 let (cell, cell_pose) = (Cuboid::new(lower(region.half_size)), to_parry(&region.pose));
-                self.shape(body.entity).is_some_and(|(shape, pose)| {
-                    parry_query::intersection_test(&to_parry(&pose), shape, &cell_pose, &cell) == Ok(true)
-                })
+                let Some((shape, pose)) = self.shape(body.entity) else { return false };
+                let pose = to_parry(&pose);
+                let overlaps = |shape: &dyn Shape| parry_query::intersection_test(&pose, shape, &cell_pose, &cell) == Ok(true);
+                // avian has no such test for a heightfield, so its pieces under the cell are tested.
+                let Some(heightfield) = shape.as_heightfield() else { return overlaps(shape) };
+                let mut touches = false;
+                heightfield.map_elements_in_local_aabb(&cell.aabb(&pose.inv_mul(&cell_pose)), &mut |_, piece| {
+                    touches = touches || overlaps(piece);
+                });
+                touches
             }
         }
     };

@@ -2,6 +2,7 @@
 
 use crate::{EntityListSensor, GridSensor, Pose, RaySensor, Velocity, VelocityReader};
 use avian2d::parry::math::{Pose2, Rot2};
+use avian2d::parry::shape::TypedShape;
 use avian2d::prelude::{AngularVelocity, LinearVelocity};
 use bevy_math::{Dir2, Quat, Vec2, Vec3};
 
@@ -53,4 +54,21 @@ fn to_quat(&Rotation { cos, sin }: &Rotation) -> Quat {
 fn to_parry(pose: &Pose) -> Pose2 {
     let [right, ..] = pose.axes();
     Pose2::from_parts(lower(pose.position), Rot2::from_cos_sin_unchecked(right.x, right.y))
+}
+
+fn to_geometry(shape: &dyn Shape) -> Option<Geometry> {
+    let line = |from: Vec2, to: Vec2, radius| Geometry::Segment {
+        from: from.into(),
+        to: to.into(),
+        radius,
+    };
+    Some(match shape.as_typed_shape() {
+        TypedShape::Ball(ball) => Geometry::Circle { radius: ball.radius },
+        TypedShape::Cuboid(cuboid) => {
+            Geometry::Rectangle { size: (2.0 * cuboid.half_extents).into() }
+        }
+        TypedShape::Capsule(capsule) => line(capsule.segment.a, capsule.segment.b, capsule.radius),
+        TypedShape::Segment(segment) => line(segment.a, segment.b, 0.0),
+        _ => return None,
+    })
 }

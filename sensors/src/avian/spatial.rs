@@ -2,6 +2,7 @@
 
 use crate::{EntityListSensor, GridSensor, Pose, RaySensor, Velocity, VelocityReader};
 use avian3d::parry::math::Pose3;
+use avian3d::parry::shape::TypedShape;
 use avian3d::prelude::{AngularVelocity, LinearVelocity};
 use bevy_math::{Dir3, Quat, Vec3};
 use std::convert::{identity as lift, identity as lower};
@@ -44,4 +45,19 @@ fn to_quat(rotation: &Rotation) -> Quat {
 
 fn to_parry(pose: &Pose) -> Pose3 {
     Pose3::from_parts(pose.position, pose.rotation)
+}
+
+fn to_geometry(shape: &dyn Shape) -> Option<Geometry> {
+    let line = |from: Vec3, to: Vec3, radius| Geometry::Capsule {
+        from: from.into(),
+        to: to.into(),
+        radius,
+    };
+    Some(match shape.as_typed_shape() {
+        TypedShape::Ball(ball) => Geometry::Sphere { radius: ball.radius },
+        TypedShape::Cuboid(cuboid) => Geometry::Cuboid { size: (2.0 * cuboid.half_extents).into() },
+        TypedShape::Capsule(capsule) => line(capsule.segment.a, capsule.segment.b, capsule.radius),
+        TypedShape::Segment(segment) => line(segment.a, segment.b, 0.0),
+        _ => return None,
+    })
 }

@@ -1,32 +1,33 @@
 //! A list of the nearest entities, laid out as ML-Agents' buffer sensor.
 
 mod features;
+mod lister;
 mod nearest;
 
 pub use features::{CustomFeatures, EntityFeature, Neighbor};
 
 use crate::error::{LONGEST, SHORTEST, within};
-use crate::labels::{TagList, tag_names};
-use crate::readings::{Recorder, SpareReadings};
+use crate::labels::tag_names;
+use crate::perception::Recorder;
+use crate::readings::{Reading, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
-use crate::{Bounds, Pose, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
+use crate::{Mount, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
-use bevy_math::{Quat, Vec3};
 use features::FromComponent;
-use nearest::{MOST_ENTITIES, Nearest};
+use lister::{Extension, Lister};
+use nearest::MAX_ENTITIES;
+use std::any::TypeId;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use throng::{Cursor, FieldRows, Sensor, Shape};
-
-/// A short list takes about half a microsecond, and waking a worker some tens.
-const FEWEST_ROWS_IN_A_CHUNK: usize = 64;
 
 settings! {
     /// The settings of an [`EntityListSensor`].
     pub struct EntityListSettings {
         /// The rows of the list, up to 256. The default is 8.
-        max_entities: usize = 8 => within(1..=MOST_ENTITIES),
+        max_entities: usize = 8 => within(1..=MAX_ENTITIES),
         /// How far an entity's position can be from the agent's. The default is 20.
         range: f32 = 20.0 => within(SHORTEST..=LONGEST),
         /// The tags that are listed. With none, which is the default, every body is.
@@ -80,8 +81,8 @@ pub type EntityListSensor3d<Custom = ()> = EntityListSensor<Space3d<'static, 'st
 /// ```
 #[derive(Debug)]
 pub struct EntityListSensor<S, Custom = ()> {
-    settings: EntityListSettings,
-    tags: TagList,
+    lister: Arc<Lister>,
+    mount: Mount,
     custom: Custom,
     space: PhantomData<fn() -> S>,
 }
@@ -91,12 +92,14 @@ impl<S: SpaceParam> EntityListSensor<S> {
     /// If a setting is past its limit.
     pub fn new(settings: EntityListSettings) -> Result<Self, SensorError> {
         settings.check()?;
-        Ok(Self { tags: TagList::new(&settings.tags), settings, custom: (), space: PhantomData })
+        let lister = Arc::new(Lister::new(settings, SpaceOf::<S>::PLANAR));
+        Ok(Self { lister, mount: Mount::default(), custom: (), space: PhantomData })
     }
 
-    /// Ends each row with the game's own features.
+    /// Ends each row with the game's own features. They read the `World`, so the list is then
+    /// written in Observe and not by the batch.
     pub fn with<Custom: CustomFeatures>(self, custom: Custom) -> EntityListSensor<S, Custom> {
-        EntityListSensor { settings: self.settings, tags: self.tags, custom, space: PhantomData }
+        EntityListSensor { lister: self.lister, mount: self.mount, custom, space: PhantomData }
     }
 
     /// Lists only the entities with a `C`, and ends each row with `width` floats that `write` appends.
@@ -110,68 +113,27 @@ impl<S: SpaceParam> EntityListSensor<S> {
 }
 
 impl<S: SpaceParam, Custom: CustomFeatures> EntityListSensor<S, Custom> {
-    fn floats_per_entity(&self) -> usize {
-        let width = |feature: &EntityFeature| match feature {
-            EntityFeature::Present | EntityFeature::Distance => 1,
-            EntityFeature::Position | EntityFeature::Heading => {
-                3 - usize::from(SpaceOf::<S>::PLANAR)
-            }
-            EntityFeature::Tag => self.settings.tags.len(),
-        };
-        self.settings.features.iter().map(width).sum::<usize>().saturating_add(self.custom.width())
+    /// Puts the sensor somewhere else on the agent.
+    #[must_use]
+    pub fn mounted(self, mount: Mount) -> Self {
+        Self { mount, ..self }
     }
 
-    /// Searches a small radius first, so that a long range in a dense crowd costs little.
-    fn find<Of: Space>(
+    fn write(
         &self,
-        space: &Of,
-        query: &Query<Custom::Data>,
+        (space, query): (&impl Space, &Query<Custom::Data>),
         viewer: &Viewer,
-        nearest: &mut Nearest<Of::Handle>,
+        cursor: &mut Cursor,
+        reading: Option<&mut Reading>,
     ) {
-        let EntityListSettings { max_entities, range, layers, .. } = self.settings;
-        let mut radius = space.radius_holding(viewer, max_entities + max_entities / 2 + 4);
-        loop {
-            radius = if radius > 0.0 && 1.25 * radius < range { radius } else { range };
-            let bounds = Bounds::around(viewer.pose.position, Vec3::splat(radius)).padded(0.0);
-            space.for_each_near(viewer, layers, bounds, |body| {
-                let squared = body.pose.position.distance_squared(viewer.pose.position);
-                if squared <= radius * radius
-                    && (self.settings.tags.is_empty() || self.tags.slot(body.tag).is_some())
-                {
-                    nearest.offer(squared, body, || {
-                        self.custom.lists(query, viewer.entity, body.entity)
-                    });
-                }
-            });
-            if nearest.is_full() || radius == range {
-                return;
-            }
-            nearest.clear();
-            radius *= 2.0;
-        }
-    }
-
-    #[inline]
-    fn write_features(&self, neighbor: &Neighbor, cursor: &mut Cursor) {
-        let (is_planar, range) = (SpaceOf::<S>::PLANAR, self.settings.range);
-        for feature in &self.settings.features {
-            match feature {
-                EntityFeature::Present => cursor.push(1.0),
-                EntityFeature::Position if is_planar => {
-                    cursor.push(neighbor.pose.position.truncate() / range)
-                }
-                EntityFeature::Position => cursor.push(neighbor.pose.position / range),
-                EntityFeature::Distance => cursor.push(neighbor.distance / range),
-                EntityFeature::Heading if is_planar => {
-                    cursor.push(neighbor.pose.rotate(Vec3::Y).truncate())
-                }
-                EntityFeature::Heading => cursor.push(neighbor.pose.rotate(Vec3::NEG_Z)),
-                EntityFeature::Tag => {
-                    cursor.one_hot(self.tags.slot(neighbor.tag), self.settings.tags.len())
-                }
-            };
-        }
+        let extension = Extension {
+            width: self.custom.width(),
+            lists: |other| self.custom.lists(query, viewer.entity, other),
+            write: |neighbor: &Neighbor, cursor: &mut Cursor| {
+                self.custom.write(query, neighbor, cursor)
+            },
+        };
+        self.lister.list(space, viewer, extension, cursor, reading);
     }
 }
 
@@ -179,7 +141,7 @@ impl<S: SpaceParam, Custom: CustomFeatures> Sensor for EntityListSensor<S, Custo
     type Param = (S, Query<'static, 'static, Custom::Data>, Recorder<'static, 'static>);
 
     fn shape(&self) -> Shape {
-        [self.settings.max_entities, self.floats_per_entity()].into()
+        [self.lister.max_entities(), self.lister.width().saturating_add(self.custom.width())].into()
     }
 
     fn install(&mut self, world: &mut World) {
@@ -190,35 +152,26 @@ impl<S: SpaceParam, Custom: CustomFeatures> Sensor for EntityListSensor<S, Custo
     fn sense(
         &mut self,
         (mut space, query, mut recorder): SystemParamItem<Self::Param>,
-        mut rows: FieldRows,
+        rows: FieldRows,
     ) {
-        space.prepare(&rows);
-        let readings_of = recorder.of_field(rows.name());
-        let (wanted, width) = (self.settings.max_entities, self.floats_per_entity());
-        rows.par_for_each_by(FEWEST_ROWS_IN_A_CHUNK, |entity, cursor| {
-            let Some(viewer) = &space.viewer(entity) else { return };
-            let mut nearest = Nearest::new(wanted);
-            self.find(&space, &query, viewer, &mut nearest);
-            let rotation = if self.settings.turns { viewer.pose.rotation } else { Quat::IDENTITY };
-            let frame = &Pose { rotation, ..viewer.pose };
-            for (squared, body) in nearest.iter() {
-                let (pose, distance) = (frame.relative(&body.pose), squared.sqrt());
-                let neighbor =
-                    Neighbor { viewer, entity: body.entity, tag: body.tag, pose, distance, frame };
-                self.write_features(&neighbor, cursor);
-                self.custom.write(&query, &neighbor, cursor);
-            }
-            // Not all that remains: features of the wrong width must leave the field the wrong length.
-            cursor.zeros((wanted - nearest.iter().len()) * width);
-            if let Some((readings, field)) = readings_of(entity) {
-                readings.keep(field, |reading| {
-                    reading.entities.reserve(wanted);
-                    reading.entities.extend(nearest.iter().map(|(_, body)| body.entity));
-                    reading.eye = viewer.pose.position;
-                    reading.places.reserve(wanted);
-                    reading.places.extend(nearest.iter().map(|(_, body)| body.pose.position));
-                });
-            }
+        recorder.sense(&mut space, &self.mount, rows, |space, viewer, cursor, reading| {
+            self.write((space, &query), viewer, cursor, reading);
         });
+    }
+
+    fn capture(&mut self, param: SystemParamItem<Self::Param>, rows: FieldRows) {
+        if TypeId::of::<Custom>() != TypeId::of::<()>() {
+            return self.sense(param, rows);
+        }
+        let (mut space, query, mut recorder) = param;
+        recorder.capture(
+            &mut space,
+            &self.mount,
+            rows,
+            &self.lister,
+            |space, viewer, cursor, reading| {
+                self.write((space, &query), viewer, cursor, reading);
+            },
+        );
     }
 }

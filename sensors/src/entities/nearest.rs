@@ -4,13 +4,13 @@ use crate::Body;
 use arrayvec::ArrayVec;
 
 /// The longest entity list.
-pub(super) const MOST_ENTITIES: usize = 256;
+pub(super) const MAX_ENTITIES: usize = 256;
 
 pub(super) struct Nearest<Handle> {
     wanted: usize,
     /// Squared distances and indices into `bodies`, nearest first. They are what gets shifted.
-    order: ArrayVec<(f32, u32), MOST_ENTITIES>,
-    bodies: ArrayVec<Body<Handle>, MOST_ENTITIES>,
+    order: ArrayVec<(f32, u32), MAX_ENTITIES>,
+    bodies: ArrayVec<Body<Handle>, MAX_ENTITIES>,
 }
 
 impl<Handle: Copy> Nearest<Handle> {

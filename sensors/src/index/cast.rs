@@ -4,25 +4,24 @@
 //! fills a cone, so one dot product tells whether a ray can hit it, for four bodies at a time. Only
 //! those few get the exact test. The cones are a little too wide, so they never decide a result.
 
-use super::store::{Group, LANES, Label, Store};
+use super::store::{Group, LANES, Store};
 use super::{Solid, sweep};
-use crate::{Body, Bounds, Fan, RayHit};
-use bevy_ecs::entity::Entity;
+use crate::{Body, Bounds, Fan, RayHit, Viewer};
 use bevy_math::Vec3;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 use wide::f32x4;
 
 /// The most rays that share one gathering.
-pub(super) const MOST_RAYS: usize = 32;
+pub(super) const MAX_RAYS: usize = 32;
 /// One bit for each of their lanes fills a `u64`.
-const MOST_BLOCKS: usize = 16;
+const MAX_BLOCKS: usize = 16;
 /// Pairs of a ray and a body are listed this many at a time, which is all of them for most rays.
 const PAIRS_AT_ONCE: usize = 3;
 /// They are tested once there are about this many.
-const MOST_PAIRS: usize = 64;
+const MAX_PAIRS: usize = 64;
 /// However long a ray is, it goes on alone in no more stretches than this.
-const MOST_STRETCHES: f32 = 256.0;
+const MAX_STRETCHES: f32 = 256.0;
 /// Some tens of rounding errors of an `f32`.
 const SLACK: f32 = 4e-6;
 
@@ -34,36 +33,38 @@ struct Cones {
     threshold: f32x4,
 }
 
-pub(super) struct Caster<'a, Skip, const PLANAR: bool> {
+pub(super) struct Caster<'a, const PLANAR: bool> {
     fan: &'a Fan<'a>,
-    /// Says which entities are part of the viewer.
-    skip: Skip,
+    viewer: &'a Viewer,
     widest: f32,
     /// For each ray, how far a hit can be and still count.
-    limits: [f32; MOST_RAYS],
-    firsts: [Option<(&'a Store, &'a Label)>; MOST_RAYS],
-    cones: [Cones; MOST_BLOCKS],
+    limits: [f32; MAX_RAYS],
+    /// For each ray, the slot of what it hits so far.
+    firsts: [Option<(&'a Store, usize)>; MAX_RAYS],
+    cones: [Cones; MAX_BLOCKS],
     /// The block that each of `cones` came from.
-    blocks: [u32; MOST_BLOCKS],
+    blocks: [u32; MAX_BLOCKS],
 }
 
-impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> {
-    /// The fan has at most [`MOST_RAYS`].
+impl<'a, const PLANAR: bool> Caster<'a, PLANAR> {
+    /// The fan has at most [`MAX_RAYS`].
     #[inline(always)]
-    pub(super) fn new(fan: &'a Fan<'a>, skip: Skip) -> Self {
-        let (mut limits, mut widest) = ([0.0; MOST_RAYS], 0.0);
+    pub(super) fn new(fan: &'a Fan<'a>, viewer: &'a Viewer) -> Self {
+        let (mut limits, mut widest) = ([0.0; MAX_RAYS], 0.0);
         for (limit, ray) in limits.iter_mut().zip(fan.rays) {
             *limit = lesser(ray.length, f32::MAX);
             widest = greater(widest, ray.radius);
         }
-        let (firsts, cones, blocks) = ([None; MOST_RAYS], Default::default(), [0; MOST_BLOCKS]);
-        Self { fan, skip, widest, limits, firsts, cones, blocks }
+        let (firsts, cones, blocks) = ([None; MAX_RAYS], Default::default(), [0; MAX_BLOCKS]);
+        Self { fan, viewer, widest, limits, firsts, cones, blocks }
     }
 
     #[inline]
     pub(super) fn hits(&self) -> impl Iterator<Item = Option<RayHit>> {
         self.firsts.iter().zip(&self.limits).map(|(first, &distance)| {
-            first.map(|(_, label)| RayHit { entity: label.entity, tag: label.tag, distance })
+            let (store, slot) = (*first)?;
+            let label = &store.labels[slot];
+            Some(RayHit { entity: label.entity, tag: label.tag, distance })
         })
     }
 
@@ -79,12 +80,15 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
         let origin = self.fan.origin;
         let farthest = (group.middles.min - origin).abs().max((group.middles.max - origin).abs());
         let farthest = (farthest.length() + group.largest_radius + self.widest) * (1.0 + SLACK);
-        let stretch = greater(near, lesser(longest, farthest) / MOST_STRETCHES);
+        // Past the lattice's period lie only strays, and one sweep finds them sooner than many.
+        let walked = lesser(farthest, group.lattice.period());
+        let stretch = greater(near, lesser(longest, walked) / MAX_STRETCHES);
         for ray in rays {
             let mut from = near;
             while from < lesser(self.limits[ray], farthest) {
-                self.sweep(store, group, ray..ray + 1, from, from + stretch);
-                from += stretch;
+                let to = if from < walked { from + stretch } else { self.limits[ray] };
+                self.sweep(store, group, ray..ray + 1, from, to);
+                from = to;
             }
         }
     }
@@ -121,11 +125,11 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
                     let threshold =
                         tangent.simd_gt(f32x4::ZERO).select(tangent.sqrt(), f32x4::NEG_INFINITY);
                     // All bits set is NaN, which no ray passes.
-                    self.cones[gathered % MOST_BLOCKS] =
+                    self.cones[gathered % MAX_BLOCKS] =
                         Cones { offset, threshold: threshold | !is_in_reach };
-                    self.blocks[gathered % MOST_BLOCKS] = index as u32;
+                    self.blocks[gathered % MAX_BLOCKS] = index as u32;
                     gathered += usize::from(is_in_reach.any());
-                    if gathered == MOST_BLOCKS {
+                    if gathered == MAX_BLOCKS {
                         self.test(store, rays.clone(), gathered, &bounds);
                         gathered = 0;
                     }
@@ -148,15 +152,16 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
         let around = self.lanes(gathered, |cones| cones.threshold.simd_lt(f32x4::ZERO));
         let mut of_concern = u64::MAX;
         for lane in set_bits(around) {
-            let label = &store.labels[self.slot(lane)];
+            let slot = self.slot(lane);
+            let label = &store.labels[slot];
             let is_elsewhere = |body: &Body<Solid>| {
                 !Bounds::around(body.pose.position, body.reach()).padded(0.0).overlaps(bounds)
             };
-            if !self.sees(label) || !label.is_round() && is_elsewhere(store.body(label)) {
+            if !self.sees(store, slot) || !label.is_round() && is_elsewhere(&store.body(slot)) {
                 of_concern &= !(1 << lane);
             }
         }
-        let (mut pairs, mut count) = ([[0; 2]; MOST_PAIRS], 0);
+        let (mut pairs, mut count) = ([[0; 2]; MAX_PAIRS], 0);
         for ray in rays {
             let direction = splat(self.fan.rays[ray].direction);
             let mut lanes = of_concern
@@ -165,11 +170,11 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
                 });
             loop {
                 for _ in 0..PAIRS_AT_ONCE {
-                    pairs[count % MOST_PAIRS] = [ray as u8, lanes.trailing_zeros() as u8];
+                    pairs[count % MAX_PAIRS] = [ray as u8, lanes.trailing_zeros() as u8];
                     count += usize::from(lanes != 0);
                     lanes &= lanes.wrapping_sub(1);
                 }
-                if count > MOST_PAIRS - PAIRS_AT_ONCE {
+                if count > MAX_PAIRS - PAIRS_AT_ONCE {
                     self.test_pairs(store, &pairs[..std::mem::take(&mut count)]);
                 }
                 if lanes == 0 {
@@ -184,37 +189,37 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
     fn test_pairs(&mut self, store: &'a Store, pairs: &[[u8; 2]]) {
         let Fan { origin, rays, hit_from_inside, .. } = *self.fan;
         for &[index, lane] in pairs {
-            let (index, slot) = (usize::from(index) % MOST_RAYS, self.slot(lane.into()));
+            let (index, slot) = (usize::from(index) % MAX_RAYS, self.slot(lane.into()));
             let (ray, label) = (&rays[index], &store.labels[slot]);
-            if !self.sees(label) {
+            if !self.sees(store, slot) {
                 continue;
             }
             let meeting = if label.is_round() {
-                let (middle, radius) = store.blocks[slot / LANES].sphere(slot % LANES);
+                let (middle, radius) = store.sphere(slot);
                 sweep::sphere(middle - origin, ray.direction, radius + ray.radius)
             } else {
-                store.body(label).meet::<PLANAR>(origin, ray)
+                store.body(slot).meet::<PLANAR>(origin, ray)
             };
             let (distance, limit) = (meeting.distance(hit_from_inside), self.limits[index]);
             let mut is_first = distance < limit;
             if distance == limit {
-                is_first = self.wins_tie(index, store.body(label));
+                is_first = self.wins_tie(index, &store.body(slot));
             }
             self.limits[index] = lesser(distance, limit);
             self.firsts[index] =
-                select_unpredictable(is_first, Some((store, label)), self.firsts[index]);
+                select_unpredictable(is_first, Some((store, slot)), self.firsts[index]);
         }
     }
 
     #[inline(always)]
-    fn sees(&self, label: &Label) -> bool {
-        label.layers & self.fan.layers != 0 && !(self.skip)(label.entity)
+    fn sees(&self, store: &Store, slot: usize) -> bool {
+        store.is_seen(&store.labels[slot], self.viewer, self.fan.layers)
     }
 
     /// The slot of a gathered body.
     #[inline(always)]
     fn slot(&self, lane: usize) -> usize {
-        self.blocks[lane / LANES % MOST_BLOCKS] as usize * LANES + lane % LANES
+        self.blocks[lane / LANES % MAX_BLOCKS] as usize * LANES + lane % LANES
     }
 
     /// One bit for each gathered body that passes a test.
@@ -226,7 +231,7 @@ impl<'a, Skip: Fn(Entity) -> bool, const PLANAR: bool> Caster<'a, Skip, PLANAR> 
 
     #[cold]
     fn wins_tie(&self, ray: usize, body: &Body<Solid>) -> bool {
-        self.firsts[ray].is_none_or(|(store, label)| self.fan.prefers(body, store.body(label)))
+        self.firsts[ray].is_none_or(|(store, slot)| self.fan.prefers(body, &store.body(slot)))
     }
 }
 

@@ -1,55 +1,88 @@
-//! Throng's own spatial index, over the entities that are [`Detectable`].
+//! Throng's own spatial index, over the entities that are [`Detectable`](crate::Detectable).
 //!
-//! Moving bodies are sorted afresh whenever somebody senses, which is cheaper than keeping a tree
-//! in step and leaves no state to save. Stationary ones are sorted again only when one changes.
+//! Whenever somebody senses, the moving bodies are copied into a view and sorted afresh. That is
+//! cheaper than keeping a tree in step, and leaves no state to save. Only the copying needs the
+//! `World`, so a batch does the rest. Stationary bodies are copied again only when one changes.
 
+mod bodies;
+mod body_set;
+mod capture;
 mod cast;
+mod groups;
 mod lattice;
+mod room;
 mod search;
 mod solid;
+mod sorter;
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+mod spheres;
+mod spread;
 mod store;
 mod sweep;
+#[cfg(test)]
+mod tests;
+mod view;
 
 pub use solid::Solid;
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+pub(crate) use spheres::SphereIndex;
 pub(crate) use sweep::is_near_box;
 
 use crate::error::within;
-use crate::pose::{DEEPEST_HIERARCHY, Link};
-use crate::{
-    Arena, Body, Bounds, Detectable, Fan, Hierarchy, Layers, Pose, RayHit, Region, SensorError,
-    Space, Stationary, Tag, TieBreak, Viewer,
-};
-use bevy_ecs::change_detection::Tick;
+use crate::space::{Tagged, TaggedSearch};
+use crate::{Body, Bounds, Fan, Perception, RayHit, Region, SensorError, Space, Viewer};
 use bevy_ecs::prelude::*;
-use bevy_ecs::query::QueryFilter;
 use bevy_ecs::system::SystemParam;
-use bevy_transform::components::Transform;
-use cast::{Caster, MOST_RAYS};
-use store::Store;
+use body_set::Room;
+use capture::Detectables;
+use std::sync::Arc;
 use throng::FieldRows;
+use view::{SpaceView, StationaryView};
 
 /// The circles, rectangles and segments in the XY plane.
 pub type Space2d<'w, 's> = IndexedSpace<'w, 's, true>;
 /// The spheres, cuboids and capsules.
 pub type Space3d<'w, 's> = IndexedSpace<'w, 's, false>;
 
-#[derive(Resource, Default)]
-struct Index<const PLANAR: bool> {
-    moving: Store,
-    stationary: Store,
-    /// Of the stationary bodies, when they were last sorted.
-    fingerprint: u64,
-    /// The observation pass that it was last refreshed for.
-    pass: Option<u64>,
+/// The view that the sensors of one observation pass share. The engine owns it, and reuses it.
+struct SharedView<const PLANAR: bool> {
+    view: Arc<SpaceView<PLANAR>>,
+    pass: u64,
+    stationary_fingerprint: u64,
 }
 
-type Described =
-    (Entity, &'static Detectable, Link, Option<&'static Layers>, Option<&'static TieBreak>);
-type MaybeRef<T> = Option<Ref<'static, T>>;
-type Inherited = (MaybeRef<Transform>, MaybeRef<Arena>, MaybeRef<Tag>, MaybeRef<ChildOf>);
-type Watched = (Entity, Ref<'static, Detectable>, MaybeRef<Layers>, MaybeRef<TieBreak>, Inherited);
+/// The view that [`IndexedSpace::refresh`] fills. No batch ever holds it.
+#[derive(Default)]
+struct OwnView<const PLANAR: bool> {
+    view: SpaceView<PLANAR>,
+    /// It is `None` until the first refresh. Until then the view holds only what was reserved.
+    stationary_fingerprint: Option<u64>,
+}
 
-/// The [`Space`] of the entities that are [`Detectable`], as [`Space2d`] or [`Space3d`].
+impl<const PLANAR: bool> OwnView<PLANAR> {
+    fn stationary_mut(&mut self) -> &mut StationaryView<PLANAR> {
+        let stationary = self.view.stationary.get_or_insert_default();
+        Arc::get_mut(stationary).expect("nobody else has a handle to it")
+    }
+
+    /// Gives what was reserved, unless this view has come into use or has given it already.
+    fn take_reserved(&mut self) -> Option<SpaceView<PLANAR>> {
+        let is_reserved = self.stationary_fingerprint.is_none() && self.view.stationary.is_some();
+        is_reserved.then(|| std::mem::take(&mut self.view))
+    }
+}
+
+#[derive(Resource, Default)]
+struct Index<const PLANAR: bool> {
+    shared: Option<SharedView<PLANAR>>,
+    own: OwnView<PLANAR>,
+    /// Whether the own view is the newer one, which answers questions.
+    is_refreshed: bool,
+    moving_room: Room,
+    stationary_room: Room,
+}
+
+/// The [`Space`] of the entities that are [`Detectable`](crate::Detectable), as [`Space2d`] or [`Space3d`].
 ///
 /// Sensors keep it up to date. A system of the game's own calls [`Self::refresh`] first, in a world
 /// where a spatial sensor was added or [`Space::install`] was called.
@@ -69,15 +102,12 @@ type Watched = (Entity, Ref<'static, Detectable>, MaybeRef<Layers>, MaybeRef<Tie
 #[derive(SystemParam)]
 pub struct IndexedSpace<'w, 's, const PLANAR: bool> {
     index: ResMut<'w, Index<PLANAR>>,
-    hierarchy: Hierarchy<'w, 's>,
-    moving: Query<'w, 's, Described, Without<Stationary>>,
-    stationary: Query<'w, 's, Described, With<Stationary>>,
-    watched: Query<'w, 's, Watched, With<Stationary>>,
-    ancestors: Query<'w, 's, Inherited>,
+    detectables: Detectables<'w, 's>,
 }
 
 impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
     /// Allocates now for this many bodies in this many arenas, so that spawning them does not.
+    /// With a latency above 1, the first few ticks each make one more view of that size.
     ///
     /// # Errors
     /// If a count is past 33,554,432, or the system refuses the memory.
@@ -90,80 +120,83 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
         for (key, count) in [("moving", moving), ("stationary", stationary), ("arenas", arenas)] {
             within(key, &count, 0..=1 << 25)?;
         }
-        let mut index = world.get_resource_or_init::<Index<PLANAR>>();
+        let index = world.get_resource_or_init::<Index<PLANAR>>().into_inner();
         let refusal = |_| {
             let bodies = moving + stationary;
             SensorError(format!(
                 "the system refused the memory for the sensors' index of {bodies} bodies"
             ))
         };
-        index.moving.reserve(moving, arenas.max(1)).map_err(refusal)?;
-        index.stationary.reserve(stationary, arenas.max(1)).map_err(refusal)
+        let moving_room = Room { bodies: moving, arenas };
+        let stationary_room = Room { bodies: stationary, arenas };
+        index.own.view.moving.reserve(moving_room).map_err(refusal)?;
+        index.own.stationary_mut().0.reserve(stationary_room).map_err(refusal)?;
+        index.moving_room = moving_room;
+        index.stationary_room = stationary_room;
+        Ok(())
     }
 
     /// Catches up with the world, at a cost in proportion to the number of bodies.
     pub fn refresh(&mut self) {
-        let fingerprint = self.fingerprint();
         let index = &mut *self.index;
-        rebuild::<PLANAR>(&mut index.moving, &self.moving, &self.hierarchy);
-        if std::mem::replace(&mut index.fingerprint, fingerprint) != fingerprint {
-            rebuild::<PLANAR>(&mut index.stationary, &self.stationary, &self.hierarchy);
+        self.detectables.capture_moving::<PLANAR>(&mut index.own.view.moving, index.moving_room);
+        let fingerprint = Some(self.detectables.stationary_fingerprint());
+        if index.own.stationary_fingerprint != fingerprint {
+            index.own.stationary_fingerprint = fingerprint;
+            let stationary = &mut index.own.stationary_mut().0;
+            self.detectables.capture_stationary::<PLANAR>(stationary, index.stationary_room);
         }
+        index.is_refreshed = true;
     }
 
-    /// A hash of which bodies are stationary, and of when all that places them last changed.
-    ///
-    /// Unlike `Changed`, it is the same for every system, and notices what was removed or disabled.
-    fn fingerprint(&self) -> u64 {
-        fn tick<T>(component: &Option<Ref<T>>) -> Option<Tick> {
-            component.as_ref().map(DetectChanges::last_changed)
-        }
-        fn mix<const COUNT: usize>(hash: u64, ticks: [Option<Tick>; COUNT]) -> u64 {
-            ticks.iter().fold(hash, |hash, tick| {
-                let value = tick.map_or(u64::MAX, |tick| tick.get().into());
-                let product = (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                product ^ product >> 32
-            })
-        }
-        self.watched.iter().fold(0, |sum: u64, (entity, shape, layers, tie_break, inherited)| {
-            let own = [None, Some(shape.last_changed()), tick(&layers), tick(&tie_break)];
-            let chain = std::iter::successors(Some(inherited), |(.., parent)| {
-                self.ancestors.get(parent.as_ref()?.parent()).ok()
+    /// The view of this observation pass, which is captured if no other sensor has done so.
+    fn shared_view(&mut self, rows: &FieldRows) -> Arc<SpaceView<PLANAR>> {
+        let Self { index, detectables } = self;
+        index.is_refreshed = false;
+        // Letting go of the last view allows the engine to reuse it.
+        let last_stationary = match index.shared.take() {
+            Some(shared) if shared.pass == rows.pass() => {
+                return index.shared.insert(shared).view.clone();
+            }
+            Some(shared) => shared.view.stationary.clone().zip(Some(shared.stationary_fingerprint)),
+            None => None,
+        };
+        let mut reserved = index.own.take_reserved();
+        let mut stationary_fingerprint = 0;
+        let view = rows.capture_view(|view: &mut SpaceView<PLANAR>| {
+            if let Some(reserved) = &mut reserved {
+                view.moving = std::mem::take(&mut reserved.moving);
+            }
+            detectables.capture_moving::<PLANAR>(&mut view.moving, index.moving_room);
+
+            stationary_fingerprint = detectables.stationary_fingerprint();
+            view.stationary = match last_stationary {
+                Some((last, fingerprint)) if fingerprint == stationary_fingerprint => Some(last),
+                _ => None,
+            };
+            view.stationary.get_or_insert_with(|| {
+                rows.capture_view(|stationary: &mut StationaryView<PLANAR>| {
+                    if let Some(reserved) = reserved.and_then(|it| Arc::into_inner(it.stationary?))
+                    {
+                        *stationary = reserved;
+                    }
+                    detectables
+                        .capture_stationary::<PLANAR>(&mut stationary.0, index.stationary_room);
+                })
             });
-            let hash = chain.take(DEEPEST_HIERARCHY).fold(
-                mix(entity.to_bits(), own),
-                |hash, (transform, arena, tag, parent)| {
-                    mix(hash, [tick(&transform), tick(&arena), tick(&tag), tick(&parent)])
-                },
-            );
-            sum.wrapping_add(hash)
-        })
+        });
+        index.shared =
+            Some(SharedView { view: view.clone(), pass: rows.pass(), stationary_fingerprint });
+        view
     }
 
-    fn stores(&self) -> [&Store; 2] {
-        [&self.index.moving, &self.index.stationary]
-    }
-}
-
-fn rebuild<const PLANAR: bool>(
-    store: &mut Store,
-    bodies: &Query<Described, impl QueryFilter>,
-    hierarchy: &Hierarchy,
-) {
-    store.clear();
-    bodies.iter().for_each(|(entity, shape, link, layers, tie_break)| {
-        if shape.is_planar() == PLANAR
-            && let Some(placement) = hierarchy.place(&link)
-        {
-            let pose = Pose::from(placement.transform);
-            let mut pose = if PLANAR { pose.flattened() } else { pose };
-            let solid = Solid::new(shape, &mut pose, placement.transform.scale);
-            let tie_break = tie_break.copied().unwrap_or_default();
-            let body = Body::new(entity, pose, placement.tag, tie_break, solid);
-            store.push(body, placement.arena, layers.copied().unwrap_or_default().0);
+    #[inline]
+    fn view(&self) -> &SpaceView<PLANAR> {
+        match &self.index.shared {
+            Some(shared) if !self.index.is_refreshed => &shared.view,
+            _ => &self.index.own.view,
         }
-    });
-    store.build();
+    }
 }
 
 impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
@@ -172,30 +205,36 @@ impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
 
     fn install(world: &mut World) {
         world.init_resource::<Index<PLANAR>>();
+        #[cfg(any(feature = "avian2d", feature = "avian3d"))]
+        crate::avian::install_derivation(world);
     }
 
     fn prepare(&mut self, rows: &FieldRows) {
-        if self.index.pass.replace(rows.pass()) != Some(rows.pass()) {
-            self.refresh();
-        }
+        rows.prepare_view(&*self.shared_view(rows));
+    }
+
+    fn perceive(
+        &mut self,
+        rows: &mut FieldRows,
+        perception: &Arc<impl Perception>,
+        viewer_of: impl Fn(&Self, Entity) -> Option<Viewer> + Sync,
+    ) {
+        let view = self.shared_view(rows);
+        let perception = perception.clone();
+        rows.defer(
+            &view,
+            |entity| viewer_of(self, entity),
+            move |view, viewer, cursor| perception.write(view, viewer, cursor),
+        );
     }
 
     #[inline]
     fn viewer(&self, entity: Entity) -> Option<Viewer> {
-        self.hierarchy.viewer(entity, PLANAR)
+        self.detectables.hierarchy.viewer(entity, PLANAR)
     }
 
     fn cast(&self, viewer: &Viewer, fan: &Fan, hits: &mut [Option<RayHit>]) {
-        let origin = if PLANAR { fan.origin.with_z(0.0) } else { fan.origin };
-        for (rays, hits) in fan.rays.chunks(MOST_RAYS).zip(hits.chunks_mut(MOST_RAYS)) {
-            let fan = Fan { origin, rays, ..*fan };
-            let mut caster =
-                Caster::<_, PLANAR>::new(&fan, |entity| self.hierarchy.is_part_of(entity, viewer));
-            for store in self.stores() {
-                store.groups_of(viewer.arena).for_each(|group| caster.cast_at(store, group));
-            }
-            hits.iter_mut().zip(caster.hits()).for_each(|(out, hit)| *out = hit);
-        }
+        self.view().cast(viewer, fan, hits);
     }
 
     #[inline]
@@ -204,37 +243,32 @@ impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
         viewer: &Viewer,
         layers: u32,
         bounds: Bounds,
-        mut visit: impl FnMut(&Body<Solid>),
+        visit: impl FnMut(&Body<Solid>),
     ) {
-        for store in self.stores() {
-            store.for_each_near::<PLANAR>(viewer.arena, layers, bounds, |body| {
-                if !self.hierarchy.is_part_of(body.entity, viewer) {
-                    visit(body);
-                }
-            });
-        }
+        self.view().for_each_near(viewer, layers, bounds, visit);
+    }
+
+    #[inline]
+    fn for_each_tagged(&self, search: TaggedSearch, visit: impl FnMut(usize, Tagged<Solid>)) {
+        self.view().for_each_tagged(search, visit);
     }
 
     #[inline]
     fn bounds(&self, body: &Body<Solid>) -> Bounds {
-        let reach = body.reach();
-        Bounds::around(body.pose.position, if PLANAR { reach.with_z(0.0) } else { reach })
+        self.view().bounds(body)
     }
 
     #[inline]
     fn radius(&self, body: &Body<Solid>) -> Option<f32> {
-        body.handle.is_round().then(|| body.handle.bounding_radius())
+        self.view().radius(body)
     }
 
     #[inline]
     fn touches(&self, body: &Body<Solid>, region: &Region) -> bool {
-        body.touches::<PLANAR>(region)
+        self.view().touches(body, region)
     }
 
     fn radius_holding(&self, viewer: &Viewer, bodies: usize) -> f32 {
-        let groups = self.stores().into_iter().flat_map(|store| store.groups_of(viewer.arena));
-        groups
-            .map(|group| group.lattice.radius_holding(bodies as f32))
-            .fold(f32::INFINITY, f32::min)
+        self.view().radius_holding(viewer, bodies)
     }
 }

@@ -1,114 +1,168 @@
-//! Finds the bodies near a box, in a way that waits for memory as seldom as it can.
+//! Finds the bodies near a box.
 //!
-//! Agents come in no spatial order, so in a large crowd each query starts with cold caches. Reading
-//! a word from every line that it will need, before any branch depends on them, overlaps the waits.
+//! Which bodies pass a test cannot be predicted, so each test lists its survivors with no branch,
+//! and the next one takes them from there.
 
-use super::Solid;
-use super::store::{Group, LANES, Store};
-use crate::{Arena, Body, Bounds};
-use std::hint::black_box;
-use std::ops::Range;
-use wide::f32x4;
+use super::store::{LANES, Store};
+use crate::{Bounds, Region, Viewer};
+use bevy_math::Vec3;
+use wide::{f32x4, i32x4};
 
-/// A slot takes 40 bytes, so this many fill a 512 KiB L2 cache. With fewer, reading ahead only costs.
-const CACHED_SLOTS: usize = (512 << 10) / 40;
-/// More would only push out of the cache what was read first.
-const MOST_SLOTS_AHEAD: usize = 64;
-/// Bodies are found, read ahead and visited this many at a time.
+/// Bodies are found and visited this many at a time.
 const BATCH: usize = 64;
 
-impl Store {
-    /// Visits runs of slots that hold every body of the group that can touch `bounds`.
+/// For each mask of four lanes, those that are set, in front.
+const SET_LANES: [[i32; LANES]; 16] = {
+    let mut table = [[0; LANES]; 16];
+    let mut mask = 0;
+    while mask < 16 {
+        let (mut lane, mut count) = (0, 0);
+        while lane < LANES {
+            table[mask][count] = lane as i32;
+            count += mask >> lane & 1;
+            lane += 1;
+        }
+        mask += 1;
+    }
+    table
+};
+/// For each mask, how many lanes are set. The baseline of x86 has no instruction for that.
+const SET_COUNTS: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
+
+/// A box, as a test on four bounding spheres at a time. It passes a few that only come close.
+pub(super) trait Filter {
+    fn bounds(&self) -> Bounds;
+
+    fn passes<const PLANAR: bool>(&self, spheres: [f32x4; 4]) -> f32x4;
+}
+
+impl Filter for Bounds {
     #[inline(always)]
-    pub(super) fn for_each_run<const PLANAR: bool>(
-        &self,
-        group: &Group,
-        bounds: Bounds,
-        mut visit: impl FnMut(Range<usize>),
-    ) {
-        let bounds = bounds.padded(group.largest_radius);
-        if !bounds.overlaps(&group.middles) {
-            return;
+    fn bounds(&self) -> Bounds {
+        *self
+    }
+
+    #[inline(always)]
+    fn passes<const PLANAR: bool>(&self, [x, y, z, radius]: [f32x4; 4]) -> f32x4 {
+        let radius = radius * (1.0 + 2e-6);
+        let reaches = |along: f32x4, axis: usize| {
+            (along + radius).simd_ge(f32x4::splat(self.min[axis]))
+                & (along - radius).simd_le(f32x4::splat(self.max[axis]))
+        };
+        let in_the_plane = reaches(x, 0) & reaches(y, 1);
+        if PLANAR { in_the_plane } else { in_the_plane & reaches(z, 2) }
+    }
+}
+
+/// A box that may be turned.
+pub(super) struct TurnedBox {
+    bounds: Bounds,
+    middle: Vec3,
+    axes: [Vec3; 3],
+    half_size: Vec3,
+}
+
+impl TurnedBox {
+    /// Far more than rounding, since a game's rotations may not be of quite unit length.
+    const SLACK: f32 = 1.001;
+
+    #[inline(always)]
+    pub(super) fn new(region: &Region) -> Self {
+        let middle = region.pose.position;
+        let rounding = 4e-6 * middle.abs().max_element() + 1e-3 * region.half_size.max_element();
+        Self {
+            bounds: region.bounds().padded(0.0),
+            middle,
+            axes: region.pose.axes(),
+            half_size: region.half_size + rounding,
         }
-        if self.labels.len() > CACHED_SLOTS {
-            group
-                .lattice
-                .for_each_run::<PLANAR>(&bounds, |cells| self.read_ahead(self.slots(group, cells)));
-        }
-        group.lattice.for_each_run::<PLANAR>(
-            &bounds,
+    }
+}
+
+impl Filter for TurnedBox {
+    #[inline(always)]
+    fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    #[inline(always)]
+    fn passes<const PLANAR: bool>(&self, [x, y, z, radius]: [f32x4; 4]) -> f32x4 {
+        let (x, y, z) = (x - self.middle.x, y - self.middle.y, z - self.middle.z);
+        let radius = radius * Self::SLACK;
+        let reaches = |index: usize| {
+            let axis = self.axes[index];
+            let in_the_plane = x * axis.x + y * axis.y;
+            let along = if PLANAR { in_the_plane } else { in_the_plane + z * axis.z };
+            along.abs().simd_le(radius + self.half_size[index])
+        };
+        let in_the_plane = reaches(0) & reaches(1);
+        if PLANAR { in_the_plane } else { in_the_plane & reaches(2) }
+    }
+}
+
+/// Visits, some at a time, the slots of the bodies that pass a filter and that the viewer sees.
+#[inline(always)]
+pub(super) fn for_each_batch<const PLANAR: bool>(
+    store: &Store,
+    viewer: &Viewer,
+    layers: u32,
+    filter: &impl Filter,
+    mut visit: impl FnMut(&mut [i32]),
+) {
+    let mut found = [0; BATCH + LANES];
+    let mut count = 0;
+    for group in store.groups_of(viewer.arena) {
+        store.for_each_run::<PLANAR>(
+            group,
+            filter.bounds(),
             #[inline(always)]
-            |cells| visit(self.slots(group, cells)),
+            |slots| {
+                let first = slots.start / LANES;
+                // A block may reach into the runs before and after this one.
+                let mut in_run = 0b1111 << (slots.start % LANES);
+                for (block, index) in
+                    store.blocks[first..slots.end.div_ceil(LANES)].iter().zip(first..)
+                {
+                    let first_slot = index * LANES;
+                    in_run &= (1 << (slots.end - first_slot).min(LANES)) - 1;
+                    let passed = filter.passes::<PLANAR>(block.load()).to_bitmask();
+                    let mask = (passed & in_run) as usize % 16;
+                    let passed_slots = i32x4::from_array(SET_LANES[mask]) + first_slot as i32;
+                    found[count..count + LANES].copy_from_slice(&passed_slots.to_array());
+                    count += usize::from(SET_COUNTS[mask]);
+                    in_run = 0b1111;
+                    if count >= BATCH {
+                        visit_seen(store, viewer, layers, &mut found[..count], &mut visit);
+                        count = 0;
+                    }
+                }
+            },
         );
     }
-
-    #[inline(always)]
-    fn read_ahead(&self, slots: Range<usize>) {
-        let blocks =
-            slots.start / LANES..slots.end.min(slots.start + MOST_SLOTS_AHEAD).div_ceil(LANES);
-        let labels = &self.labels.as_chunks::<LANES>().0[blocks.clone()];
-        black_box(self.blocks[blocks].iter().zip(labels).fold(0, |bits, (block, labels)| {
-            bits ^ block.sphere(0).1.to_bits() ^ labels[0].layers ^ labels[LANES / 2].layers
-        }));
+    if count > 0 {
+        visit_seen(store, viewer, layers, &mut found[..count], &mut visit);
     }
+}
 
-    /// Visits the bodies on `layers` whose bounding spheres touch `bounds`.
-    #[inline]
-    pub(super) fn for_each_near<const PLANAR: bool>(
-        &self,
-        arena: Arena,
-        layers: u32,
-        bounds: Bounds,
-        mut visit: impl FnMut(&Body<Solid>),
-    ) {
-        let (mut found, mut count) = ([0; BATCH + LANES], 0);
-        for group in self.groups_of(arena) {
-            let Bounds { min, max } = bounds.padded(group.largest_radius * 2e-6);
-            self.for_each_run::<PLANAR>(
-                group,
-                bounds,
-                #[inline(always)]
-                |slots| {
-                    for block in slots.start / LANES..slots.end.div_ceil(LANES) {
-                        let [x, y, z, radius] = self.blocks[block].load();
-                        let reaches = |along: f32x4, min, max| {
-                            (along + radius).simd_ge(f32x4::splat(min))
-                                & (along - radius).simd_le(f32x4::splat(max))
-                        };
-                        let mut near = reaches(x, min.x, max.x) & reaches(y, min.y, max.y);
-                        if !PLANAR {
-                            near &= reaches(z, min.z, max.z);
-                        }
-                        // With no branch, since which lanes pass cannot be predicted.
-                        let near = near.to_bitmask();
-                        for lane in 0..LANES {
-                            let slot = block * LANES + lane;
-                            let is_in_run =
-                                slot.wrapping_sub(slots.start) < slots.end - slots.start;
-                            let is_seen = self.labels[slot].layers & layers != 0;
-                            found[count] = slot as u32;
-                            count += usize::from((near >> lane & 1 == 1) & is_in_run & is_seen);
-                        }
-                        if count >= BATCH {
-                            self.visit_all(&found[..std::mem::take(&mut count)], &mut visit);
-                        }
-                    }
-                },
-            );
-        }
-        self.visit_all(&found[..count], &mut visit);
-    }
+#[inline(never)]
+fn visit_seen(
+    store: &Store,
+    viewer: &Viewer,
+    layers: u32,
+    slots: &mut [i32],
+    visit: &mut impl FnMut(&mut [i32]),
+) {
+    visit(keep(slots, |slot| store.is_seen(&store.labels[slot], viewer, layers)));
+}
 
-    #[inline(never)]
-    fn visit_all(&self, slots: &[u32], visit: &mut impl FnMut(&Body<Solid>)) {
-        let bodies = slots.iter().map(|&slot| self.body(&self.labels[slot as usize]));
-        black_box(bodies.clone().fold(0, |bits, body| {
-            bits ^ body.pose.rotation.x.to_bits()
-                ^ body.tie_break.0 as u32
-                ^ body.entity.index_u32()
-        }));
-        for body in bodies {
-            visit(body);
-        }
+/// Moves the slots that pass a test to the front, and returns them.
+#[inline(always)]
+pub(super) fn keep(slots: &mut [i32], passes: impl Fn(usize) -> bool) -> &mut [i32] {
+    let mut kept = 0;
+    for index in 0..slots.len() {
+        let slot = slots[index];
+        slots[kept] = slot;
+        kept += usize::from(passes(slot as usize));
     }
+    &mut slots[..kept]
 }

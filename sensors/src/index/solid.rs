@@ -26,8 +26,13 @@ enum Form {
 }
 
 impl Solid {
-    /// Scales a shape, and moves `pose` to its middle.
     #[inline]
+    pub(super) const fn round(radius: f32) -> Self {
+        Self(Form::Round { radius })
+    }
+
+    /// Scales a shape, and moves `pose` to its middle.
+    #[inline(always)]
     pub(super) fn new(shape: &Detectable, pose: &mut Pose, scale: Vec3) -> Self {
         let scale = if shape.is_planar() { scale.with_z(0.0) } else { scale };
         let lift = |point| Vec2::from(point).extend(0.0);
@@ -51,6 +56,7 @@ impl Solid {
         })
     }
 
+    #[inline]
     pub(super) fn is_round(&self) -> bool {
         matches!(self.0, Form::Round { .. })
     }

@@ -2,11 +2,15 @@
 
 #[cfg(any(feature = "avian2d", feature = "avian3d"))]
 mod avian;
+#[cfg(any(feature = "avian2d", feature = "avian3d"))]
+mod avian_upkeep;
 mod brute_force;
+mod deferred;
 mod fields;
 mod harness;
 mod layouts;
 mod motion;
+mod mounts;
 mod properties;
 #[cfg(feature = "reflect")]
 mod reflection;

@@ -11,9 +11,10 @@ pub(crate) use restore::{Restorer, SavedAgentState};
 
 use super::capacity::MAX_AGENTS;
 use super::policy_set::MAX_POLICIES;
+use super::stacking::{Stacking, awaited_row};
 use super::{
     BatchRing, Capacity, Clock, Context, Episode, EpisodeStart, Episodes, Identity, Layout,
-    PolicySet, RecurrentState, Roster, Scheduler,
+    PolicySet, RecurrentState, Roster, Scheduler, SensorTimes,
 };
 use crate::batch::LoadedPolicy;
 use crate::behavior_id::BehaviorId;
@@ -22,6 +23,7 @@ use crate::held::HeldTable;
 use crate::memory::{MemoryAccount, MemoryUse};
 use crate::pool::Pool;
 use crate::schedule::{Latency, Timing};
+use crate::stats::Digest;
 use std::sync::Arc;
 use throng_policies::{Policy, RandomPolicy, Spec};
 
@@ -48,6 +50,7 @@ pub(crate) struct BehaviorState {
     recurrent: RecurrentState,
     policies: PolicySet,
     batches: BatchRing,
+    sensor_times: SensorTimes,
 }
 
 /// Reading it.
@@ -129,6 +132,30 @@ impl BehaviorState {
     /// Completes the batches in flight, so that they can be saved.
     pub(crate) fn finish_batches(&mut self) {
         self.batches.finish_all();
+        self.take_in_all_frames();
+    }
+
+    /// Brings every agent's stacked frames up to date, computing deferred fields if it has to.
+    pub(crate) fn take_in_all_frames(&mut self) {
+        if let Some(mut stacking) = Stacking::new(&self.layout, &mut self.recurrent) {
+            self.batches.in_flight().for_each(|batch| stacking.take_in_batch(batch));
+        }
+    }
+
+    /// Adds an agent's stacked frames to a hash, as they will be once they are up to date.
+    pub(crate) fn hash_frames(&self, slot: usize, digest: Digest) -> Digest {
+        let hash_row = |row: &[f32]| self.layout.next_history(row).fold(digest, Digest::floats);
+        let awaited = awaited_row(&self.recurrent, &self.batches, slot);
+        let newest = awaited.and_then(|(batch, row)| batch.read_row(row, self.spec(), hash_row));
+        newest.unwrap_or_else(|| digest.floats(self.recurrent.frames(slot)))
+    }
+
+    pub(crate) fn sensor_times(&self) -> &SensorTimes {
+        &self.sensor_times
+    }
+
+    pub(crate) fn sensor_times_mut(&mut self) -> &mut SensorTimes {
+        &mut self.sensor_times
     }
 }
 
@@ -146,6 +173,7 @@ impl BehaviorState {
             recurrent: RecurrentState::new(new.layout.history_width()),
             policies: PolicySet::default(),
             batches: BatchRing::new(new.layout.spec().clone()),
+            sensor_times: SensorTimes::new(&new.layout),
             layout: new.layout,
         };
         context.memory.replace(MemoryUse::default(), behavior.memory_use());
@@ -217,6 +245,13 @@ impl BehaviorState {
         let before = self.memory_use();
         self.capacity.record_bytes = 0;
         account.replace(before, self.memory_use());
+    }
+
+    /// Frees what its batches hold for sensors. Those in flight are completed first.
+    pub(super) fn release_sensing(&mut self) {
+        self.batches.release_sensing();
+        self.take_in_all_frames();
+        self.recurrent.release_awaited();
     }
 
     /// Makes room for one more agent: by an eighth, or by less as the limit comes near.

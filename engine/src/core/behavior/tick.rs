@@ -1,15 +1,17 @@
 //! A behaviour's part in each phase of a tick, in the order that one decision meets them.
 
 use super::BehaviorState;
-use crate::batch::{Batch, PolicyStamp, ResultStatus, Results};
+use crate::batch::{Batch, BatchTime, PolicyStamp, ResultStatus, Results};
 use crate::core::capacity::BATCHES_WHEN_READY;
 use crate::core::policy_set::MAX_POLICIES;
+use crate::core::recurrent::AwaitedRow;
+use crate::core::stacking::Stacking;
 use crate::core::{Capacity, Context, Identity, IdleReason, Layout, Outcome, Record};
 use crate::fault::{Fault, FaultKind};
 use crate::held::{ActionRow, HeldTable};
 use crate::observe::{RowError, RowsMut};
 use crate::pool::Pool;
-use crate::schedule::{Latency, PhaseClock, Turn};
+use crate::schedule::{Latency, PhaseClock, Sample, TickCost, Turn};
 use std::time::Duration;
 use throng_policies::Draws;
 
@@ -39,14 +41,27 @@ impl BehaviorState {
         self.policies.iter().map(|policy| policy.timed_rows()).max().unwrap_or(1)
     }
 
-    /// What one decision is expected to take from `budget`, in nanoseconds.
-    pub(in crate::core) fn decision_cost(&self, budget: Duration, pool: &Pool) -> f64 {
-        self.scheduler.decision_cost(budget, self.rows_at_once(pool))
+    /// What a tick with decisions is expected to take from `budget`.
+    pub(in crate::core) fn tick_cost(&mut self, budget: Duration, pool: &Pool) -> TickCost {
+        self.scheduler.tick_cost(budget, self.rows_at_once(pool))
     }
 
     /// Settles how many agents its own limits and its batches let decide on this tick.
     pub(in crate::core) fn set_allowance(&mut self, context: &mut Context) {
-        let own_limit = self.scheduler.wanted_rows(self.rows_at_once(context.pool()));
+        let mut own_limit = self.scheduler.wanted_rows();
+        if let Some(budget) = self.scheduler.timing().time_budget
+            && own_limit > 0
+        {
+            let cost = self.tick_cost(budget, context.pool());
+            let plan = self.scheduler.pacer().plan(context.clock.tick(), budget, cost);
+            let by_time = plan.map_or(0.0, |nanos| (nanos / cost.per_decision).round().max(1.0));
+            own_limit = own_limit.min(by_time as usize);
+            if let Some(cause) = self.scheduler.pacer().take_report(budget) {
+                context
+                    .faults
+                    .report(self.identity.fault(FaultKind::OverBudget).with_detail(cause));
+            }
+        }
         let wanted = own_limit.min(context.limits().max_decisions.unwrap_or(usize::MAX));
         let available = self.rows_available(wanted, context);
         self.scheduler.set_allowance(wanted.min(available));
@@ -129,7 +144,7 @@ impl BehaviorState {
             first_row += count;
         }
 
-        let mut rows = batch.open(tick, picked.len(), self.greedy);
+        let mut rows = batch.open(tick, picked.len(), self.greedy, recurrent.awaited_bytes());
         let behavior_draws = Draws::new(context.seed).fork(identity.digest().finish());
         let mut earliest_due = tick;
         for &slot in picked {
@@ -174,8 +189,14 @@ impl BehaviorState {
     /// Stacks the good rows. A bad one is reported and replaced, so that it cannot upset its tile.
     pub(crate) fn check_rows(&mut self, context: &mut Context) {
         let Self { identity, layout, roster, recurrent, batches, .. } = self;
+        let mut stacking = Stacking::new(layout, recurrent);
+        if let Some(stacking) = &mut stacking {
+            stacking.take_in_for_open_batch(batches);
+        }
         let Some(batch) = batches.open_batch_mut() else { return };
-        let RowsMut { observations, masks, rows, states, spec } = batch.rows_mut(layout.spec());
+        batch.close_rows();
+        let deferred_on = batch.has_deferred_fields().then_some(batch.observed());
+        let RowsMut { observations, masks, rows, states, spec, .. } = batch.rows_mut(layout.spec());
         let choices = spec.actions().choices();
         let mut has_bad_rows = false;
         let observations = observations.chunks_exact_mut(layout.row_width());
@@ -184,10 +205,11 @@ impl BehaviorState {
             let slot = row.slot as usize;
             let mask = &mut masks[index * choices..][..choices];
             if layout.is_complete(state) && layout.empty_branch(mask).is_none() {
-                if layout.history_width() > 0 && roster.is_current(row) {
-                    let history = recurrent.frames_mut(slot);
-                    layout.stack(values, history);
-                    layout.advance_history(history, values);
+                if let Some(stacking) = &mut stacking
+                    && roster.is_current(row)
+                {
+                    let awaited = deferred_on.map(|tick| AwaitedRow::new(tick, index));
+                    stacking.stack(slot, values, awaited);
                 }
                 continue;
             }
@@ -239,12 +261,17 @@ impl BehaviorState {
     /// Starts the open batch. With no latency it is returned, to be given to [`Self::land`].
     pub(crate) fn dispatch(&mut self, context: &Context) -> Option<Batch> {
         let latency = self.scheduler.timing().latency;
-        self.batches.dispatch(latency, context.clock.tick(), context.pool())
+        self.batches.dispatch(
+            latency,
+            context.clock.tick(),
+            self.sensor_times.costs(),
+            context.pool(),
+        )
     }
 
-    /// The calling thread's time in its policies since this tick's Collect began.
-    pub(in crate::core) fn policy_time(&self) -> Duration {
-        self.batches.policy_time()
+    /// The calling thread's time in its batches since this tick's Collect began.
+    pub(in crate::core) fn batch_time(&self) -> BatchTime {
+        self.batches.time()
     }
 
     pub(in crate::core) fn run_fixed_slices(&mut self, tick: u64, fraction: f64) {
@@ -255,8 +282,17 @@ impl BehaviorState {
         self.batches.run_timed_slices(allowed, budget);
     }
 
+    pub(in crate::core) fn views_in_observe(&self) -> Duration {
+        self.sensor_times.views_in_observe()
+    }
+
+    /// Notes the nanoseconds that each decision of this tick took outside batches and views.
     pub(in crate::core) fn note_overhead(&mut self, per_decision: f64) {
-        self.scheduler.note_overhead(per_decision);
+        let rows = self.scheduler.picked().len();
+        if rows > 0 {
+            let other = Duration::from_nanos((per_decision * rows as f64) as u64);
+            self.scheduler.note_overhead(Sample { rows, in_views: self.views_in_observe(), other });
+        }
     }
 }
 
@@ -264,6 +300,7 @@ impl BehaviorState {
 impl BehaviorState {
     pub(crate) fn begin_tick(&mut self) {
         self.batches.begin_tick();
+        self.sensor_times.begin_tick();
         self.episodes.clear_reports();
     }
 
@@ -275,8 +312,11 @@ impl BehaviorState {
     }
 
     /// Applies a finished batch, and schedules its agents' next decisions.
-    pub(crate) fn land(&mut self, batch: Batch, context: &mut Context, held: &mut HeldTable) {
-        let Self { identity, roster, scheduler, recurrent, .. } = self;
+    pub(crate) fn land(&mut self, mut batch: Batch, context: &mut Context, held: &mut HeldTable) {
+        let Self { identity, layout, roster, scheduler, recurrent, .. } = self;
+        if let Some(mut stacking) = Stacking::new(layout, recurrent) {
+            stacking.take_in_batch(&batch);
+        }
         let tick = context.clock.tick();
         let delay = u32::try_from(tick - batch.observed()).unwrap_or(u32::MAX);
         let mut clock = PhaseClock::starting_at(context.clock.next_select());
@@ -291,6 +331,14 @@ impl BehaviorState {
             if batch.has_error(index) || !results.is_good(index) {
                 if !batch.has_error(index) {
                     context.faults.report(result_fault(identity, &roster[slot], &results, index));
+                } else if batch.state(index).error != Some(RowError::Reported) {
+                    context.faults.report(sensing_fault(
+                        identity,
+                        layout,
+                        &roster[slot],
+                        &batch,
+                        index,
+                    ));
                 }
                 scheduler.fail(roster, slot, &mut clock);
                 continue;
@@ -309,9 +357,30 @@ impl BehaviorState {
         }
         drop(results);
         context.stats.action_checksum = checksum;
-        scheduler.note_landed_batch(batch.policy_time(), batch.rows().len());
+        let time = batch.time();
+        let other = time.fields + time.policy;
+        scheduler.note_landed_batch(Sample {
+            rows: batch.rows().len(),
+            in_views: time.views,
+            other,
+        });
+        self.sensor_times.add_batch(&mut batch, &mut context.stats);
         self.batches.recycle(batch);
     }
+}
+
+/// The fault that a row met in a deferred field.
+#[cold]
+fn sensing_fault(
+    identity: &Identity,
+    layout: &Layout,
+    agent: &Record,
+    batch: &Batch,
+    row: usize,
+) -> Fault {
+    let (kind, field) = layout.diagnose(batch.state(row), batch.mask(row));
+    let detail = if kind == FaultKind::SensorPanicked { batch.sensor_panic() } else { None };
+    Fault { field, detail, ..identity.agent_fault(kind, agent) }
 }
 
 #[cold]

@@ -31,7 +31,7 @@ impl Agents {
         let tick = self.next_tick;
         self.next_tick += 1;
         scheduler.pick_due(roster, tick);
-        scheduler.set_allowance(scheduler.wanted_rows(1));
+        scheduler.set_allowance(scheduler.wanted_rows());
         scheduler.apply_allowance(roster);
         let mut picked = scheduler.picked().to_vec();
         picked.sort_unstable();

@@ -50,9 +50,11 @@ fn every_sensor() -> Result<Behavior> {
 fn spawn_family(world: &mut World, table: Entity, arena: Arena) -> Result<[Entity; 3]> {
     let goal = Goal { task: Some(1), target: Some(Target::Entity(table)) };
     let body = (Detectable::circle(0.5)?, Tag::new("agent"), arena, Velocity::default());
-    let agent = world
-        .spawn((Agent::<Creature>::default(), body, goal, LooksAt(table), Readings::default()))
-        .id();
+    let agent = world.spawn((Agent::<Creature>::default(), body, goal, LooksAt(table))).id();
+    // Agents with readings sense at once, and the others in their batch.
+    if arena == Arena(0) {
+        world.entity_mut(agent).insert(Readings::default());
+    }
     let joint = JointState::Hinge { angle: 0.5, force: 1.0 };
     let limb = (
         Detectable::sphere(0.5)?,
@@ -66,11 +68,12 @@ fn spawn_family(world: &mut World, table: Entity, arena: Arena) -> Result<[Entit
     Ok([agent, world.spawn(limb).id(), world.spawn(rock).id()])
 }
 
-fn check(workers: usize) -> Result {
+fn check(workers: usize, latency: u32) -> Result {
+    let period = latency.max(1);
     let (mut world, mut schedule) = (World::new(), Schedule::default());
     schedule.set_executor(SingleThreadedExecutor::new());
     throng::install(&mut world, &mut schedule, throng::Settings::default().workers(workers));
-    let behavior = world.add_behavior::<Creature>(every_sensor()?)?;
+    let behavior = world.add_behavior::<Creature>(every_sensor()?.every(period).latency(latency))?;
     world.reserve_agents(behavior, 2 * AGENTS)?;
     let table = world.spawn((Transform::default(), Pixels::new(16, 16)?, Board::new(8, 8)?)).id();
     let families =
@@ -94,13 +97,18 @@ fn check(workers: usize) -> Result {
         allocations += if tick < 10 { 0 } else { counted };
     }
     let stats = world.resource::<Engine>().stats();
-    assert!(stats.faults == 0 && stats.last_tick.decisions > AGENTS - 10, "{stats:?}");
-    assert_eq!(allocations, 0, "with {workers} workers");
+    let expected = 75 * (AGENTS as u64 - 10) / u64::from(period);
+    assert!(stats.faults == 0 && stats.decisions > expected, "{stats:?}");
+    assert!(world.resource::<Engine>().memory().sensing > 0);
+    assert_eq!(allocations, 0, "with {workers} workers at latency {latency}");
     Ok(())
 }
 
 #[test]
 fn sensors_allocate_nothing() -> Result {
     assert_eq!(ALLOCATOR.allocations_in(|| drop(std::hint::black_box(Box::new(1)))), 1);
-    [0, 2].into_iter().try_for_each(check)
+    for (workers, latency) in [(0, 0), (2, 0), (0, 3), (2, 3)] {
+        check(workers, latency)?;
+    }
+    Ok(())
 }

@@ -143,6 +143,35 @@ fn a_worker_computes_the_rows_and_its_time_is_reported() {
 }
 
 #[test]
+#[cfg(feature = "diagnostics")]
+fn diagnostics_give_each_tick_its_share_of_each_part() {
+    use throng::ThrongDiagnosticsPlugin as Paths;
+    let mut app = bevy_app::App::new();
+    app.add_plugins((ThrongPlugin::new(workers(0)), Paths));
+    let mut game = Game::in_app(app, Probe::new().behavior(1));
+    game.spawn(0..50);
+    game.ticks(5);
+    let totals = |game: &Game| {
+        let (_, sensor) = game.engine().sensor_times(game.behavior).next().unwrap();
+        [game.stats().index_time, sensor, game.stats().policy_time]
+    };
+    let before = totals(&game);
+    game.tick();
+    let after = totals(&game);
+
+    let store = game.app.world().resource::<bevy_diagnostic::DiagnosticsStore>();
+    let latest = |path| store.get(&path).unwrap().value().unwrap();
+    let paths = [Paths::INDEX_TIMES, Paths::sensor_times("Probe", "probe"), Paths::POLICY_TIMES];
+    for (part, [on_caller, on_workers]) in paths.into_iter().enumerate() {
+        let spent = after[part].on_caller - before[part].on_caller;
+        assert!(!spent.is_zero());
+        assert_eq!(latest(on_caller), 1e3 * spent.as_secs_f64());
+        assert_eq!(latest(on_workers), 0.0);
+    }
+    assert_eq!(latest(Paths::SENSING_TIME), 1e3 * game.stats().last_tick.sensing.as_secs_f64());
+}
+
+#[test]
 fn with_no_workers_the_rows_are_spread_over_the_latency() {
     let probe = Probe::new();
     let mut game = Game::new(workers(0), probe.behavior(1).every(5).aligned(2).latency(5), 5000);

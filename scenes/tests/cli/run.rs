@@ -30,6 +30,31 @@ fn the_json_report_has_every_key() {
 }
 
 #[test]
+fn the_report_says_where_the_time_went() {
+    let arguments = "forage --agents 200 --ticks 20 --threads 0";
+    let report = run(arguments);
+    let parts = report["parts_us"].as_array().unwrap();
+    let names = parts.iter().map(|part| json!([part["part"], part["behavior"], part["field"]]));
+    let expected = json!([
+        ["index", null, null],
+        ["sensor", "Forage", "rays"],
+        ["sensor", "Forage", "grid"],
+        ["policy", null, null],
+    ]);
+    assert_eq!(json!(Vec::from_iter(names)), expected);
+    for part in parts {
+        assert!(number(&part["on_caller"]) > 0.0 && number(&part["on_workers"]) == 0.0, "{part}");
+    }
+    let sum: f64 = parts.iter().map(|part| number(&part["on_caller"])).sum();
+    assert!(sum <= number(&report["engine_us"]["max"]));
+
+    let readable = Folder::new().stdout(&format!("run {arguments}"));
+    for name in ["index: ", "sensor `rays`: ", "sensor `grid`: ", "policy: "] {
+        assert!(readable.contains(name), "no `{name}` in: {readable}");
+    }
+}
+
+#[test]
 fn the_readable_report_agrees_with_the_json() {
     let arguments = "balance --agents 1200 --ticks 21 --set episode_ticks=10";
     let report = Folder::new().stdout(&format!("run {arguments}"));

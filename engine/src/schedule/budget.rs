@@ -79,7 +79,7 @@ impl CostEstimate {
         };
         let in_tick = self.overhead_fixed.nanos();
         let in_batch = self.batch_fixed.nanos();
-        let is_fit_stale = self.overhead_fixed.is_stale();
+        let fit_age = self.overhead_fixed.fit_age().unwrap_or(usize::MAX);
         match latency {
             Latency::Ticks(ticks) => {
                 let slices = f64::from(ticks.max(1));
@@ -88,7 +88,7 @@ impl CostEstimate {
                     fixed: in_tick + in_batch,
                     per_decision,
                     least: in_tick + self.overhead_row + (in_batch + in_batch_row) / slices,
-                    is_fit_stale,
+                    fit_age,
                 }
             }
             // The batch is sliced to fit, so it may hold more than a tick's work. It should have the
@@ -103,7 +103,7 @@ impl CostEstimate {
                         .max(self.overhead_row)
                         .min(per_decision),
                     least: in_tick + self.overhead_row,
-                    is_fit_stale,
+                    fit_age,
                 }
             }
         }

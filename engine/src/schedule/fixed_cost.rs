@@ -9,8 +9,6 @@ use super::Sample;
 const WINDOW: usize = 16;
 /// A fit needs this many samples with few rows, and as many with at least twice as many.
 const MIN_SAMPLES: usize = 3;
-/// After this many samples without a fit, the last one may no longer hold.
-const MAX_FIT_AGE: usize = 128;
 /// However much of a sample seems fixed, at least this share is put down to its rows.
 const MIN_SHARE_OF_ROWS: f64 = 0.05;
 
@@ -52,8 +50,9 @@ impl FixedCost {
         median + self.fitted
     }
 
-    pub(super) fn is_stale(&self) -> bool {
-        self.fitted_at.is_none_or(|count| self.count - count > MAX_FIT_AGE)
+    /// The samples since the last fit, if there has been one.
+    pub(super) fn fit_age(&self) -> Option<usize> {
+        self.fitted_at.map(|count| self.count - count)
     }
 
     /// Draws a line through the fastest small sample and the fastest large one. Noise only adds time.

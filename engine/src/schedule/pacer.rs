@@ -20,6 +20,8 @@ const USEFUL_SHARE: f64 = 0.25;
 const BURST_INTERVALS: (f64, f64) = (3.0, 10.0);
 /// Not even an empty tick fits in a smaller budget. It is taken to ask for one decision a tick.
 const MIN_BUDGET_TO_PACE: Duration = Duration::from_micros(10);
+/// After this many ticks, an estimate of the fixed cost may no longer hold.
+const MAX_FIT_TICKS: usize = 128;
 /// A budget is reported after it has been too small for this many ticks with decisions in a row.
 const TICKS_BEFORE_REPORT: u32 = 24;
 
@@ -30,8 +32,8 @@ pub(crate) struct TickCost {
     pub(crate) per_decision: f64,
     /// The slowest tick of a single decision, with its batch spread over its latency.
     pub(crate) least: f64,
-    /// Whether ticks of different sizes are needed to tell the first two apart.
-    pub(crate) is_fit_stale: bool,
+    /// The ticks with decisions since the first two were told apart, by ticks of different sizes.
+    pub(crate) fit_age: usize,
 }
 
 impl TickCost {
@@ -41,7 +43,7 @@ impl TickCost {
             fixed: self.fixed + other.fixed,
             per_decision: self.per_decision.max(other.per_decision),
             least: self.least.max(other.least),
-            is_fit_stale: self.is_fit_stale || other.is_fit_stale,
+            fit_age: self.fit_age.max(other.fit_age),
         }
     }
 }
@@ -82,9 +84,10 @@ impl Pacer {
         self.least_nanos = cost.least;
         self.ticks_planned = self.ticks_planned.wrapping_add(1);
         let is_starved = nanos < 4.0 * cost.per_decision;
+        let ticks_since_fit = cost.fit_age.saturating_mul(self.interval.max(1) as usize);
         let is_probe = is_paced
             && (needs_bursts || is_starved)
-            && cost.is_fit_stale
+            && ticks_since_fit > MAX_FIT_TICKS
             && self.ticks_planned.is_multiple_of(2);
         Some(if is_probe { probe(nanos, cost.per_decision) } else { nanos })
     }

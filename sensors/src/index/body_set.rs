@@ -1,7 +1,7 @@
 //! A set of bodies that is captured on one thread, sorted in steps on any, and then read by all.
 
 use super::bodies::Bodies;
-use super::groups::SIZE_CLASSES;
+use super::groups::max_groups;
 use super::sorter::Sorter;
 use super::store::Store;
 use std::collections::TryReserveError;
@@ -27,7 +27,7 @@ struct Unsorted {
 
 impl Unsorted {
     fn reserve(&mut self, bodies: usize, arenas: usize) -> Result<(), TryReserveError> {
-        let groups = bodies.min(SIZE_CLASSES.saturating_mul(arenas.max(1)));
+        let groups = max_groups(bodies, arenas);
         self.store.reserve(bodies, groups)?;
         self.sorter.reserve(bodies, groups)
     }

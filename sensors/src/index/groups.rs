@@ -1,25 +1,42 @@
-//! Divides bodies into groups by arena and size, and picks a lattice for each.
+//! Divides bodies into groups by arena, size and slab, and picks a lattice for each.
 //!
 //! Large bodies get lattices of their own, or one long wall would widen every query.
 
 use super::bodies::{Bodies, Sphere};
+use super::cuts::{Cuts, MAX_CUTS};
 use super::lattice::{BODIES_IN_A_CELL, Lattice, MAX_BODIES_UNSORTED};
 use super::room::{bytes_of, make_room};
 use super::spread::{MAX_SAMPLES, Spread};
 use crate::{Arena, Bounds};
+use arrayvec::ArrayVec;
 use bevy_math::Vec3;
-use bevy_platform::collections::HashMap;
-use std::collections::TryReserveError;
+use bevy_platform::hash::FixedHasher;
+use std::collections::{HashMap, TryReserveError};
 use std::ops::Range;
 use wide::f32x4;
 
 /// A body is in the next class of size for each of these multiples of the typical radius that it passes.
 const CLASS_LIMITS: [f32; 3] = [4.0, 32.0, 256.0];
-pub(super) const SIZE_CLASSES: usize = CLASS_LIMITS.len() + 1;
+const SIZE_CLASSES: usize = CLASS_LIMITS.len() + 1;
+/// A gap of fewer typical radii than this is within the reach of most sensors, and not worth a cut.
+const MIN_RADII_TO_CUT: f32 = 64.0;
 /// A group has one sample for this many bodies, up to [`MAX_SAMPLES`].
 const BODIES_FOR_A_SAMPLE: usize = 4;
 
-/// The bodies of one arena that have about the same size.
+/// The most groups that there can be. Only one arena is cut into slabs.
+pub(super) fn max_groups(bodies: usize, arenas: usize) -> usize {
+    bodies.min(SIZE_CLASSES.saturating_mul(arenas.max(1) + MAX_CUTS))
+}
+
+/// What the bodies of a group have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    arena: Arena,
+    size_class: u8,
+    slab: u8,
+}
+
+/// The bodies of one arena and slab that have about the same size.
 pub(super) struct Members {
     arena: Arena,
     count: u32,
@@ -95,8 +112,10 @@ struct Run {
 #[derive(Default)]
 pub(super) struct Groups {
     class_limits: [f32; 3],
-    /// Each group's place in `members`, by its arena and class.
-    numbers: HashMap<(Arena, u8), u32>,
+    cut_arena: Arena,
+    cuts: Cuts,
+    /// Each group's place in `members`.
+    numbers: HashMap<Key, u32, FixedHasher>,
     members: Vec<Members>,
     runs: Vec<Run>,
     /// Indices of bodies.
@@ -116,13 +135,18 @@ fn sampled(index: u32, samples: u32, count: u32) -> u32 {
 }
 
 /// About the geometric mean of the radii above zero, since a float's bits are close to its logarithm.
-fn typical_radius(spheres: &[Sphere]) -> f32 {
-    let count = spheres.len() as u32;
-    let samples = count.min(MAX_SAMPLES as u32);
-    let radii = (0..samples).map(|index| spheres[sampled(index, samples, count) as usize][3]);
+fn typical_radius(radii: impl Iterator<Item = f32> + Clone) -> f32 {
     let bits = radii.filter(|&radius| radius > 0.0).map(|radius| u64::from(radius.to_bits()));
     let mean = bits.clone().sum::<u64>() / bits.count().max(1) as u64;
     f32::from_bits(mean as u32)
+}
+
+/// How many of some rising limits a value is above, with the last of those and the next.
+fn interval(limits: &[f32], value: f32) -> (u8, f32, f32) {
+    let passed = limits.iter().filter(|&&limit| value > limit).count();
+    let above = limits[..passed].last().copied().unwrap_or(f32::NEG_INFINITY);
+    let up_to = limits.get(passed).copied().unwrap_or(f32::INFINITY);
+    (passed as u8, above, up_to)
 }
 
 fn runs_in(runs: &[Run], bodies: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
@@ -140,19 +164,29 @@ impl Groups {
         make_room(&mut self.members, groups)?;
         make_room(&mut self.runs, bodies)?;
         make_room(&mut self.samples, bodies / BODIES_FOR_A_SAMPLE)?;
-        self.numbers.reserve(groups.saturating_sub(self.numbers.len()));
-        Ok(())
+        self.numbers.try_reserve(groups.saturating_sub(self.numbers.len()))
     }
 
     pub(super) fn bytes(&self) -> usize {
         // The map has a byte of its own for each entry, and keeps an eighth free.
-        let numbers = self.numbers.capacity() * (size_of::<((Arena, u8), u32)>() + 1) * 8 / 7;
+        let numbers = self.numbers.capacity() * (size_of::<(Key, u32)>() + 1) * 8 / 7;
         numbers + bytes_of(&self.members) + bytes_of(&self.runs) + bytes_of(&self.samples)
     }
 
-    pub(super) fn begin(&mut self, bodies: &Bodies) {
-        let typical = typical_radius(bodies.spheres());
+    /// Starts afresh, and picks the classes of size and the cuts from a sample of all bodies.
+    pub(super) fn survey(&mut self, bodies: &Bodies) {
+        let count = bodies.len() as u32;
+        let wanted = count.min(MAX_SAMPLES as u32);
+        let samples = (0..wanted).map(|index| sampled(index, wanted, count) as usize);
+        let typical = typical_radius(samples.clone().map(|body| bodies.spheres()[body][3]));
         self.class_limits = CLASS_LIMITS.map(|times| times * typical);
+
+        self.cut_arena = bodies.arenas().get(bodies.len() / 2).copied().unwrap_or_default();
+        let in_arena = samples.filter(|&body| bodies.arenas()[body] == self.cut_arena);
+        let middles: ArrayVec<Vec3, MAX_SAMPLES> =
+            in_arena.map(|body| Vec3::from_slice(&bodies.spheres()[body])).collect();
+        self.cuts = Cuts::find(&middles, MIN_RADII_TO_CUT * typical);
+
         self.numbers.clear();
         self.members.clear();
         self.runs.clear();
@@ -164,26 +198,22 @@ impl Groups {
         let (spheres, arenas) = (&bodies.spheres()[..range.end], &bodies.arenas()[..range.end]);
         let mut start = range.start;
         while start < range.end {
-            let arena = arenas[start];
-            let class =
-                self.class_limits.iter().filter(|&&limit| spheres[start][3] > limit).count();
-            let above = if class == 0 { -1.0 } else { self.class_limits[class - 1] };
-            let up_to = self.class_limits.get(class).copied().unwrap_or(f32::INFINITY);
-
+            let (key, above, up_to) = self.classify(arenas[start], &spheres[start]);
             let mut min = f32x4::from_array(spheres[start]);
             let mut max = min;
             let mut count = 1;
-            for (sphere, &other_arena) in spheres[start + 1..].iter().zip(&arenas[start + 1..]) {
-                if other_arena != arena || sphere[3] <= above || sphere[3] > up_to {
+            for (&sphere, &arena) in spheres[start + 1..].iter().zip(&arenas[start + 1..]) {
+                let sphere = f32x4::from_array(sphere);
+                if arena != key.arena || (sphere.simd_le(above) | sphere.simd_gt(up_to)).any() {
                     break;
                 }
-                min = min.fast_min(f32x4::from_array(*sphere));
-                max = max.fast_max(f32x4::from_array(*sphere));
+                min = min.fast_min(sphere);
+                max = max.fast_max(sphere);
                 count += 1;
             }
             start += count;
 
-            let group = self.number_of(arena, class as u8);
+            let group = self.number_of(key);
             let members = &mut self.members[group as usize];
             members.count += count as u32;
             members.min = members.min.fast_min(min);
@@ -192,10 +222,23 @@ impl Groups {
         }
     }
 
-    fn number_of(&mut self, arena: Arena, class: u8) -> u32 {
-        *self.numbers.entry((arena, class)).or_insert_with(|| {
+    /// A body's group, and what each lane of a sphere in that group is above and goes up to.
+    fn classify(&self, arena: Arena, sphere: &Sphere) -> (Key, f32x4, f32x4) {
+        let axis = self.cuts.axis();
+        let cuts = if arena == self.cut_arena { self.cuts.places() } else { &[] };
+        let (slab, start, end) = interval(cuts, sphere[axis]);
+        let (size_class, smallest, largest) = interval(&self.class_limits, sphere[3]);
+        let mut above = [f32::NEG_INFINITY, f32::NEG_INFINITY, f32::NEG_INFINITY, smallest];
+        let mut up_to = [f32::INFINITY, f32::INFINITY, f32::INFINITY, largest];
+        above[axis] = start;
+        up_to[axis] = end;
+        (Key { arena, size_class, slab }, above.into(), up_to.into())
+    }
+
+    fn number_of(&mut self, key: Key) -> u32 {
+        *self.numbers.entry(key).or_insert_with(|| {
             self.members.push(Members {
-                arena,
+                arena: key.arena,
                 count: 0,
                 min: f32x4::INFINITY,
                 max: f32x4::NEG_INFINITY,

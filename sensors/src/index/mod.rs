@@ -8,6 +8,7 @@ mod bodies;
 mod body_set;
 mod capture;
 mod cast;
+mod cuts;
 mod groups;
 mod lattice;
 mod room;

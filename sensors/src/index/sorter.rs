@@ -25,6 +25,8 @@ const UNUSED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Pass {
+    /// Once: how bodies are told into groups.
+    Survey,
     /// Over bodies: which group each is in.
     Group,
     /// Over bodies: a sample of each group.
@@ -76,10 +78,9 @@ impl Sorter {
     }
 
     pub(super) fn begin(&mut self, bodies: &Bodies) {
-        self.groups.begin(bodies);
         self.refinements = 0;
         self.effort_left = 5 * bodies.len();
-        self.go_to(Pass::Group);
+        self.go_to(Pass::Survey);
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -117,6 +118,7 @@ impl Sorter {
         let bodies = store.bodies.len();
         let groups = self.groups.members().len();
         let items = match self.pass {
+            Pass::Survey => self.take(1, 1),
             Pass::Group | Pass::Sample | Pass::Count | Pass::Place => self.take(bodies, effort),
             Pass::Measure | Pass::Plan | Pass::Check => self.take(groups, 1),
             Pass::Sum => self.take(store.starts.len(), effort.saturating_mul(CELLS_FOR_AN_EFFORT)),
@@ -129,6 +131,7 @@ impl Sorter {
         };
         let count = items.len();
         match self.pass {
+            Pass::Survey => self.groups.survey(&store.bodies),
             Pass::Group => self.groups.add(&store.bodies, items),
             Pass::Sample => {
                 self.groups.sample(items);
@@ -156,6 +159,7 @@ impl Sorter {
 
     fn end_pass(&mut self, store: &mut Store) {
         let next_pass = match self.pass {
+            Pass::Survey => Pass::Group,
             Pass::Group => Pass::Sample,
             Pass::Sample => Pass::Measure,
             Pass::Measure => Pass::Plan,

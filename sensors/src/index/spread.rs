@@ -58,8 +58,10 @@ fn filled_length(samples: impl Iterator<Item = f32>, lowest: f32, highest: f32) 
     points.sort_unstable_by(f32::total_cmp);
     let gaps = points.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
     let mut gaps: ArrayVec<f32, { MAX_SAMPLES + 1 }> = gaps.collect();
-    // With so few gaps, most bodies are level along this axis, as on a floor, and the rest are strays.
-    if gaps.len() <= 2 && points.len() > 16 {
+    // Most bodies may be level along this axis, on a floor or two, and the rest are then strays.
+    let eighth = points.len() / 8;
+    let is_level = gaps.len() <= 2 || points[eighth] == points[points.len() - 1 - eighth];
+    if is_level && points.len() > 16 {
         return 0.0;
     }
     let middle = (gaps.len() - 1) / 2;

@@ -34,7 +34,7 @@ impl Block {
     }
 }
 
-/// The bodies of one arena that have about the same size.
+/// The bodies of one arena and slab that have about the same size.
 pub(super) struct Group {
     pub(super) arena: Arena,
     pub(super) lattice: Lattice,

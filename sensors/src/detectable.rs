@@ -108,6 +108,16 @@ impl Detectable {
         self.0
     }
 
+    /// Its radius, if it is a circle or a sphere.
+    #[inline]
+    pub(crate) fn radius(&self) -> Option<f32> {
+        match self.0 {
+            Geometry::Circle { radius } | Geometry::Sphere { radius } => Some(radius),
+            _ => None,
+        }
+    }
+
+    #[inline]
     pub(crate) fn is_planar(&self) -> bool {
         use Geometry::{Circle, Rectangle, Segment};
         matches!(self.0, Circle { .. } | Rectangle { .. } | Segment { .. })

@@ -20,6 +20,20 @@ pub(crate) struct Link {
     pub(crate) parent: Option<&'static ChildOf>,
 }
 
+impl LinkItem<'_, '_> {
+    /// Its arena, if it inherits none.
+    #[inline(always)]
+    pub(crate) fn arena(&self) -> Arena {
+        self.arena.copied().unwrap_or_default()
+    }
+
+    /// Its tag, if it inherits none.
+    #[inline(always)]
+    pub(crate) fn tag(&self) -> Tag {
+        self.tag.copied().unwrap_or_default()
+    }
+}
+
 /// An entity's place, with what it inherits.
 pub(crate) struct Placement {
     pub(crate) transform: Transform,
@@ -81,8 +95,8 @@ impl Hierarchy<'_, '_> {
         }
         Some(Placement {
             transform: link.transform.copied().unwrap_or_default(),
-            arena: link.arena.copied().unwrap_or_default(),
-            tag: link.tag.copied().unwrap_or_default(),
+            arena: link.arena(),
+            tag: link.tag(),
         })
     }
 

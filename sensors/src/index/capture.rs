@@ -3,7 +3,7 @@
 use super::Solid;
 use super::bodies::Bodies;
 use super::body_set::{BodySet, Room};
-use crate::hierarchy::{Link, MAX_DEPTH};
+use crate::hierarchy::{Link, LinkItem, MAX_DEPTH};
 use crate::{Arena, Body, Detectable, Hierarchy, Layers, Pose, Stationary, Tag, TieBreak};
 use bevy_ecs::change_detection::Tick;
 use bevy_ecs::entity_disabling::Disabled;
@@ -51,23 +51,47 @@ impl Detectables<'_, '_> {
         query: &Query<Described, impl QueryFilter>,
         bodies: &mut Bodies,
     ) {
-        query.iter().for_each(
+        // `for_each` would wrap the closure in one that is not inlined, at three times the cost.
+        query.iter().fold(
+            (),
             #[inline(always)]
-            |(entity, shape, link, layers, tie_break)| {
+            |(), (entity, shape, link, layers, tie_break)| {
                 let Layers(layers) = layers.copied().unwrap_or_default();
                 if layers == 0 || shape.is_planar() != PLANAR {
                     return;
                 }
-                let Some(placement) = self.hierarchy.place(&link) else { return };
-                let pose = Pose::from(placement.transform);
-                let mut pose = if PLANAR { pose.flattened() } else { pose };
-                let solid = Solid::new(shape, &mut pose, placement.transform.scale);
                 let tie_break = tie_break.copied().unwrap_or_default();
-                let body = Body::new(entity, pose, placement.tag, tie_break, solid);
-                let ancestors = link.parent.map(|_| self.hierarchy.ancestors(entity));
-                bodies.push(&body, placement.arena, layers, ancestors);
+                if let Some(radius) = shape.radius()
+                    && let Some(transform) = link.transform
+                    && link.parent.is_none()
+                {
+                    let body = round_body::<PLANAR>(entity, radius, transform, link.tag(), tie_break);
+                    bodies.push(&body, link.arena(), layers, None::<std::iter::Empty<Entity>>);
+                } else {
+                    self.add::<PLANAR>(entity, shape, link, layers, tie_break, bodies);
+                }
             },
         );
+    }
+
+    /// Adds a body of any shape, with or without parents.
+    #[inline(never)]
+    fn add<const PLANAR: bool>(
+        &self,
+        entity: Entity,
+        shape: &Detectable,
+        link: LinkItem,
+        layers: u32,
+        tie_break: TieBreak,
+        bodies: &mut Bodies,
+    ) {
+        let Some(placement) = self.hierarchy.place(&link) else { return };
+        let pose = Pose::from(placement.transform);
+        let mut pose = if PLANAR { pose.flattened() } else { pose };
+        let solid = Solid::new(shape, &mut pose, placement.transform.scale);
+        let body = Body::new(entity, pose, placement.tag, tie_break, solid);
+        let ancestors = link.parent.map(|_| self.hierarchy.ancestors(entity));
+        bodies.push(&body, placement.arena, layers, ancestors);
     }
 
     /// A hash of which bodies are stationary, and of when all that places them last changed.
@@ -96,4 +120,19 @@ impl Detectables<'_, '_> {
             sum.wrapping_add(hash)
         })
     }
+}
+
+/// The usual body of a crowd.
+#[inline(always)]
+fn round_body<const PLANAR: bool>(
+    entity: Entity,
+    radius: f32,
+    transform: &Transform,
+    tag: Tag,
+    tie_break: TieBreak,
+) -> Body<Solid> {
+    let pose = Pose::from(*transform);
+    let pose = if PLANAR { pose.flattened() } else { pose };
+    let scale = if PLANAR { transform.scale.with_z(0.0) } else { transform.scale };
+    Body::new(entity, pose, tag, tie_break, Solid::round(radius * scale.abs().max_element()))
 }

@@ -73,7 +73,8 @@ fn check(workers: usize, latency: u32) -> Result {
     let (mut world, mut schedule) = (World::new(), Schedule::default());
     schedule.set_executor(SingleThreadedExecutor::new());
     throng::install(&mut world, &mut schedule, throng::Settings::default().workers(workers));
-    let behavior = world.add_behavior::<Creature>(every_sensor()?.every(period).latency(latency))?;
+    let behavior =
+        world.add_behavior::<Creature>(every_sensor()?.every(period).latency(latency))?;
     world.reserve_agents(behavior, 2 * AGENTS)?;
     let table = world.spawn((Transform::default(), Pixels::new(16, 16)?, Board::new(8, 8)?)).id();
     let families =

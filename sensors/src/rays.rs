@@ -8,18 +8,21 @@ use crate::readings::{Reading, SpareReadings};
 use crate::settings::settings;
 use crate::space::SpaceOf;
 use crate::{
-    CastRay, Fan, Mount, Perception, Ray, SensorError, Space, Space2d, Space3d, SpaceParam, Viewer,
+    CastRay, Fan, Mount, Perception, Ray, RayHit, SensorError, Space, Space2d, Space3d, SpaceParam,
+    Tag, Viewer,
 };
 use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use throng::{Cursor, FieldRows, Sensor, Shape};
 
 /// Rays are cast in batches that fit on the stack.
 const BATCH: usize = 32;
+const NO_HIT: RayHit = RayHit { entity: Entity::PLACEHOLDER, tag: Tag::NONE, distance: 0.0 };
 
 settings! {
     /// The settings of a [`RaySensor`]. The defaults are those of ML-Agents' 3-D sensor.
@@ -189,14 +192,18 @@ impl Rays {
 
             for ((ray, hit), out) in rays.iter().zip(&hits).zip(&mut outs) {
                 let (one_hot, rest) = out.split_at_mut(tags.len());
-                let Some(hit) = hit else {
-                    rest.copy_from_slice(&[1.0, 1.0]);
-                    continue;
-                };
-                for (value, tag) in one_hot.iter_mut().zip(tags) {
-                    *value = f32::from(*tag == hit.tag);
+                // Whether a ray has hit cannot be predicted, so this has no branch.
+                let RayHit { tag, distance, .. } = *hit.as_ref().unwrap_or(&NO_HIT);
+                for (value, listed) in one_hot.iter_mut().zip(tags) {
+                    *value = f32::from(*listed == tag);
                 }
-                rest[1] = if ray.length > 0.0 { hit.distance / ray.length } else { 0.0 };
+                let fraction = if ray.length > 0.0 { distance / ray.length } else { 0.0 };
+                rest[0] = f32::from(hit.is_none());
+                rest[1] = f32::from_bits(select_unpredictable(
+                    hit.is_none(),
+                    1_f32.to_bits(),
+                    fraction.to_bits(),
+                ));
             }
             if let Some(reading) = &mut reading {
                 let cast = rays.iter().zip(&hits).map(|(&ray, &hit)| CastRay { origin, ray, hit });

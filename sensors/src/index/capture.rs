@@ -65,7 +65,8 @@ impl Detectables<'_, '_> {
                     && let Some(transform) = link.transform
                     && link.parent.is_none()
                 {
-                    let body = round_body::<PLANAR>(entity, radius, transform, link.tag(), tie_break);
+                    let body =
+                        round_body::<PLANAR>(entity, radius, transform, link.tag(), tie_break);
                     bodies.push(&body, link.arena(), layers, None::<std::iter::Empty<Entity>>);
                 } else {
                     self.add::<PLANAR>(entity, shape, link, layers, tie_break, bodies);

@@ -3,7 +3,7 @@
 //! Which bodies pass a test cannot be predicted, so each test lists its survivors with no branch,
 //! and the next one takes them from there.
 
-use super::store::{LANES, Store};
+use super::store::{Group, LANES, Store};
 use crate::{Bounds, Region, Viewer};
 use bevy_math::Vec3;
 use wide::{f32x4, i32x4};
@@ -109,36 +109,48 @@ pub(super) fn for_each_batch<const PLANAR: bool>(
     filter: &impl Filter,
     mut visit: impl FnMut(&mut [i32]),
 ) {
+    for group in store.groups_of(viewer.arena) {
+        for_each_batch_in::<PLANAR>(store, group, viewer, layers, filter, &mut visit);
+    }
+}
+
+/// The same for one group.
+#[inline(always)]
+pub(super) fn for_each_batch_in<const PLANAR: bool>(
+    store: &Store,
+    group: &Group,
+    viewer: &Viewer,
+    layers: u32,
+    filter: &impl Filter,
+    mut visit: impl FnMut(&mut [i32]),
+) {
     let mut found = [0; BATCH + LANES];
     let mut count = 0;
-    for group in store.groups_of(viewer.arena) {
-        store.for_each_run::<PLANAR>(
-            group,
-            filter.bounds(),
-            #[inline(always)]
-            |slots| {
-                let first = slots.start / LANES;
-                // A block may reach into the runs before and after this one.
-                let mut in_run = 0b1111 << (slots.start % LANES);
-                for (block, index) in
-                    store.blocks[first..slots.end.div_ceil(LANES)].iter().zip(first..)
-                {
-                    let first_slot = index * LANES;
-                    in_run &= (1 << (slots.end - first_slot).min(LANES)) - 1;
-                    let passed = filter.passes::<PLANAR>(block.load()).to_bitmask();
-                    let mask = (passed & in_run) as usize % 16;
-                    let passed_slots = i32x4::from_array(SET_LANES[mask]) + first_slot as i32;
-                    found[count..count + LANES].copy_from_slice(&passed_slots.to_array());
-                    count += usize::from(SET_COUNTS[mask]);
-                    in_run = 0b1111;
-                    if count >= BATCH {
-                        visit_seen(store, viewer, layers, &mut found[..count], &mut visit);
-                        count = 0;
-                    }
+    store.for_each_run::<PLANAR>(
+        group,
+        filter.bounds(),
+        #[inline(always)]
+        |slots| {
+            let first = slots.start / LANES;
+            let blocks = &store.blocks[first..slots.end.div_ceil(LANES)];
+            // A block may reach into the runs before and after this one.
+            let mut in_run = 0b1111 << (slots.start % LANES);
+            for (block, index) in blocks.iter().zip(first..) {
+                let first_slot = index * LANES;
+                in_run &= (1 << (slots.end - first_slot).min(LANES)) - 1;
+                let passed = filter.passes::<PLANAR>(block.load()).to_bitmask();
+                let mask = (passed & in_run) as usize % 16;
+                let passed_slots = i32x4::from_array(SET_LANES[mask]) + first_slot as i32;
+                found[count..count + LANES].copy_from_slice(&passed_slots.to_array());
+                count += usize::from(SET_COUNTS[mask]);
+                in_run = 0b1111;
+                if count >= BATCH {
+                    visit_seen(store, viewer, layers, &mut found[..count], &mut visit);
+                    count = 0;
                 }
-            },
-        );
-    }
+            }
+        },
+    );
     if count > 0 {
         visit_seen(store, viewer, layers, &mut found[..count], &mut visit);
     }

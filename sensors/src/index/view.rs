@@ -8,6 +8,7 @@ use super::search::{TurnedBox, for_each_batch, keep};
 use super::store::Store;
 use crate::space::{Tagged, TaggedSearch};
 use crate::{Body, Bounds, Fan, RayHit, Region, Space, Viewer};
+use arrayvec::ArrayVec;
 use bevy_ecs::entity::Entity;
 use std::hint::black_box;
 use std::sync::Arc;
@@ -68,13 +69,10 @@ impl<const PLANAR: bool> Space for SpaceView<PLANAR> {
 
     fn cast(&self, viewer: &Viewer, fan: &Fan, hits: &mut [Option<RayHit>]) {
         let origin = if PLANAR { fan.origin.with_z(0.0) } else { fan.origin };
+        let stores: ArrayVec<&Store, 2> = self.stores().collect();
         for (rays, hits) in fan.rays.chunks(MAX_RAYS).zip(hits.chunks_mut(MAX_RAYS)) {
             let fan = Fan { origin, rays, ..*fan };
-            let mut caster = Caster::<PLANAR>::new(&fan, viewer);
-            for store in self.stores() {
-                store.groups_of(viewer.arena).for_each(|group| caster.cast_at(store, group));
-            }
-            hits.iter_mut().zip(caster.hits()).for_each(|(out, hit)| *out = hit);
+            Caster::<PLANAR>::cast(&fan, viewer, &stores, hits);
         }
     }
 

@@ -13,25 +13,11 @@ pub(crate) const MAX_DEPTH: usize = 256;
 
 /// What an entity says about its own place.
 #[derive(QueryData)]
-pub(crate) struct Link {
-    pub(crate) transform: Option<&'static Transform>,
+struct Link {
+    transform: Option<&'static Transform>,
     arena: Option<&'static Arena>,
     tag: Option<&'static Tag>,
-    pub(crate) parent: Option<&'static ChildOf>,
-}
-
-impl LinkItem<'_, '_> {
-    /// Its arena, if it inherits none.
-    #[inline(always)]
-    pub(crate) fn arena(&self) -> Arena {
-        self.arena.copied().unwrap_or_default()
-    }
-
-    /// Its tag, if it inherits none.
-    #[inline(always)]
-    pub(crate) fn tag(&self) -> Tag {
-        self.tag.copied().unwrap_or_default()
-    }
+    parent: Option<&'static ChildOf>,
 }
 
 /// An entity's place, with what it inherits.
@@ -64,7 +50,12 @@ impl Hierarchy<'_, '_> {
 
     /// An entity's arena and tag, own or inherited.
     pub fn labels(&self, entity: Entity) -> Option<(Arena, Tag)> {
-        self.place(&self.link(entity)?).map(|placement| (placement.arena, placement.tag))
+        self.placement(entity).map(|placement| (placement.arena, placement.tag))
+    }
+
+    #[inline]
+    pub(crate) fn placement(&self, entity: Entity) -> Option<Placement> {
+        self.place(&self.link(entity)?)
     }
 
     #[inline]
@@ -89,14 +80,14 @@ impl Hierarchy<'_, '_> {
 
     /// It is `None` if the parents form a loop.
     #[inline(always)]
-    pub(crate) fn place(&self, link: &LinkItem) -> Option<Placement> {
+    fn place(&self, link: &LinkItem) -> Option<Placement> {
         if link.parent.is_some() {
             return self.place_child(link);
         }
         Some(Placement {
             transform: link.transform.copied().unwrap_or_default(),
-            arena: link.arena(),
-            tag: link.tag(),
+            arena: link.arena.copied().unwrap_or_default(),
+            tag: link.tag.copied().unwrap_or_default(),
         })
     }
 

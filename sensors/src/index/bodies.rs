@@ -2,16 +2,27 @@
 
 use super::Solid;
 use super::room::{bytes_of, make_room};
-use crate::{Arena, Body, Tag, TieBreak};
+use crate::{Arena, Body, Pose, Tag, TieBreak};
 use bevy_ecs::entity::Entity;
-use bevy_math::{Quat, Vec3};
+use bevy_math::{Quat, Vec3, Vec4};
 use std::collections::TryReserveError;
+use wide::bytemuck::cast;
+use wide::i32x4;
 
 /// The middle and the radius of a body's bounding sphere.
 pub(super) type Sphere = [f32; 4];
 
 /// Ends each list of ancestors.
 const END: Entity = Entity::PLACEHOLDER;
+
+/// Whose a body is, and who can see it.
+#[derive(Clone, Copy)]
+pub(super) struct Identity {
+    pub(super) entity: Entity,
+    pub(super) tag: Tag,
+    pub(super) layers: u32,
+    pub(super) arena: Arena,
+}
 
 /// What most questions need to know of a body, beside its sphere.
 #[derive(Clone, Copy)]
@@ -33,7 +44,7 @@ impl Label {
     }
 }
 
-/// The rest. All round bodies that are unturned and have no parent or tie-break share the first.
+/// The rest. Unturned round bodies with no parent or tie-break share the first.
 #[derive(Clone, Copy)]
 struct Details {
     rotation: [f32; 4],
@@ -99,41 +110,64 @@ impl Bodies {
     }
 
     /// Adds a body, unless it is not finite.
-    #[inline(always)]
     pub(super) fn push(
         &mut self,
-        body: &Body<Solid>,
-        arena: Arena,
-        layers: u32,
-        ancestors: Option<impl Iterator<Item = Entity>>,
+        identity: Identity,
+        pose: Pose,
+        solid: Solid,
+        tie_break: TieBreak,
+        ancestors: impl Iterator<Item = Entity>,
     ) {
-        let sphere = body.pose.position.extend(body.handle.bounding_radius());
-        if !(sphere.is_finite() && body.pose.rotation.is_finite()) {
-            return;
+        let sphere = pose.position.extend(solid.bounding_radius());
+        if sphere.is_finite() && pose.rotation.is_finite() {
+            let first_ancestor = self.push_ancestors(ancestors);
+            let rotation = pose.rotation.to_array();
+            let index = self.push_details(Details { rotation, tie_break, solid, first_ancestor });
+            self.push_entry(identity, sphere, 2 * index + u32::from(solid.is_round()));
         }
-        let rotation = body.pose.rotation.to_array();
-        let is_plain = body.handle.is_round()
-            && rotation.map(f32::to_bits) == PLAIN.rotation.map(f32::to_bits)
-            && body.tie_break == PLAIN.tie_break
-            && ancestors.is_none();
-        let mut details = u32::from(body.handle.is_round());
-        if !is_plain {
-            details += 2 * self.details.len() as u32;
-            let first_ancestor = ancestors.map_or(0, |ancestors| self.push_ancestors(ancestors));
-            let Body { tie_break, handle: solid, .. } = *body;
-            self.details.push(Details { rotation, tie_break, solid, first_ancestor });
-        }
-        self.spheres.push(sphere.to_array());
-        self.labels.push(Label { entity: body.entity, tag: body.tag, layers, details });
-        self.arenas.push(arena);
-        self.tag_bits |= tag_bit(body.tag);
     }
 
+    /// The same for a round body with no parent and no tie-break.
+    #[inline(always)]
+    pub(super) fn push_round(&mut self, identity: Identity, pose: Pose, radius: f32) {
+        let sphere = pose.position.extend(radius);
+        if !sphere.is_finite() {
+            return;
+        }
+        let rotation = pose.rotation.to_array();
+        let bits = cast::<[f32; 4], i32x4>;
+        if bits(rotation) == bits(PLAIN.rotation) {
+            self.push_entry(identity, sphere, 1);
+        } else if pose.rotation.is_finite() {
+            let index = self.push_details(Details { rotation, ..PLAIN });
+            self.push_entry(identity, sphere, 2 * index + 1);
+        }
+    }
+
+    #[inline(always)]
+    fn push_entry(&mut self, identity: Identity, sphere: Vec4, details: u32) {
+        let Identity { entity, tag, layers, arena } = identity;
+        self.spheres.push(sphere.to_array());
+        self.labels.push(Label { entity, tag, layers, details });
+        self.arenas.push(arena);
+        self.tag_bits |= tag_bit(tag);
+    }
+
+    #[inline(always)]
+    fn push_details(&mut self, details: Details) -> u32 {
+        self.details.push(details);
+        self.details.len() as u32 - 1
+    }
+
+    /// Returns where the list starts. All empty lists share the first place.
     fn push_ancestors(&mut self, ancestors: impl Iterator<Item = Entity>) -> u32 {
-        let first = self.ancestors.len() as u32;
+        let first = self.ancestors.len();
         self.ancestors.extend(ancestors);
+        if self.ancestors.len() == first {
+            return 0;
+        }
         self.ancestors.push(END);
-        first
+        first as u32
     }
 
     pub(super) fn len(&self) -> usize {
@@ -159,7 +193,7 @@ impl Bodies {
     #[inline(always)]
     pub(super) fn body(&self, label: &Label, position: Vec3, radius: f32) -> Body<Solid> {
         let details = &self.details[label.details as usize / 2];
-        let pose = crate::Pose { position, rotation: Quat::from_array(details.rotation) };
+        let pose = Pose { position, rotation: Quat::from_array(details.rotation) };
         let solid = if label.is_round() { Solid::round(radius) } else { details.solid };
         Body::new(label.entity, pose, label.tag, details.tie_break, solid)
     }

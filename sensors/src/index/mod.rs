@@ -9,6 +9,7 @@ mod body_set;
 mod capture;
 mod cast;
 mod cuts;
+mod fingerprint;
 mod groups;
 mod lattice;
 mod room;
@@ -36,6 +37,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use body_set::Room;
 use capture::Detectables;
+use fingerprint::StationaryChanges;
 use std::sync::Arc;
 use throng::FieldRows;
 use view::{SpaceView, StationaryView};
@@ -104,6 +106,7 @@ struct Index<const PLANAR: bool> {
 pub struct IndexedSpace<'w, 's, const PLANAR: bool> {
     index: ResMut<'w, Index<PLANAR>>,
     detectables: Detectables<'w, 's>,
+    stationary: StationaryChanges<'w, 's>,
 }
 
 impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
@@ -141,7 +144,7 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
     pub fn refresh(&mut self) {
         let index = &mut *self.index;
         self.detectables.capture_moving::<PLANAR>(&mut index.own.view.moving, index.moving_room);
-        let fingerprint = Some(self.detectables.stationary_fingerprint());
+        let fingerprint = Some(self.stationary.fingerprint());
         if index.own.stationary_fingerprint != fingerprint {
             index.own.stationary_fingerprint = fingerprint;
             let stationary = &mut index.own.stationary_mut().0;
@@ -152,7 +155,7 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
 
     /// The view of this observation pass, which is captured if no other sensor has done so.
     fn shared_view(&mut self, rows: &FieldRows) -> Arc<SpaceView<PLANAR>> {
-        let Self { index, detectables } = self;
+        let Self { index, detectables, stationary } = self;
         index.is_refreshed = false;
         // Letting go of the last view allows the engine to reuse it.
         let last_stationary = match index.shared.take() {
@@ -170,7 +173,7 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
             }
             detectables.capture_moving::<PLANAR>(&mut view.moving, index.moving_room);
 
-            stationary_fingerprint = detectables.stationary_fingerprint();
+            stationary_fingerprint = stationary.fingerprint();
             view.stationary = match last_stationary {
                 Some((last, fingerprint)) if fingerprint == stationary_fingerprint => Some(last),
                 _ => None,

@@ -1,9 +1,9 @@
 //! The index as a plain set of spheres, for colliders that a physics engine has not indexed yet.
 
-use super::Solid;
+use super::bodies::Identity;
 use super::body_set::{BodySet, Room};
 use super::search::for_each_batch;
-use crate::{Arena, Body, Bounds, Pose, Tag, TieBreak, Viewer};
+use crate::{Arena, Bounds, Pose, Tag, Viewer};
 use bevy_ecs::entity::Entity;
 use bevy_math::Vec3;
 
@@ -16,8 +16,8 @@ impl SphereIndex {
         self.0.capture(Room::default(), spheres.len(), |bodies| {
             for &(entity, position, radius) in spheres {
                 let pose = Pose { position, ..Pose::default() };
-                let body = Body::new(entity, pose, Tag::NONE, TieBreak(0), Solid::round(radius));
-                bodies.push(&body, Arena(0), 1, None::<std::iter::Empty<Entity>>);
+                let identity = Identity { entity, tag: Tag::NONE, layers: 1, arena: Arena(0) };
+                bodies.push_round(identity, pose, radius);
             }
         });
     }

@@ -1,8 +1,8 @@
 //! How much of the index a query reads, wherever the bodies are.
 
-use super::Solid;
+use super::bodies::Identity;
 use super::body_set::{BodySet, Room};
-use crate::{Arena, Body, Bounds, Pose, Tag, TieBreak};
+use crate::{Arena, Bounds, Pose, Tag};
 use bevy_ecs::entity::Entity;
 use bevy_math::Vec3;
 use throng::policies::Draws;
@@ -13,9 +13,13 @@ fn capture(places: &[Vec3]) -> BodySet {
     set.capture(Room::default(), places.len(), |bodies| {
         for &position in places {
             let pose = Pose { position, ..Pose::default() };
-            let body =
-                Body::new(Entity::PLACEHOLDER, pose, Tag::NONE, TieBreak(0), Solid::round(0.5));
-            bodies.push(&body, Arena(0), 1, None::<std::iter::Empty<Entity>>);
+            let identity = Identity {
+                entity: Entity::PLACEHOLDER,
+                tag: Tag::NONE,
+                layers: 1,
+                arena: Arena(0),
+            };
+            bodies.push_round(identity, pose, 0.5);
         }
     });
     set

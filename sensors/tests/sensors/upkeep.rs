@@ -21,7 +21,24 @@ const MISS: [f32; 3] = [0.0, 1.0, 1.0];
 
 #[test]
 fn every_change_to_a_stationary_body_is_seen() {
-    let mut harness = Harness::new(one_ray());
+    change_a_stationary_body(World::new());
+}
+
+/// Queries can then no longer read whole tables.
+#[test]
+fn changes_are_seen_in_a_game_that_disables_by_a_sparse_component() {
+    #[derive(Component)]
+    #[component(storage = "SparseSet")]
+    struct Pooled;
+    let mut world = World::new();
+    world.register_disabling_component::<Pooled>();
+    world.spawn((disc("food", 0.5, 0.0, 2.0), Pooled));
+    world.spawn((disc("food", 0.5, 0.0, 2.0), Pooled, Stationary));
+    change_a_stationary_body(world);
+}
+
+fn change_a_stationary_body(world: World) {
+    let mut harness = Harness::with(world, 0, one_ray(), |behavior| behavior);
     let agent = harness.spawn((watcher(), Transform::default()));
     let parent = harness.spawn(Transform::default());
     let body = harness.spawn((disc("food", 1.0, 0.0, 5.0), Stationary, ChildOf(parent)));

@@ -105,11 +105,34 @@ fn check(workers: usize, latency: u32) -> Result {
     Ok(())
 }
 
+/// A door that first moves late, and an agent whose sensor leaves its field to a later system.
+fn check_rare_events() -> Result {
+    let (mut world, mut schedule) = (World::new(), Schedule::default());
+    schedule.set_executor(SingleThreadedExecutor::new());
+    throng::install(&mut world, &mut schedule, throng::Settings::default().workers(0));
+    let behavior = Behavior::new("Creature")
+        .sensor("rays", RaySensor2d::new(RaySettings::default())?)
+        .sensor("goal", GoalSensor::new(GoalSettings::default().tasks(2))?);
+    world
+        .add_behavior::<Creature>(behavior.continuous_actions(1).policy(RandomPolicy).latency(1))?;
+    let no_goal = |mut rows: Observations<Creature>, agents: Query<()>| {
+        rows.fill("goal", &agents, |()| [0.0; 2]);
+    };
+    schedule.add_systems(no_goal.after(ThrongSystems::Observe).before(ThrongSystems::Dispatch));
+    world.spawn((Agent::<Creature>::default(), Transform::default()));
+    let door = world.spawn((Detectable::rectangle([1.0, 2.0])?, Stationary)).id();
+    (0..10).for_each(|_| schedule.run(&mut world));
+    world.entity_mut(door).insert(Transform::from_xyz(0.0, 5.0, 0.0));
+    assert_eq!(ALLOCATOR.allocations_in(|| (0..3).for_each(|_| schedule.run(&mut world))), 0);
+    assert_eq!(world.resource::<Engine>().stats().faults, 0);
+    Ok(())
+}
+
 #[test]
 fn sensors_allocate_nothing() -> Result {
     assert_eq!(ALLOCATOR.allocations_in(|| drop(std::hint::black_box(Box::new(1)))), 1);
     for (workers, latency) in [(0, 0), (2, 0), (0, 3), (2, 3)] {
         check(workers, latency)?;
     }
-    Ok(())
+    check_rare_events()
 }

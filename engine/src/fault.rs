@@ -1,6 +1,7 @@
 //! Things that went wrong for one agent or one tile, and how they are reported.
 
 use crate::behavior_id::BehaviorId;
+use crate::omissions::Omissions;
 use bevy_ecs::prelude::*;
 use std::any::Any;
 use std::fmt;
@@ -8,7 +9,7 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 /// Messages kept for one tick. Further faults are only counted.
-const MESSAGES_PER_TICK: usize = 64;
+pub(crate) const MESSAGES_PER_TICK: usize = 64;
 
 /// What went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,13 +143,6 @@ pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> String {
     }
 }
 
-/// Why a sensor has skipped an agent, in case nothing else writes the field.
-struct Omission {
-    entity: Entity,
-    field: String,
-    cause: Arc<str>,
-}
-
 /// Counts faults, keeps some to send as messages, and logs a few.
 pub(crate) struct Faults {
     outbox: Vec<Fault>,
@@ -156,7 +150,7 @@ pub(crate) struct Faults {
     sent_this_tick: usize,
     counts: Vec<KindCount>,
     /// Those of the latest observation pass.
-    omissions: Vec<Omission>,
+    omissions: Omissions,
 }
 
 /// How many faults of one kind a behaviour has had.
@@ -173,7 +167,7 @@ impl Faults {
             total: 0,
             sent_this_tick: 0,
             counts: Vec::new(),
-            omissions: Vec::new(),
+            omissions: Omissions::default(),
         }
     }
 
@@ -200,37 +194,16 @@ impl Faults {
         self.total += 1;
     }
 
-    pub(crate) fn begin_observing(&mut self) {
-        self.omissions.clear();
-    }
-
-    /// Keeps the cause for as many of a field's faults as can be sent.
-    #[cold]
-    pub(crate) fn explain_unwritten(
-        &mut self,
-        entity: Entity,
-        field: &str,
-        cause: impl FnOnce() -> Option<String>,
-    ) {
-        let kept = self.omissions.iter().filter(|omission| omission.field == field).count();
-        if kept < MESSAGES_PER_TICK
-            && let Some(cause) = cause()
-        {
-            self.omissions.push(Omission { entity, field: field.into(), cause: cause.into() });
-        }
-    }
-
-    fn cause_of_omission(&self, fault: &Fault) -> Option<Arc<str>> {
-        let is_about = |omission: &&Omission| {
-            fault.entity == Some(omission.entity) && fault.field() == Some(&omission.field)
-        };
-        self.omissions.iter().find(is_about).map(|omission| omission.cause.clone())
+    pub(crate) fn omissions(&mut self) -> &mut Omissions {
+        &mut self.omissions
     }
 
     #[cold]
     pub(crate) fn report(&mut self, mut fault: Fault) {
-        if fault.kind == FaultKind::Unwritten {
-            fault.detail = self.cause_of_omission(&fault);
+        if fault.kind == FaultKind::Unwritten
+            && let Some((entity, field)) = fault.entity.zip(fault.field())
+        {
+            fault.detail = self.omissions.cause(entity, field).map(Arc::from);
         }
         self.total += 1;
         let count = self.count_kind(&fault);

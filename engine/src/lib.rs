@@ -23,6 +23,7 @@ mod held;
 mod inspect;
 mod memory;
 mod observe;
+mod omissions;
 mod pool;
 mod schedule;
 mod sensing;

@@ -163,6 +163,6 @@ impl<Source: BoardSource> Sensor for BoardSensor<Source> {
         rows.par_for_each_by(fewest, |entity, cursor| {
             boards.of(entity).into_iter().for_each(|board| self.write(board, cursor));
         });
-        rows.explain_unwritten(|entity| boards.why_unwritten(entity));
+        rows.explain_unwritten(|entity, out| boards.explain(entity, out));
     }
 }

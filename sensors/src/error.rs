@@ -50,6 +50,6 @@ pub(crate) fn fits_in_a_row(dims: &[usize]) -> Result {
 }
 
 /// A type's name without its modules, for a message.
-pub(crate) fn type_name<T>() -> String {
-    disqualified::ShortName::of::<T>().to_string().replace('&', "")
+pub(crate) fn type_name<T>() -> impl std::fmt::Display {
+    disqualified::ShortName(std::any::type_name::<T>().trim_start_matches('&'))
 }

@@ -117,6 +117,6 @@ impl Sensor for GoalSensor {
             let way = if turns { viewer.pose.unrotate(way) } else { way };
             cursor.push(1.0).push(&(way / way.length().max(range)).to_array()[..dimensions]);
         });
-        rows.explain_unwritten(|_| Some("the agent has no `Goal`".into()));
+        rows.explain_unwritten(|_, out| out.write_str("the agent has no `Goal`"));
     }
 }

@@ -159,6 +159,6 @@ impl<Source: ImageSource> Sensor for ImageSensor<Source> {
         rows.par_for_each_by(fewest, |entity, cursor| {
             images.of(entity).into_iter().for_each(|image| self.write(image, cursor));
         });
-        rows.explain_unwritten(|entity| images.why_unwritten(entity));
+        rows.explain_unwritten(|entity, out| images.explain(entity, out));
     }
 }

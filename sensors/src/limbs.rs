@@ -238,21 +238,28 @@ impl<V: VelocityReader> Sensor for PoseSensor<V> {
                 }
             },
         );
-        rows.explain_unwritten(|entity| {
-            let mut cause = None;
+        rows.explain_unwritten(|entity, out| {
+            let mut unreadable = None;
             let mut note_unreadable = |part, is_root| {
                 let outcome = read(part, is_root);
                 if outcome.is_none() {
-                    let who = if is_root { "the agent".into() } else { format!("the limb {part}") };
-                    cause = Some(match hierarchy.world_transform(part) {
-                        None => format!("{who} {}", hierarchy.why_unplaced(part)),
-                        Some(_) => format!("{who} has no `{}`", type_name::<V::Data>()),
-                    });
+                    unreadable = Some(part);
                 }
                 outcome
             };
             gather(&mut Parts::new(), (entity, 0), &limbs, &mut note_unreadable);
-            cause.or_else(|| Some("the agent's limbs do not fit the sensor's settings".into()))
+            let Some(part) = unreadable else {
+                return out.write_str("the agent's limbs do not fit the sensor's settings");
+            };
+            if part == entity {
+                out.write_str("the agent ")?;
+            } else {
+                write!(out, "the limb {part} ")?;
+            }
+            match hierarchy.world_transform(part) {
+                None => out.write_str(hierarchy.why_unplaced(part)),
+                Some(_) => write!(out, "has no `{}`", type_name::<V::Data>()),
+            }
         });
     }
 }

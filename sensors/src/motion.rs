@@ -197,11 +197,9 @@ impl<V: VelocityReader> Sensor for MotionSensor<V> {
                 cursor.push(in_frame(velocity.angular));
             }
         });
-        rows.explain_unwritten(|entity| {
-            Some(match hierarchy.world_transform(entity) {
-                None => format!("the agent {}", hierarchy.why_unplaced(entity)),
-                Some(_) => format!("the agent has no `{}`", type_name::<V::Data>()),
-            })
+        rows.explain_unwritten(|entity, out| match hierarchy.world_transform(entity) {
+            None => write!(out, "the agent {}", hierarchy.why_unplaced(entity)),
+            Some(_) => write!(out, "the agent has no `{}`", type_name::<V::Data>()),
         });
     }
 }

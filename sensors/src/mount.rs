@@ -6,6 +6,7 @@ use crate::{Hierarchy, Pose, Space, Viewer};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use bevy_transform::components::Transform;
+use std::fmt;
 
 /// Where a ray sensor, a grid or an entity list sits: on the agent or on one of its parts, and
 /// perhaps turned or moved from there. By default it is at the agent's own pose.
@@ -107,19 +108,25 @@ impl Mounts<'_, '_> {
         matches
     }
 
-    /// Why [`Self::viewer`] gave none, for a fault.
-    pub(crate) fn why_no_viewer(&self, mount: &Mount, space: &impl Space, agent: Entity) -> String {
+    /// Writes why [`Self::viewer`] gave none, for a fault.
+    pub(crate) fn explain(
+        &self,
+        mount: &Mount,
+        space: &impl Space,
+        agent: Entity,
+        out: &mut fmt::Formatter,
+    ) -> fmt::Result {
+        const BAD_OFFSET: &str = "the offset of the sensor's mount is NaN or infinite";
         let Some(viewer) = space.viewer(agent) else {
-            return format!("the agent {}", self.hierarchy.why_unplaced(agent));
+            return write!(out, "the agent {}", self.hierarchy.why_unplaced(agent));
         };
-        let bad_offset = || "the offset of the sensor's mount is NaN or infinite".to_owned();
-        let Some(name) = &mount.part else { return bad_offset() };
-        let problem = match self.find(name, viewer.root(), 0) {
-            Matches::None => "the agent has no part with that `Name`".to_owned(),
-            Matches::Several => "the agent has several parts with that `Name`".to_owned(),
-            Matches::One(part) if space.viewer(part).is_some() => return bad_offset(),
-            Matches::One(part) => format!("that part {}", self.hierarchy.why_unplaced(part)),
-        };
-        format!("the sensor is mounted on {:?}, and {problem}", name.as_str())
+        let Some(name) = &mount.part else { return out.write_str(BAD_OFFSET) };
+        write!(out, "the sensor is mounted on {:?}, and ", name.as_str())?;
+        match self.find(name, viewer.root(), 0) {
+            Matches::None => out.write_str("the agent has no part with that `Name`"),
+            Matches::Several => out.write_str("the agent has several parts with that `Name`"),
+            Matches::One(part) if space.viewer(part).is_some() => out.write_str(BAD_OFFSET),
+            Matches::One(part) => write!(out, "that part {}", self.hierarchy.why_unplaced(part)),
+        }
     }
 }

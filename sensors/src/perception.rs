@@ -47,7 +47,7 @@ impl Recorder<'_, '_> {
                 None => write(space, &viewer, cursor, None),
             }
         });
-        rows.explain_unwritten(|entity| Some(self.mounts.why_no_viewer(mount, space, entity)));
+        rows.explain_unwritten(|entity, out| self.mounts.explain(mount, space, entity, out));
     }
 
     /// Leaves the rows to `perception`, but for those of agents that keep readings. The game may
@@ -76,6 +76,6 @@ impl Recorder<'_, '_> {
                 }
             });
         }
-        rows.explain_unwritten(|entity| Some(mounts.why_no_viewer(mount, space, entity)));
+        rows.explain_unwritten(|entity, out| mounts.explain(mount, space, entity, out));
     }
 }

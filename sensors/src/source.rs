@@ -27,15 +27,19 @@ impl<C: Component> Sources<'_, '_, C> {
     }
 
     /// Why an agent's field was not written, for a fault.
-    pub(crate) fn why_unwritten(&self, agent: Entity) -> Option<String> {
+    pub(crate) fn explain(&self, agent: Entity, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let name = type_name::<C>();
-        Some(match (self.of(agent), self.pointers.get(agent)) {
-            (Some(_), _) => format!("the size of the `{name}` does not fit the sensor's settings"),
-            (None, Ok(LooksAt(other))) => {
-                format!("the agent looks at {other}, which has no `{name}`")
+        match (self.of(agent), self.pointers.get(agent)) {
+            (Some(_), _) => {
+                write!(out, "the size of the `{name}` does not fit the sensor's settings")
             }
-            (None, Err(_)) => format!("the agent has no `{name}`, and no `LooksAt` to find one by"),
-        })
+            (None, Ok(LooksAt(other))) => {
+                write!(out, "the agent looks at {other}, which has no `{name}`")
+            }
+            (None, Err(_)) => {
+                write!(out, "the agent has no `{name}`, and no `LooksAt` to find one by")
+            }
+        }
     }
 }
 

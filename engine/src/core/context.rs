@@ -89,6 +89,8 @@ pub(crate) struct Context {
     pub(crate) faults: Faults,
     pub(crate) memory: MemoryAccount,
     pub(crate) sensors: SensorContext,
+    /// How many views of one type all behaviours together may need.
+    pub(super) views_in_flight: usize,
     pool: Pool,
     limits: SharedLimits,
     lockstep: bool,
@@ -108,6 +110,7 @@ impl Context {
             limits,
             lockstep,
             is_training: false,
+            views_in_flight: 0,
         }
     }
 
@@ -117,8 +120,9 @@ impl Context {
 
     /// For writing a field of a behaviour that can have this many `batches` in flight.
     pub(crate) fn for_field(&mut self, pass: u64, batches: usize) -> FieldContext<'_> {
+        let views = batches.max(self.views_in_flight);
         let Self { pool, sensors, memory, faults, .. } = self;
-        FieldContext { pass, pool, sensors, memory, faults, batches }
+        FieldContext { pass, pool, sensors, memory, faults, views }
     }
 
     pub(crate) fn limits(&self) -> SharedLimits {

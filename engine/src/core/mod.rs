@@ -54,7 +54,7 @@ pub(crate) use sensor_times::SensorTimes;
 use crate::batch::BatchTime;
 use crate::behavior_id::{BehaviorId, BehaviorIds, ByBehavior};
 use crate::error::{Error, Result};
-use crate::schedule::{DEFAULT_SLICE_BUDGET, usable};
+use crate::schedule::{DEFAULT_SLICE_BUDGET, Latency, usable};
 use capacity::smaller_limit;
 use shared_queue::SharedQueue;
 use std::time::Duration;
@@ -108,7 +108,19 @@ impl Core {
             let batches = self.behaviors.values().map(|it| it.batches().sensing_bytes());
             let bytes = batches.sum::<usize>() + self.context.sensors.counted_bytes();
             self.context.memory.set_sensing(bytes);
+            self.context.views_in_flight = self.max_views_in_flight();
         }
+    }
+
+    /// The most ticks whose views can be in use at once, among the behaviours that defer fields.
+    fn max_views_in_flight(&self) -> usize {
+        let deferring = || self.behaviors.values().filter(|it| it.batches().sensing_bytes() > 0);
+        let batches: usize = deferring().map(|behavior| behavior.capacity().batches).sum();
+        let latencies = deferring().map(|behavior| match behavior.timing().latency {
+            Latency::Ticks(ticks) => ticks as usize,
+            Latency::WhenReady => usize::MAX,
+        });
+        batches.min(latencies.max().unwrap_or(0))
     }
 
     /// Frees what sensors hold, if something else has needed its room under the memory limit.

@@ -106,7 +106,13 @@ impl SharedQueue {
             together = Some(together.map_or(cost, |others: TickCost| others.beside(cost)));
         }
         let Some(cost) = together else { return 0.0 };
-        let nanos = self.pacer.plan(context.clock.tick(), budget, cost);
+        let tick = context.clock.tick();
+        let allowed: usize = behaviors.values().map(BehaviorState::allowance).sum();
+        let wanted = allowed.min(context.limits().max_decisions.unwrap_or(usize::MAX));
+        let nanos = self.pacer.plan(tick, budget, cost, wanted);
+        if nanos.is_some() {
+            self.pacer.note_decisions(tick);
+        }
         if let Some(cause) = self.pacer.take_report(budget) {
             context.faults.report(Fault::new(FaultKind::OverBudget).with_detail(cause));
         }

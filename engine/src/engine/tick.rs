@@ -58,7 +58,7 @@ impl Engine {
 impl Engine {
     pub(crate) fn begin_observing(&mut self) {
         self.observe_passes += 1;
-        self.core.context.faults.begin_observing();
+        self.core.context.faults.omissions().clear();
     }
 
     /// Takes the time in views since the last call, for the statistics.

@@ -1,11 +1,12 @@
 //! One field of every deciding agent's row.
 
 use super::{Cursor, Row, RowState};
-use crate::fault::Faults;
+use crate::fault::{Faults, MESSAGES_PER_TICK};
 use crate::memory::MemoryAccount;
 use crate::pool::Pool;
 use crate::sensing::{DeferredFields, SensorContext, View};
 use bevy_ecs::entity::Entity;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,8 +26,8 @@ pub(crate) struct FieldContext<'a> {
     pub(crate) sensors: &'a mut SensorContext,
     pub(crate) memory: &'a mut MemoryAccount,
     pub(crate) faults: &'a mut Faults,
-    /// How many batches the behaviour can have in flight.
-    pub(crate) batches: usize,
+    /// How many views of one type can be in use at once.
+    pub(crate) views: usize,
 }
 
 /// One field of the rows of the agents that decide on this tick.
@@ -102,14 +103,21 @@ impl<'a> FieldRows<'a> {
     /// Says why agents were skipped, such as "it has no `Velocity`". If nothing else writes the
     /// field, that is the message of their [`Fault`](crate::Fault).
     ///
-    /// `cause` is called for the agents whose field is still unwritten, so call this last.
-    pub fn explain_unwritten(&mut self, mut cause: impl FnMut(Entity) -> Option<String>) {
+    /// `cause` writes it for the first 64 agents whose field is still unwritten, so call this last.
+    pub fn explain_unwritten(
+        &mut self,
+        cause: impl Fn(Entity, &mut fmt::Formatter) -> fmt::Result,
+    ) {
         let bit = 1 << self.field;
-        for (index, (row, state)) in self.rows.iter().zip(&*self.states).enumerate() {
+        let is_unwritten = |&index: &usize| {
+            let state = &self.states[index];
             let deferred = self.deferred.as_ref().map_or(0, |deferred| deferred.pending(index));
-            if (state.written | deferred) & bit == 0 && state.error.is_none() {
-                self.context.faults.explain_unwritten(row.entity, self.name, || cause(row.entity));
-            }
+            (state.written | deferred) & bit == 0 && state.error.is_none()
+        };
+        for index in (0..self.rows.len()).filter(is_unwritten).take(MESSAGES_PER_TICK) {
+            let entity = self.rows[index].entity;
+            let cause = fmt::from_fn(|formatter| cause(entity, formatter));
+            self.context.faults.omissions().add(entity, self.name, cause);
         }
     }
 }
@@ -136,7 +144,7 @@ impl FieldRows<'_> {
     /// The engine keeps its views and reuses them, so `capture` must clear what is there. The view
     /// stays as it is for as long as anybody holds it.
     pub fn capture_view<V: View + Default>(&self, capture: impl FnOnce(&mut V)) -> Arc<V> {
-        let in_flight = if self.deferred.is_some() { self.context.batches } else { 1 };
+        let in_flight = if self.deferred.is_some() { self.context.views } else { 1 };
         self.context.sensors.capture_view(in_flight.min(MAX_VIEWS_MADE_AHEAD), capture)
     }
 

@@ -43,15 +43,16 @@ impl TickCost {
             fixed: self.fixed + other.fixed,
             per_decision: self.per_decision.max(other.per_decision),
             least: self.least.max(other.least),
-            fit_age: self.fit_age.max(other.fit_age),
+            // A behaviour of one agent never has ticks of different sizes.
+            fit_age: self.fit_age.min(other.fit_age),
         }
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Pacer {
-    last_burst: u64,
-    /// The ticks from that burst to the next.
+    last_busy_tick: u64,
+    /// If that was a burst, the ticks from it to the next.
     interval: u64,
     ticks_planned: u32,
     ticks_over_budget: u32,
@@ -62,15 +63,23 @@ pub(crate) struct Pacer {
 
 impl Pacer {
     /// The nanoseconds that a tick may spend on decisions, beside its fixed cost. With `None`, it rests.
-    pub(crate) fn plan(&mut self, tick: u64, budget: Duration, cost: TickCost) -> Option<f64> {
-        if (1..self.interval).contains(&tick.wrapping_sub(self.last_burst)) {
+    ///
+    /// `wanted` is how many agents would decide if there were no budget.
+    pub(crate) fn plan(
+        &mut self,
+        tick: u64,
+        budget: Duration,
+        cost: TickCost,
+        wanted: usize,
+    ) -> Option<f64> {
+        if (1..self.interval).contains(&tick.wrapping_sub(self.last_busy_tick)) {
             return None;
         }
         let whole = budget.as_nanos() as f64;
         let is_paced = budget >= MIN_BUDGET_TO_PACE;
         let needs_bursts = is_paced && cost.fixed > MAX_FIXED_SHARE * whole;
         let nanos = if needs_bursts {
-            self.burst(tick, budget, cost)
+            self.burst(budget, cost, wanted)
         } else {
             self.interval = 0;
             let useful = (USEFUL_SHARE * whole).min(MAX_PLANNED_SHARE * whole - cost.fixed);
@@ -92,13 +101,17 @@ impl Pacer {
         Some(if is_probe { probe(nanos, cost.per_decision) } else { nanos })
     }
 
+    /// Begins the rest that follows a burst. A planned tick that another limit left empty has none.
+    pub(crate) fn note_decisions(&mut self, tick: u64) {
+        self.last_busy_tick = tick;
+    }
+
     /// Gives decisions as much time as the fixed cost takes.
-    fn burst(&mut self, tick: u64, budget: Duration, cost: TickCost) -> f64 {
+    fn burst(&mut self, budget: Duration, cost: TickCost, wanted: usize) -> f64 {
         let (shortest, longest) = BURST_INTERVALS;
         let interval = (2.0 * cost.fixed / usable(budget)).ceil().clamp(shortest, longest);
         // Resting must not leave fewer decisions than one on every tick would be.
-        let decisions = (cost.fixed / cost.per_decision).floor();
-        self.last_burst = tick;
+        let decisions = (cost.fixed / cost.per_decision).floor().min(wanted as f64);
         self.interval = interval.min(decisions) as u64;
         cost.fixed
     }

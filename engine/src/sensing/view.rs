@@ -2,7 +2,7 @@
 
 use crate::memory::MemoryAccount;
 use crate::pool::Pool;
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 /// A copy of some part of the world, from which a sensor computes its field after Observe.
@@ -46,8 +46,12 @@ impl Entry {
         Arc::strong_count(&self.view) > 1
     }
 
+    fn view_type(&self) -> TypeId {
+        <dyn Any>::type_id(&*self.view)
+    }
+
     fn holds<V: View>(&self) -> bool {
-        <dyn Any>::is::<V>(&*self.view)
+        self.view_type() == TypeId::of::<V>()
     }
 }
 
@@ -103,13 +107,31 @@ impl ViewStore {
 
     /// Adds the views that are in use to the engine's memory. Returns whether they fit.
     pub(crate) fn count(&mut self, memory: &mut MemoryAccount) -> bool {
-        for entry in self.entries.iter_mut().filter(|entry| entry.is_in_use()) {
+        for position in 0..self.entries.len() {
+            let entry = &mut self.entries[position];
+            if !entry.is_in_use() {
+                continue;
+            }
             if !memory.request_sensing(entry.counted_bytes, entry.bytes) {
+                if entry.counted_bytes > 0 {
+                    self.give_up_type_of(position, memory);
+                }
                 return false;
             }
             entry.counted_bytes = entry.bytes;
         }
         true
+    }
+
+    /// For a view that has outgrown the limit. The spare ones of its type would each do so in turn,
+    /// so they are freed, and it becomes the sensor's working memory.
+    fn give_up_type_of(&mut self, position: usize, memory: &mut MemoryAccount) {
+        let outgrown = &mut self.entries[position];
+        let view_type = outgrown.view_type();
+        let mut freed = std::mem::take(&mut outgrown.counted_bytes);
+        let is_spare = |entry: &mut Entry| entry.view_type() == view_type && !entry.is_in_use();
+        freed += self.entries.extract_if(.., is_spare).map(|it| it.counted_bytes).sum::<usize>();
+        memory.request_sensing(freed, 0);
     }
 
     pub(crate) fn counted_bytes(&self) -> usize {

@@ -363,6 +363,80 @@ fn views_that_do_not_fit_change_nothing_but_when_rows_are_computed() {
     }
 }
 
+/// A view of any size, which notes the bytes of all that are alive.
+#[derive(Default)]
+struct Blob(Option<(usize, Arc<AtomicUsize>)>);
+
+impl View for Blob {
+    fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |(bytes, _)| *bytes)
+    }
+}
+
+impl Drop for Blob {
+    fn drop(&mut self) {
+        if let Some((bytes, alive)) = &self.0 {
+            alive.fetch_sub(*bytes, SeqCst);
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct BlobSensor {
+    bytes: Arc<AtomicUsize>,
+    alive: Arc<AtomicUsize>,
+}
+
+impl BlobSensor {
+    fn behavior(&self, name: &str) -> Behavior {
+        Behavior::new(name).sensor("blob", self.clone()).continuous_actions(1).policy(RandomPolicy)
+    }
+}
+
+impl Sensor for BlobSensor {
+    type Param = ();
+
+    fn shape(&self) -> Shape {
+        1.into()
+    }
+
+    fn sense(&mut self, (): (), mut rows: FieldRows) {
+        let bytes = self.bytes.load(SeqCst);
+        self.alive.fetch_add(bytes, SeqCst);
+        let view = rows.capture_view(|view| *view = Blob(Some((bytes, self.alive.clone()))));
+        rows.defer(&view, |_| Some(()), |_, (), cursor| _ = cursor.push(1.0));
+    }
+}
+
+#[test]
+fn views_that_outgrow_the_limit_are_freed_but_for_one() {
+    let sensor = BlobSensor::default();
+    sensor.bytes.store(VIEW_BYTES, SeqCst);
+    let behavior = sensor.behavior("Blob").every(8).latency(8);
+    let mut game = Game::new(workers(0).memory_limit(20 * VIEW_BYTES), behavior, 400);
+    game.ticks(20);
+    assert_eq!(sensor.alive.load(SeqCst), 8 * VIEW_BYTES);
+    sensor.bytes.store(30 * VIEW_BYTES, SeqCst);
+    game.ticks(20);
+    assert_eq!(sensor.alive.load(SeqCst), 30 * VIEW_BYTES);
+    assert!(game.engine().memory().sensing < VIEW_BYTES);
+    assert_eq!(game.stats().faults, 0);
+}
+
+#[test]
+fn behaviours_whose_batches_will_overlap_have_their_views_from_the_start() {
+    struct Other;
+    let sensor = BlobSensor::default();
+    sensor.bytes.store(VIEW_BYTES, SeqCst);
+    let aligned =
+        |name, period, offset| sensor.behavior(name).every(period).aligned(offset).latency(3);
+    let mut game = Game::new(workers(0), aligned("First", 50, 5), 1);
+    game.world().add_behavior::<Other>(aligned("Other", 51, 20)).unwrap();
+    game.world().spawn(Agent::<Other>::default());
+    game.ticks(200);
+    assert_eq!(sensor.alive.load(SeqCst), 2 * VIEW_BYTES);
+}
+
 #[test]
 fn views_give_way_to_new_agents() {
     let play = |limit| {

@@ -12,6 +12,7 @@ const BELOW_CORE: [&str; 13] = [
     "held",
     "memory",
     "observe",
+    "omissions",
     "pool",
     "schedule",
     "sensing",

@@ -27,6 +27,7 @@ macro_rules! avian_colliders {
             placed: Query<'w, 's, Placed>,
             indexed: Query<'w, 's, Indexed>,
             last_step: Option<Res<'w, LastPhysicsTick>>,
+            config: Option<Res<'w, $avian::physics_transform::PhysicsTransformConfig>>,
             ticks: SystemChangeTick,
         }
 
@@ -47,15 +48,18 @@ macro_rules! avian_colliders {
                 Some(if $is_planar { pose.flattened() } else { pose })
             }
 
-            /// What avian has. Its next step will take a new entity's from its `Transform`.
+            /// What avian has. Its next step may take a new entity's from its `Transform`.
             fn own_pose(&self, entity: Entity, placed: &PlacedItem) -> Option<Pose> {
-                if self.is_since_last_step(placed.position.added())
+                let is_set = *placed.position != Position::PLACEHOLDER
+                    && *placed.rotation != Rotation::PLACEHOLDER;
+                let follows_transform =
+                    self.config.as_ref().is_none_or(|config| config.transform_to_position);
+                if (follows_transform || !is_set)
+                    && self.is_since_last_step(placed.position.added())
                     && let Some(pose) = self.pose_by_transform(entity)
                 {
                     return Some(pose);
                 }
-                let is_set = *placed.position != Position::PLACEHOLDER
-                    && *placed.rotation != Rotation::PLACEHOLDER;
                 is_set.then(|| Pose {
                     position: lift(placed.position.0),
                     rotation: to_quat(&placed.rotation),

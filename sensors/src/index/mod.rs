@@ -111,7 +111,8 @@ pub struct IndexedSpace<'w, 's, const PLANAR: bool> {
 
 impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
     /// Allocates now for this many bodies in this many arenas, so that spawning them does not.
-    /// With a latency above 1, the first few ticks each make one more view of that size.
+    /// With a latency above 1, the first few ticks each make one more view of that size, and
+    /// so do the first few changes to stationary bodies.
     ///
     /// # Errors
     /// If a count is past 33,554,432, or the system refuses the memory.
@@ -174,10 +175,9 @@ impl<const PLANAR: bool> IndexedSpace<'_, '_, PLANAR> {
             detectables.capture_moving::<PLANAR>(&mut view.moving, index.moving_room);
 
             stationary_fingerprint = stationary.fingerprint();
-            view.stationary = match last_stationary {
-                Some((last, fingerprint)) if fingerprint == stationary_fingerprint => Some(last),
-                _ => None,
-            };
+            // Dropping one that is out of date allows the engine to reuse it.
+            let unchanged = last_stationary.filter(|(_, last)| *last == stationary_fingerprint);
+            view.stationary = unchanged.map(|(bodies, _)| bodies);
             view.stationary.get_or_insert_with(|| {
                 rows.capture_view(|stationary: &mut StationaryView<PLANAR>| {
                     if let Some(reserved) = reserved.and_then(|it| Arc::into_inner(it.stationary?))

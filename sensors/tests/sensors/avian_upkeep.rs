@@ -135,6 +135,18 @@ macro_rules! upkeep {
             }
 
             #[test]
+            fn a_new_body_is_at_its_position_if_physics_ignores_transforms() {
+                let mut game = game(RaySensor::<Theirs>::new(one_ray(0.0)));
+                game.app.insert_resource(::$avian::physics_transform::PhysicsTransformConfig {
+                    transform_to_position: false,
+                    position_to_transform: false,
+                    ..Default::default()
+                });
+                game.spawn((rock(), RigidBody::Static, Position($lower(3.5 * $ahead))));
+                assert_hits_at(&game.row(), 2.5);
+            }
+
+            #[test]
             fn a_child_collider_keeps_up_with_its_body() {
                 let mut game = game(RaySensor::<Theirs>::new(one_ray(0.0)));
                 let velocity = LinearVelocity($lower(-64.0 * $ahead));

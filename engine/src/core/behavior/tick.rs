@@ -53,7 +53,7 @@ impl BehaviorState {
             && own_limit > 0
         {
             let cost = self.tick_cost(budget, context.pool());
-            let plan = self.scheduler.pacer().plan(context.clock.tick(), budget, cost);
+            let plan = self.scheduler.pacer().plan(context.clock.tick(), budget, cost, own_limit);
             let by_time = plan.map_or(0.0, |nanos| (nanos / cost.per_decision).round().max(1.0));
             own_limit = own_limit.min(by_time as usize);
             if let Some(cause) = self.scheduler.pacer().take_report(budget) {
@@ -158,6 +158,7 @@ impl BehaviorState {
             earliest_due = earliest_due.min(scheduler.due_tick(slot));
         }
         context.stats.max_wait_ticks = context.stats.max_wait_ticks.max(tick - earliest_due);
+        scheduler.pacer().note_decisions(tick);
         scheduler.rebalance(roster, tick);
     }
 

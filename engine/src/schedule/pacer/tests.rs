@@ -27,11 +27,12 @@ fn simulate(budget: Duration, mut model: impl FnMut(usize, f64) -> Model) -> Run
     for tick in 0..600 {
         estimate.refit();
         let cost = estimate.tick_cost(budget, Latency::Ticks(0), 1);
-        let plan = pacer.plan(tick as u64 + 1, budget, cost);
+        let plan = pacer.plan(tick as u64 + 1, budget, cost, usize::MAX);
         run.reports += usize::from(pacer.take_report(budget).is_some());
         let rows = plan.map_or(0.0, |nanos| (nanos / cost.per_decision).round().max(1.0));
         let mut spent = Model::default();
         if rows > 0.0 {
+            pacer.note_decisions(tick as u64 + 1);
             spent = model(tick, rows);
             let rows = rows as usize;
             estimate.batch_landed(Sample { rows, in_views: time(0.0), other: time(spent.batch) });
@@ -143,4 +144,24 @@ fn a_decision_that_is_over_the_budget_by_itself_is_still_made_on_every_tick() {
     assert!(run.rows.iter().all(|&rows| rows >= 1.0));
     assert!(mean(&run.rows[20..]) < 1.2, "{}", mean(&run.rows[20..]));
     assert_eq!(run.reports, 1);
+}
+
+const BUDGET: Duration = Duration::from_millis(1);
+const TOO_COSTLY: TickCost = TickCost { fixed: 1e7, per_decision: 1e3, least: 1e7, fit_age: 0 };
+
+#[test]
+fn a_burst_that_another_limit_has_refused_is_planned_again_at_once() {
+    let mut pacer = Pacer::default();
+    assert!((100..104).all(|tick| pacer.plan(tick, BUDGET, TOO_COSTLY, 1000).is_some()));
+    pacer.note_decisions(103);
+    let next = (104..).find(|&tick| pacer.plan(tick, BUDGET, TOO_COSTLY, 1000).is_some());
+    assert_eq!(next, Some(113));
+}
+
+#[test]
+fn a_small_cap_shortens_the_rest_to_keep_a_decision_a_tick() {
+    let mut pacer = Pacer::default();
+    pacer.plan(100, BUDGET, TOO_COSTLY, 2);
+    pacer.note_decisions(100);
+    assert_eq!((101..).find(|&tick| pacer.plan(tick, BUDGET, TOO_COSTLY, 2).is_some()), Some(102));
 }

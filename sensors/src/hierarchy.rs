@@ -27,10 +27,27 @@ pub(crate) struct Placement {
     pub(crate) tag: Tag,
 }
 
+/// A viewer's place, and what counts as itself.
+pub(crate) struct Standpoint {
+    pub(crate) transform: Transform,
+    pub(crate) arena: Arena,
+    /// The entity, or the [`SelfRoot`] above it.
+    pub(crate) root: Entity,
+    /// Whether anything is below that.
+    pub(crate) has_children: bool,
+}
+
 /// Reads `Transform`s up the hierarchy, since `GlobalTransform` lags in a fixed schedule.
 #[derive(SystemParam)]
 pub struct Hierarchy<'w, 's> {
     links: Query<'w, 's, (Link, Has<Children>, Has<SelfRoot>)>,
+    /// Most agents have no parent, and a look-up costs less for each component that it leaves out.
+    roots: Query<
+        'w,
+        's,
+        (&'static Transform, Option<&'static Arena>, Has<Children>),
+        Without<ChildOf>,
+    >,
     /// A disabled parent still places the children that are not disabled.
     ancestors: Query<'w, 's, (Link, Has<SelfRoot>), Allow<Disabled>>,
 }
@@ -63,14 +80,24 @@ impl Hierarchy<'_, '_> {
         self.links.get(entity).ok().map(|(link, ..)| link)
     }
 
-    /// An entity's place, the top of what counts as itself, and whether that has children.
+    /// Where an entity stands as a viewer. It is `None` if it has no `Transform`.
     #[inline(always)]
-    pub(crate) fn place_with_root(&self, entity: Entity) -> Option<(Placement, Entity, bool)> {
+    pub(crate) fn standpoint(&self, entity: Entity) -> Option<Standpoint> {
+        let Ok((&transform, arena, has_children)) = self.roots.get(entity) else {
+            return self.standpoint_of_child(entity);
+        };
+        let arena = arena.copied().unwrap_or_default();
+        Some(Standpoint { transform, arena, root: entity, has_children })
+    }
+
+    #[inline(never)]
+    fn standpoint_of_child(&self, entity: Entity) -> Option<Standpoint> {
         let (link, has_children, is_root) = self.links.get(entity).ok()?;
         link.transform?;
-        let placement = self.place(&link)?;
-        let marked = if is_root || link.parent.is_none() { None } else { self.marked_root(entity) };
-        Some((placement, marked.unwrap_or(entity), has_children || marked.is_some()))
+        let Placement { transform, arena, .. } = self.place(&link)?;
+        let marked = if is_root { None } else { self.marked_root(entity) };
+        let has_children = has_children || marked.is_some();
+        Some(Standpoint { transform, arena, root: marked.unwrap_or(entity), has_children })
     }
 
     fn marked_root(&self, entity: Entity) -> Option<Entity> {

@@ -1,5 +1,6 @@
 //! What the spatial sensors ask of a world of shapes, whether it is our index or a physics engine.
 
+use crate::hierarchy::Standpoint;
 use crate::labels::TagList;
 use crate::perception::MIN_CHUNK_ROWS;
 use crate::pose::{combine, unsigned};
@@ -163,11 +164,11 @@ impl Hierarchy<'_, '_> {
     /// An entity as a point of view, by its `Transform`. It is `None` if it has no finite one.
     #[inline]
     pub fn viewer(&self, entity: Entity, is_planar: bool) -> Option<Viewer> {
-        let (placement, root, has_children) = self.place_with_root(entity)?;
-        let pose = Pose::from(placement.transform);
+        let Standpoint { transform, arena, root, has_children } = self.standpoint(entity)?;
+        let pose = Pose::from(transform);
         let pose = if is_planar { pose.flattened() } else { pose };
-        let scale = placement.transform.scale;
-        let viewer = Viewer { entity, pose, scale, arena: placement.arena, root, has_children };
+        let scale = transform.scale;
+        let viewer = Viewer { entity, pose, scale, arena, root, has_children };
         (pose.is_finite() && scale.is_finite()).then_some(viewer)
     }
 

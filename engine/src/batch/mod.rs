@@ -392,15 +392,27 @@ impl Batch {
     }
 
     /// Runs a sliced batch until at least this share of its cost is done.
+    ///
+    /// Capturing counts as a part that is done, so that the first tick is no slower than the rest.
     pub(crate) fn slice_to(&mut self, share: f64) -> BatchTime {
         let cost = self.work.cost();
-        let target = if share >= 1.0 { cost } else { (share * cost as f64) as u64 };
+        let ticks = self.due.map_or(1, |due| due - self.observed).max(1);
+        let captured = self.capture_cost().min(cost / ticks);
+        let so_far = ((share * (cost + captured) as f64) as u64).saturating_sub(captured);
+        let target = if share >= 1.0 { cost } else { so_far };
         match &self.progress {
             Progress::Sliced(slicer) if slicer.work_done() < target => {
                 self.timed(|batch| batch.slice_until(target))
             }
             _ => BatchTime::default(),
         }
+    }
+
+    fn capture_cost(&self) -> u64 {
+        if !self.has_deferred_fields {
+            return 0;
+        }
+        self.work.sensing_costs().captured_row * self.rows.len() as u64
     }
 
     fn slice_until(&mut self, target: u64) {

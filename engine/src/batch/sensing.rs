@@ -22,11 +22,23 @@ pub(super) const COST_OF_A_NANOSECOND: u64 = 30;
 pub(crate) struct SensingCosts {
     pub(super) row: u64,
     pub(super) view_step: u64,
+    /// Observe's time for each row, on an earlier tick.
+    pub(super) captured_row: u64,
 }
 
 impl Default for SensingCosts {
     fn default() -> Self {
-        Self { row: 1000 * COST_OF_A_NANOSECOND, view_step: 20_000 * COST_OF_A_NANOSECOND }
+        Self {
+            row: 1000 * COST_OF_A_NANOSECOND,
+            view_step: 20_000 * COST_OF_A_NANOSECOND,
+            captured_row: 0,
+        }
+    }
+}
+
+impl SensingCosts {
+    pub(crate) fn note_observe(&mut self, time: Duration, rows: usize) {
+        self.captured_row = time.as_nanos() as u64 * COST_OF_A_NANOSECOND / rows.max(1) as u64;
     }
 }
 

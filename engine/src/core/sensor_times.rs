@@ -2,7 +2,7 @@
 
 use super::Layout;
 use crate::batch::{Batch, SensingCosts};
-use crate::stats::{Stats, TimeSpent};
+use crate::stats::{Stats, TickStats, TimeSpent};
 use std::time::Duration;
 
 pub(crate) struct SensorTimes {
@@ -26,8 +26,11 @@ impl SensorTimes {
         &self.fields
     }
 
-    pub(super) fn costs(&self) -> SensingCosts {
-        self.costs
+    /// The costs by which to slice this tick's batch. The tick's own Observe counts for the next.
+    pub(super) fn costs_for_batch(&mut self, tick: &TickStats) -> SensingCosts {
+        let costs = self.costs;
+        self.costs.note_observe(tick.observe, tick.decisions);
+        costs
     }
 
     pub(super) fn views_in_observe(&self) -> Duration {

@@ -262,12 +262,9 @@ impl BehaviorState {
     /// Starts the open batch. With no latency it is returned, to be given to [`Self::land`].
     pub(crate) fn dispatch(&mut self, context: &Context) -> Option<Batch> {
         let latency = self.scheduler.timing().latency;
-        self.batches.dispatch(
-            latency,
-            context.clock.tick(),
-            self.sensor_times.costs(),
-            context.pool(),
-        )
+        self.batches.open_batch()?;
+        let costs = self.sensor_times.costs_for_batch(&context.stats.last_tick);
+        self.batches.dispatch(latency, context.clock.tick(), costs, context.pool())
     }
 
     /// The calling thread's time in its batches since this tick's Collect began.

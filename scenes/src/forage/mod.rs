@@ -164,9 +164,14 @@ fn roam(
             let to = meadow.constrain(&scene, from + pose.rotate(Vec3::Y).truncate() * speed);
             pose.position = to.extend(0.0);
             (*place, forager.pace) = (pose.into(), (from.distance(to) / full_sprint).min(1.0));
-            forager.plot = meadow.touched_plot(&scene, to);
         }
         forager.energy -= hunger;
+    }
+    // Plots are looked up in no order. In a short loop of its own, the waits for memory overlap.
+    for (agent, mut forager, place) in &mut foragers {
+        if actions.get(agent).is_some() {
+            forager.plot = meadow.touched_plot(&scene, place.translation.truncate());
+        }
         // The lowest id eats, whichever comes first in the query.
         if let Some(plot) = forager.plot {
             let eater = &mut meadow.plots[plot].eater;

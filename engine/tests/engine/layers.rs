@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that the core is built on.
-const BELOW_CORE: [&str; 13] = [
+const BELOW_CORE: [&str; 14] = [
     "batch",
     "behavior_id",
     "error",

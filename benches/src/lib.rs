@@ -5,8 +5,10 @@ pub mod bare;
 pub mod herd;
 #[cfg(doctest)]
 mod manual;
+pub mod network;
 #[cfg(feature = "peers")]
 pub mod onnxruntime;
+pub mod sweep;
 pub mod synthetic;
 
 /// Any failure, as a message for the person who ran the benchmark.

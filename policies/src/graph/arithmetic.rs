@@ -1,10 +1,11 @@
 //! Adding element-wise operations and reductions, with broadcasting and local simplifications.
 
+use super::images::{ImageSizes, channels_first, channels_last, hidden_image};
 use super::{Graph, Node, NodeId, Op, Value};
 use crate::error::{Result, ensure};
-use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
+use crate::kernels::{binary::Binary, channelwise::Fold, rowwise::LineFunction, unary::Unary};
 use crate::limits;
-use crate::ops::{Axis, Lines, Map, Reduce, Stage};
+use crate::ops::{Axis, Lines, Map, Pool, Reduce, Stage};
 
 /// `shape` with leading ones, up to `rank`.
 pub(super) fn with_rank(shape: &[usize], rank: usize) -> Vec<usize> {
@@ -36,7 +37,13 @@ fn repeat_count(operand: &[usize], shape: &[usize]) -> Option<usize> {
 
 impl Graph {
     pub(crate) fn unary(&mut self, x: &Value, function: Unary) -> Result<Value> {
-        self.add(Op::Map(Map(vec![Stage::Unary(function)])), &[x], x.shape.clone(), x.kind)
+        let map = Op::Map(Map::new(Stage::Unary(function)));
+        let Some(ImageSizes { images, channels, pixels }) = hidden_image(self, x) else {
+            return self.add(map, &[x], x.shape.clone(), x.kind);
+        };
+        let image = channels_last(self, &x.reshaped([images, channels, pixels])?)?;
+        let result = self.add(map, &[&image], image.shape.clone(), x.kind)?;
+        channels_first(self, &result)?.reshaped(x.shape.clone())
     }
 
     /// `function(x, y)`, with broadcasting. The result has the kind of `x`.
@@ -49,16 +56,46 @@ impl Graph {
             _ => (x, function, y),
         };
         let x = self.expand(x, &shape)?.with_kind(kind);
+        match self.binary_on_images(&x, function, y)? {
+            Some(result) => Ok(result),
+            None => self.combine(&x, function, y),
+        }
+    }
+
+    /// `function(x, y)` with the channels last, if either of them is at hand in that layout.
+    fn binary_on_images(
+        &mut self,
+        x: &Value,
+        function: Binary,
+        y: &Value,
+    ) -> Result<Option<Value>> {
+        let whole_operand = hidden_image(self, y).filter(|_| y.len() == x.len());
+        let Some(sizes) = hidden_image(self, x).or(whole_operand) else { return Ok(None) };
+        let repeat = repeat_count(&y.shape, &x.shape);
+        let Some(operand_shape) = repeat.and_then(|repeat| sizes.of_operand(y.len(), repeat))
+        else {
+            return Ok(None);
+        };
+        let image =
+            channels_last(self, &x.reshaped([sizes.images, sizes.channels, sizes.pixels])?)?;
+        let operand = channels_last(self, &y.reshaped(operand_shape)?)?;
+        let result = self.combine(&image, function, &operand)?;
+        channels_first(self, &result)?.reshaped(x.shape.clone()).map(Some)
+    }
+
+    /// `function(x, y)`, where `y` broadcasts to `x`.
+    fn combine(&mut self, x: &Value, function: Binary, y: &Value) -> Result<Value> {
         if self.optimize
-            && let Some(simpler) = self.simplify(&x, function, y)?
+            && let Some(simpler) = self.simplify(x, function, y)?
         {
             return Ok(simpler);
         }
-        let (y, repeat) = match repeat_count(&y.shape, &shape) {
+        let (y, repeat) = match repeat_count(&y.shape, &x.shape) {
             Some(repeat) => (y.clone(), repeat),
-            None => (self.expand(y, &shape)?, 1),
+            None => (self.expand(y, &x.shape)?, 1),
         };
-        self.add(Op::Map(Map(vec![Stage::Binary { function, repeat }])), &[&x, &y], shape, kind)
+        let map = Map::new(Stage::Binary { function, repeat });
+        self.add(Op::Map(map), &[x, &y], x.shape.clone(), x.kind)
     }
 
     pub(crate) fn binary_scalar(&mut self, x: &Value, function: Binary, y: f32) -> Result<Value> {
@@ -89,7 +126,9 @@ impl Graph {
 
     /// If `node` only applies a function that `is_wanted`, the node it is applied to.
     fn argument_of(&self, node: NodeId, is_wanted: fn(Unary) -> bool) -> Option<NodeId> {
-        let Node { op: Op::Map(Map(stages)), inputs, .. } = &self.nodes[node] else { return None };
+        let Node { op: Op::Map(Map { stages, .. }), inputs, .. } = &self.nodes[node] else {
+            return None;
+        };
         matches!(stages[..], [Stage::Unary(function)] if is_wanted(function)).then(|| inputs[0])
     }
 
@@ -125,10 +164,41 @@ impl Graph {
                     (0, Binary::Add) => self.filled(shape, 0.0, x.kind)?,
                     (0, Binary::Mul) => self.filled(shape, 1.0, x.kind)?,
                     (0, _) => self.filled(shape, f32::NEG_INFINITY, x.kind)?,
-                    _ => self.add(Op::other(Reduce { axis, combine }), &[&x], shape, x.kind)?,
+                    _ => self.reduce_axis(&x, combine, axis, shape)?,
                 };
             }
         }
         Ok(x)
+    }
+
+    /// The order of a sum goes by the layout that the file has, whichever the values are in.
+    fn reduce_axis(
+        &mut self,
+        x: &Value,
+        combine: Binary,
+        Axis { size, inner }: Axis,
+        shape: Vec<usize>,
+    ) -> Result<Value> {
+        let fold = match (combine, inner) {
+            (Binary::Add, 1) => Fold::SumByEights,
+            (Binary::Add, _) => Fold::Sum,
+            (Binary::Mul, _) => Fold::Product,
+            (_, 1) => Fold::FirstLargest,
+            _ => Fold::LastLargest,
+        };
+        let image = hidden_image(self, x).filter(|sizes| (sizes.pixels, 1) == (size, inner));
+        let (input, channels) = match image {
+            Some(ImageSizes { images, channels, pixels }) => {
+                (channels_last(self, &x.reshaped([images, channels, pixels])?)?, channels)
+            }
+            None if inner == 1 && fold != Fold::Product => {
+                let reduce = Reduce { width: size, is_sum: combine == Binary::Add };
+                return self.add(Op::other(reduce), &[x], shape, x.kind);
+            }
+            None => (x.clone(), inner),
+        };
+        self.charge(size)?;
+        let pool = Pool::whole(x.len() / (size * channels).max(1), size, channels, fold);
+        self.add(Op::other(pool), &[&input], shape, x.kind)
     }
 }

@@ -10,7 +10,7 @@ impl Graph {
     pub(crate) fn fuse(&mut self, outputs: &[Value]) -> Result<()> {
         let readers = self.readers(outputs);
         for id in (0..self.nodes.len()).filter(|&id| readers[id] > 0) {
-            let Op::Map(Map(stages)) = &self.nodes[id].op else { continue };
+            let Op::Map(Map { stages, .. }) = &self.nodes[id].op else { continue };
             let (stage, source) = (stages[0], self.nodes[id].inputs[0]);
             let operand = self.nodes[id].inputs.get(1).copied();
             if readers[source] == 1 && self.absorb(source, stage, operand)? {
@@ -34,7 +34,7 @@ impl Graph {
                 Stage::Unary(function),
                 _,
             ) => *slot = Some(function),
-            (Op::Map(Map(stages)), ..) => {
+            (Op::Map(Map { stages, .. }), ..) => {
                 stages.push(stage);
                 node.inputs.extend(operand);
             }

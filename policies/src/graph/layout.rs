@@ -1,14 +1,30 @@
 //! Adding operations that move values: views, transposes, padding and joins.
 
+use super::images::{
+    axis_with_channels_first, channels_first, channels_last, is_hidden_image, with_channels_last,
+};
 use super::{Graph, Kind, NodeId, Op, Value};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::ops::{Concat, Take};
+use crate::ops::{Concat, Take, Transpose};
 use std::ops::Range;
 
 /// The distance between neighbours along each axis.
 pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
     (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
+}
+
+/// What a reordering of axes comes to, if it only swaps two runs of them at the end.
+fn as_matrices(shape: &[usize], order: &[usize]) -> Option<Transpose> {
+    let order = Vec::from_iter(order.iter().copied().filter(|&axis| shape[axis] != 1));
+    let mut sorted = order.clone();
+    sorted.sort_unstable();
+    let kept = order.iter().zip(&sorted).take_while(|(new, old)| new == old).count();
+    let (moved, before) = (&order[kept..], &sorted[kept..]);
+    let (rows, columns) = before.split_at(before.iter().position(|axis| *axis == moved[0])?);
+    let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product();
+    (moved == [columns, rows].concat())
+        .then(|| Transpose { rows: size(rows), columns: size(columns) })
 }
 
 impl Graph {
@@ -69,8 +85,8 @@ impl Graph {
             .enumerate()
             .map(|(axis, &size)| (0..size).map(|index| entry(axis, index)).collect());
         let take = Take::new(tables.collect(), fill);
-        if take.tables.is_empty() {
-            return self.view(source, take.base, shape);
+        if let Some(offset) = take.as_view() {
+            return self.view(source, offset, shape);
         }
         self.add(Op::other(take), &[source], shape, source.kind)
     }
@@ -83,8 +99,21 @@ impl Graph {
         fill: f32,
         pick: impl Fn(usize, usize) -> Option<usize>,
     ) -> Result<Value> {
-        let strides = strides(&source.shape);
-        self.take(source, shape, fill, |axis, index| Some(pick(axis, index)? * strides[axis]))
+        if !is_hidden_image(self, source) {
+            let strides = strides(&source.shape);
+            return self
+                .take(source, shape, fill, |axis, index| Some(pick(axis, index)? * strides[axis]));
+        }
+        let image = channels_last(self, source)?;
+        let strides = strides(&image.shape);
+        let offset = |axis, index| {
+            Some(pick(axis_with_channels_first(axis, shape.len()), index)? * strides[axis])
+        };
+        let selected = self.take(&image, with_channels_last(&shape), fill, offset)?;
+        if selected.node == image.node {
+            return source.reshaped(shape);
+        }
+        channels_first(self, &selected)
     }
 
     pub(crate) fn slice(
@@ -106,6 +135,15 @@ impl Graph {
     pub(crate) fn transpose(&mut self, source: &Value, order: &[usize]) -> Result<Value> {
         let strides = strides(&source.shape);
         let shape = order.iter().map(|&axis| source.shape[axis]).collect();
+        if let Some(transpose) = as_matrices(&source.shape, order) {
+            let node = &self.nodes[source.node];
+            return match node.op {
+                Op::ChannelsFirst(done) if self.optimize && done == transpose.inverse() => {
+                    Ok(Value { node: node.inputs[0], shape, kind: source.kind })
+                }
+                _ => self.add(Op::Transpose(transpose), &[source], shape, source.kind),
+            };
+        }
         self.take(source, shape, 0.0, |axis, index| Some(index * strides[order[axis]]))
     }
 
@@ -170,12 +208,24 @@ impl Graph {
         }
         limits::element_count(&shape, limits::WEIGHT_VALUES)?;
         let parts: Vec<&Value> = parts.iter().filter(|part| part.len() > 0).collect();
-        let outer = shape[..axis].iter().product();
         match parts[..] {
             [] => return self.filled(shape, 0.0, kind),
             [only] => return only.reshaped(shape),
             _ => {}
         }
+        if axis == 1 && parts.iter().any(|part| is_hidden_image(self, part)) {
+            let images = parts.iter().map(|part| channels_last(self, part));
+            let images = images.collect::<Result<Vec<_>>>()?;
+            let joined =
+                self.join(&Vec::from_iter(&images), with_channels_last(&shape), shape.len() - 1)?;
+            return channels_first(self, &joined.with_kind(kind));
+        }
+        Ok(self.join(&parts, shape, axis)?.with_kind(kind))
+    }
+
+    /// Joins two or more tensors, none of them empty, into one of this shape.
+    fn join(&mut self, parts: &[&Value], shape: Vec<usize>, axis: usize) -> Result<Value> {
+        let (outer, kind) = (shape[..axis].iter().product(), parts[0].kind);
         let adjacent = parts.windows(2).all(|pair| {
             let (root, start) = self.origin(pair[0].node);
             self.origin(pair[1].node) == (root, start + pair[0].len())
@@ -187,7 +237,7 @@ impl Graph {
         let runs = parts.iter().map(|part| part.len() / outer).collect();
         self.add(
             Op::Concat(Concat { outer, runs, in_place: vec![false; parts.len()] }),
-            &parts,
+            parts,
             shape,
             kind,
         )

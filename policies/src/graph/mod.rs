@@ -5,19 +5,23 @@
 
 mod arithmetic;
 mod constant;
+mod convolution;
 mod fuse;
+mod images;
 mod layout;
 mod precision;
 mod products;
 
 pub(crate) use arithmetic::broadcast_shape;
 pub(crate) use constant::{Constant, Encoding};
+pub(crate) use convolution::ConvLayer;
+pub(crate) use images::{channels_first, channels_last};
 pub(crate) use layout::strides;
 pub use precision::Precision;
 
 use crate::error::{Result, ensure};
 use crate::kernels::{binary::Binary, rowwise::LineFunction};
-use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut};
+use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut, Transpose};
 use crate::{Draws, Kernel, limits};
 
 /// A node's position in the graph. Its inputs come before it.
@@ -81,6 +85,9 @@ pub(crate) enum Op {
     Dense(Dense),
     Conv(Conv),
     Concat(Concat),
+    Transpose(Transpose),
+    /// Brings an image back to the layout of ONNX. Rewrites look through it.
+    ChannelsFirst(Transpose),
     /// Something that gives an index among this many choices.
     Choice(Box<dyn Compute>, usize),
     Other(Box<dyn Compute>),
@@ -99,6 +106,7 @@ impl Op {
             Self::Dense(op) => Some(op),
             Self::Conv(op) => Some(op),
             Self::Concat(op) => Some(op),
+            Self::Transpose(op) | Self::ChannelsFirst(op) => Some(op),
             Self::Choice(op, _) | Self::Other(op) => Some(op.as_ref()),
         }
     }
@@ -115,6 +123,9 @@ pub(crate) struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// Whether rewrites that are not needed for correctness are made.
     pub(crate) optimize: bool,
+    pub(crate) precision: Precision,
+    /// The nodes that count towards the limit. Transpositions do not, since most are dropped.
+    operations: usize,
     value_budget: usize,
     values_made: usize,
     work_done: u64,
@@ -122,10 +133,18 @@ pub(crate) struct Graph {
 
 impl Graph {
     /// An empty graph, which may take memory in proportion to the model's `file_bytes`.
-    pub(crate) fn new(file_bytes: usize, optimize: bool) -> Self {
+    pub(crate) fn new(file_bytes: usize, optimize: bool, precision: Precision) -> Self {
         let value_budget = limits::LOAD_VALUES
             .saturating_add(file_bytes.saturating_mul(limits::LOAD_VALUES_PER_BYTE));
-        Self { nodes: Vec::new(), optimize, value_budget, values_made: 0, work_done: 0 }
+        Self {
+            nodes: Vec::new(),
+            optimize,
+            precision,
+            operations: 0,
+            value_budget,
+            values_made: 0,
+            work_done: 0,
+        }
     }
 
     /// Accounts for values before they are allocated.
@@ -160,8 +179,9 @@ impl Graph {
         kind: Kind,
     ) -> Result<Value> {
         let limit = limits::OPERATIONS;
+        self.operations += usize::from(!matches!(op, Op::Transpose(_) | Op::ChannelsFirst(_)));
         ensure!(
-            self.nodes.len() < limit,
+            self.operations <= limit,
             TooLarge,
             "the graph is past the limit of {limit} operations"
         );
@@ -219,6 +239,13 @@ impl Graph {
     /// The number in a constant of one element.
     pub(crate) fn as_scalar(&self, value: &Value) -> Option<f32> {
         self.as_constant(value.node).filter(|constant| constant.len() == 1)?.values().next()
+    }
+
+    /// The number in a constant whose elements are all the same.
+    pub(crate) fn as_uniform(&self, value: &Value) -> Option<f32> {
+        let mut values = self.as_constant(value.node)?.values();
+        let first = values.next()?;
+        values.all(|value| value == first).then_some(first)
     }
 
     /// The most values that a result may have. One that is computed once may be larger.

@@ -7,7 +7,7 @@ use crate::kernels::quantize::Quantized;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// The arithmetic of a model's dense layers.
+/// The arithmetic of a model's dense layers and convolutions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Precision {
@@ -17,17 +17,21 @@ pub enum Precision {
     /// 16-bit integers, in the layers of at least 32 inputs and 32 outputs. It needs no
     /// calibration, halves those weights, and typically moves an action by under a thousandth.
     Int16,
+    /// The same, and also in the convolutions of at least 24 values in a window and 16 output
+    /// channels in a group. An image has one scale, so it loses a few more bits than a row does.
+    Int16Conv,
 }
 
 impl Precision {
     /// Every precision.
-    pub const ALL: &[Self] = &[Self::F32, Self::Int16];
+    pub const ALL: &[Self] = &[Self::F32, Self::Int16, Self::Int16Conv];
 
-    /// `f32` or `int16`.
+    /// `f32`, `int16` or `int16-conv`.
     pub fn name(self) -> &'static str {
         match self {
             Self::F32 => "f32",
             Self::Int16 => "int16",
+            Self::Int16Conv => "int16-conv",
         }
     }
 }
@@ -39,11 +43,11 @@ enum Form {
 }
 
 impl Graph {
-    pub(crate) fn choose_weight_forms(&mut self, readers: &[usize], precision: Precision) {
+    pub(crate) fn choose_weight_forms(&mut self, readers: &[usize]) {
         let choose = |weights: &Packed| {
             let narrow = self.optimize.then(|| Narrow::new(weights)).flatten();
             let int16 =
-                || (precision == Precision::Int16).then(|| Quantized::new(weights)).flatten();
+                || (self.precision != Precision::F32).then(|| Quantized::new(weights)).flatten();
             (narrow.map(|narrow| Form::Narrow(narrow.into())))
                 .or_else(|| int16().map(|int16| Form::Int16(int16.into())))
                 .unwrap_or(Form::Packed)

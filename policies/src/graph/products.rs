@@ -2,7 +2,7 @@
 
 use super::arithmetic::with_rank;
 use super::layout::strides;
-use super::{Graph, Op, Value, broadcast_shape};
+use super::{Constant, Graph, Op, Value, broadcast_shape};
 use crate::error::{Result, ensure, error};
 use crate::kernels::packed::{PANEL, Packed, packed_len};
 use crate::limits;
@@ -21,6 +21,10 @@ impl Graph {
         ensure!(weights.len() > 0, Unsupported, "the weights are an empty tensor");
         let depth = weights.len() / columns;
         self.charge(packed_len(depth, columns))?;
+        Ok(Packed::new(depth, columns, transposed, self.finite_weights(weights)?.values()))
+    }
+
+    pub(super) fn finite_weights(&self, weights: &Value) -> Result<&Constant> {
         let constant = self
             .as_constant(weights.node)
             .ok_or_else(|| error!(Unsupported, "the weights must be constant"))?;
@@ -29,7 +33,7 @@ impl Graph {
             Invalid,
             "the weights hold NaN or an infinity; training may have diverged"
         );
-        Ok(Packed::new(depth, columns, transposed, constant.values()))
+        Ok(constant)
     }
 
     /// Part of a constant, padded as the matrix kernel wants its bias.

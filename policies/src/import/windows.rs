@@ -3,10 +3,10 @@
 use super::call::{Call, size, sizes};
 use super::linear::finite_input;
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Kind, Op, Value};
-use crate::kernels::{binary::Binary, matrix::Taps};
+use crate::graph::{ConvLayer, Graph, Kind, Op, Value, channels_first, channels_last, strides};
+use crate::kernels::{binary::Binary, channelwise::Fold, matrix::Taps};
 use crate::limits;
-use crate::ops::{Conv, Pool, Windows};
+use crate::ops::{Pool, Windows};
 
 /// How a window slides along one spatial axis.
 struct Slide {
@@ -73,43 +73,46 @@ fn slides(call: &Call, x: &Value, kernel: &[usize]) -> Result<Vec<Slide>> {
     (0..rank).map(slide).collect()
 }
 
+/// Pads an image whose channels come last.
 fn pad(
     graph: &mut Graph,
-    x: &Value,
+    image: &Value,
     slides: &[Slide],
     fill: f32,
     amount: fn(&Slide) -> (usize, usize),
 ) -> Result<Value> {
-    graph.pad(x, &Vec::from_iter([(0, 0); 2].into_iter().chain(slides.iter().map(amount))), fill)
+    let mut pads = vec![(0, 0); image.rank()];
+    for (pad, slide) in pads[1..].iter_mut().zip(slides) {
+        *pad = amount(slide);
+    }
+    graph.pad(image, &pads, fill)
 }
 
 fn all_padding(slide: &Slide) -> (usize, usize) {
     (slide.pads.0, slide.pads.1 + slide.overhang)
 }
 
-/// The windows over a padded input.
-fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<Windows> {
-    let plane = &padded.shape[2..];
+/// The windows over a padded image whose channels come last, and where each pixel of one lies.
+fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<(Windows, Vec<u32>)> {
+    let distances = strides(&padded.shape);
     let mut grid = |walk: fn(&Slide) -> (usize, usize)| -> Result<Vec<u32>> {
         let counts: Vec<_> = slides.iter().map(|slide| walk(slide).0).collect();
         graph.charge(limits::element_count(&counts, limits::ACTIVATION_VALUES)?)?;
-        Ok(slides.iter().zip(plane).fold(vec![0], |outer, (slide, &length)| {
+        Ok(slides.iter().zip(&distances[1..]).fold(vec![0], |outer, (slide, &distance)| {
             let (count, step) = walk(slide);
-            let along = |start: u32| {
-                (0..count).map(move |index| start * length as u32 + (index * step) as u32)
-            };
+            let along =
+                |start: u32| (0..count).map(move |index| start + (index * step * distance) as u32);
             outer.into_iter().flat_map(along).collect()
         }))
     };
-    let (starts, taps) = (
-        grid(|slide| (slide.positions, slide.stride))?,
-        grid(|slide| (slide.kernel, slide.dilation))?,
-    );
-    Ok(Windows { plane: plane.iter().product(), starts, taps })
+    let starts = grid(|slide| (slide.positions, slide.stride))?;
+    let pixels = grid(|slide| (slide.kernel, slide.dilation))?;
+    Ok((Windows { images: padded.shape[0], starts }, pixels))
 }
 
 fn output_shape(images: usize, channels: usize, slides: &[Slide]) -> Vec<usize> {
-    [images, channels].into_iter().chain(slides.iter().map(|slide| slide.positions)).collect()
+    let positions = slides.iter().map(|slide| slide.positions);
+    [images].into_iter().chain(positions).chain([channels]).collect()
 }
 
 pub(super) fn conv(call: &mut Call) -> Result<Value> {
@@ -132,66 +135,51 @@ pub(super) fn conv(call: &mut Call) -> Result<Value> {
     }
     let bias = bias.map(|bias| bias.reshaped([channels])).transpose()?;
     let graph = &mut *call.graph;
-    let padded = pad(graph, &x, &slides, 0.0, all_padding)?;
-    let Windows { plane, starts, taps } = windows(graph, &padded, &slides)?;
-    let each = channels / group_count;
-    let mut groups = Vec::new();
-    for part in (0..group_count).map(|group| group * each..(group + 1) * each) {
-        let own = graph.view(
-            &weights,
-            part.start * inputs * taps.len(),
-            vec![each, inputs * taps.len()],
-        )?;
-        let bias = bias.as_ref().map(|bias| graph.padded_bias(bias, part)).transpose()?;
-        groups.push((graph.pack(&own, each, true)?, bias.unwrap_or_default()));
-    }
-    let taps = Taps::new(
-        (0..inputs)
-            .flat_map(|input| taps.iter().map(move |tap| (input * plane) as u32 + tap))
-            .collect(),
-    );
-    let conv = Conv {
-        groups,
-        activation: None,
-        images: x.shape[0],
-        group_len: inputs * plane,
-        starts,
-        taps,
-    };
-    graph.add(Op::Conv(conv), &[&padded], output_shape(x.shape[0], channels, &slides), Kind::Float)
+    let image = channels_last(graph, &x)?;
+    let padded = pad(graph, &image, &slides, 0.0, all_padding)?;
+    let (windows, pixels) = windows(graph, &padded, &slides)?;
+    let layer = ConvLayer { weights, bias, groups: group_count, windows, pixels };
+    let result = layer.add(graph, &padded, output_shape(x.shape[0], channels, &slides))?;
+    channels_first(graph, &result)
 }
 
 fn pool_slides(call: &Call, x: &Value) -> Result<Vec<Slide>> {
     slides(call, x, &sizes(&call.ints("kernel_shape")?.unwrap_or_default())?)
 }
 
-fn pool(graph: &mut Graph, padded: &Value, slides: &[Slide], largest: bool) -> Result<Value> {
-    let pool = Pool { windows: windows(graph, padded, slides)?, largest };
-    graph.add(
-        Op::other(pool),
-        &[padded],
-        output_shape(padded.shape[0], padded.shape[1], slides),
-        padded.kind,
-    )
+fn pool(graph: &mut Graph, padded: &Value, slides: &[Slide], fold: Fold) -> Result<Value> {
+    let (windows, pixels) = windows(graph, padded, slides)?;
+    let channels = padded.shape[padded.rank() - 1];
+    let pool = Pool { windows, taps: Taps::new(pixels), channels, fold };
+    let shape = output_shape(padded.shape[0], channels, slides);
+    graph.add(Op::other(pool), &[padded], shape, padded.kind)
 }
 
 pub(super) fn max_pool(call: &mut Call) -> Result<Value> {
     let x = call.input(0)?;
     let slides = pool_slides(call, &x)?;
-    let padded = pad(call.graph, &x, &slides, f32::NEG_INFINITY, all_padding)?;
-    pool(call.graph, &padded, &slides, true)
+    let graph = &mut *call.graph;
+    let image = channels_last(graph, &x)?;
+    let padded = pad(graph, &image, &slides, f32::NEG_INFINITY, all_padding)?;
+    let maxima = pool(graph, &padded, &slides, Fold::FirstLargest)?;
+    channels_first(graph, &maxima)
 }
 
 pub(super) fn average_pool(call: &mut Call) -> Result<Value> {
     let x = call.input(0)?;
     let (slides, padding_counts) = (pool_slides(call, &x)?, call.flag("count_include_pad", false)?);
     let graph = &mut *call.graph;
-    let padded = pad(graph, &x, &slides, 0.0, all_padding)?;
-    let sums = pool(graph, &padded, &slides, false)?;
+    let image = channels_last(graph, &x)?;
+    let padded = pad(graph, &image, &slides, 0.0, all_padding)?;
+    let sums = pool(graph, &padded, &slides, Fold::Sum)?;
     // Pooling a channel of ones gives the number of values that count in each window.
-    let ones = graph.filled([&[1, 1], &x.shape[2..]].concat(), 1.0, Kind::Float)?;
+    let ones = graph.filled([&[1], &x.shape[2..], &[1]].concat(), 1.0, Kind::Float)?;
     let ones = pad(graph, &ones, &slides, padding_counts.into(), |slide| slide.pads)?;
     let ones = pad(graph, &ones, &slides, 0.0, |slide| (0, slide.overhang))?;
-    let counts = pool(graph, &ones, &slides, false)?;
-    graph.binary(&sums, Binary::Div, &counts)
+    let counts = pool(graph, &ones, &slides, Fold::Sum)?;
+    let means = match graph.as_uniform(&counts) {
+        Some(count) => graph.binary_scalar(&sums, Binary::Div, count)?,
+        None => graph.binary(&sums, Binary::Div, &counts)?,
+    };
+    channels_first(graph, &means)
 }

@@ -81,15 +81,18 @@ impl Apply<'_> {
             return;
         }
         for run in self.values.chunks_mut(self.operand.len()) {
-            let whole_len = run.len() / V::WIDTH * V::WIDTH;
-            let (whole_y, tail_y) = self.operand[..run.len()].split_at(whole_len);
-            let (whole, tail) = run.split_at_mut(whole_len);
-            for (x, y) in whole.chunks_exact_mut(V::WIDTH).zip(whole_y.chunks_exact(V::WIDTH)) {
+            let operand = &self.operand[..run.len()];
+            let Some(last_start) = run.len().checked_sub(V::WIDTH) else {
+                function(V::load_part(run, 0.0), V::load_part(operand, 1.0)).store_part(run);
+                continue;
+            };
+            // The last vector may overlap the one before it, so it is read first.
+            let last = V::load(&run[last_start..]);
+            let others = run[..last_start.next_multiple_of(V::WIDTH)].chunks_exact_mut(V::WIDTH);
+            for (x, y) in others.zip(operand.chunks_exact(V::WIDTH)) {
                 function(V::load(x), V::load(y)).store(x);
             }
-            if !tail.is_empty() {
-                function(V::load_part(tail, 0.0), V::load_part(tail_y, 1.0)).store_part(tail);
-            }
+            function(last, V::load(&operand[last_start..])).store(&mut run[last_start..]);
         }
     }
 }

@@ -141,6 +141,8 @@ pub(super) trait Lanes:
 /// Exactly eight floats, which can be combined with one another.
 pub(super) trait EightLanes: Lanes {
     fn to_array(self) -> [f32; EIGHT];
+    /// Swaps the rows and the columns of a square.
+    fn transpose(rows: [Self; EIGHT]) -> [Self; EIGHT];
 
     #[inline(always)]
     fn sum(self) -> f32 {
@@ -159,14 +161,15 @@ pub(super) trait EightLanes: Lanes {
 /// Replaces each value with `function` of it.
 #[inline(always)]
 pub(super) fn map_in_place<V: Lanes>(values: &mut [f32], function: impl Fn(V) -> V) {
-    let mut chunks = values.chunks_exact_mut(V::WIDTH);
-    for chunk in &mut chunks {
+    let Some(last_start) = values.len().checked_sub(V::WIDTH) else {
+        return function(V::load_part(values, 0.0)).store_part(values);
+    };
+    // The last vector may overlap the one before it, so it is read first.
+    let last = V::load(&values[last_start..]);
+    for chunk in values[..last_start.next_multiple_of(V::WIDTH)].chunks_exact_mut(V::WIDTH) {
         function(V::load(chunk)).store(chunk);
     }
-    let tail = chunks.into_remainder();
-    if !tail.is_empty() {
-        function(V::load_part(tail, 0.0)).store_part(tail);
-    }
+    function(last).store(&mut values[last_start..]);
 }
 
 /// Folds `values` into eight lanes, padding the tail with `neutral`.

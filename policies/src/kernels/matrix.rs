@@ -31,6 +31,10 @@ impl Taps {
         self.offsets.len()
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.offsets[..])
+    }
+
     pub(super) fn offsets(&self) -> &[u32] {
         &self.offsets
     }
@@ -50,6 +54,14 @@ pub(crate) enum Left<'a> {
     /// Gapless rows of 16-bit pairs, for a right-hand side of the same. A sum is multiplied by its
     /// row's scale and its column's, which are padded to whole panels.
     Pairs { values: &'a [f32], row_scales: &'a [f32], column_scales: &'a [f32] },
+    /// Both of those at once.
+    GatheredPairs {
+        values: &'a [f32],
+        starts: &'a [usize],
+        taps: &'a Taps,
+        row_scales: &'a [f32],
+        column_scales: &'a [f32],
+    },
 }
 
 /// `out[row, column] = activation(bias[column] + left[row, ..] . right[.., column])`.
@@ -69,7 +81,7 @@ impl Product<'_> {
         let depth = self.right.depth;
         let rows = match *left {
             Left::Strided { rows, .. } => rows,
-            Left::Gathered { starts, .. } => starts.len(),
+            Left::Gathered { starts, .. } | Left::GatheredPairs { starts, .. } => starts.len(),
             Left::Pairs { row_scales, .. } => row_scales.len(),
         };
         if rows == 0 {
@@ -93,12 +105,13 @@ impl Product<'_> {
                 }
                 Left::Pairs { values, row_scales, column_scales } => {
                     let left = StridedRows::new(values, rows, depth, depth);
-                    kernel.run(Group::new(
-                        product,
-                        left,
-                        Pairs { row_scales, column_scales },
-                        part,
-                    ));
+                    let numbers = Pairs { row_scales, column_scales };
+                    kernel.run(Group::new(product, left, numbers, part));
+                }
+                Left::GatheredPairs { values, starts, taps, row_scales, column_scales } => {
+                    let left = GatheredRows::new(values, starts, taps);
+                    let numbers = Pairs { row_scales, column_scales };
+                    kernel.run(Group::new(product, left, numbers, part));
                 }
             }
             if let Some(activation) = self.activation {

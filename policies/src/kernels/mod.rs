@@ -6,6 +6,7 @@
 mod addressing;
 mod arithmetic;
 pub(crate) mod binary;
+pub(crate) mod channelwise;
 mod cover;
 #[cfg(test)]
 mod doubled;
@@ -21,6 +22,7 @@ pub(crate) mod rowwise;
 #[cfg(test)]
 mod tests;
 mod tiles;
+pub(crate) mod transpose;
 pub(crate) mod unary;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -61,6 +61,11 @@ impl<const EXACT: bool> EightLanes for Portable<EXACT> {
     fn to_array(self) -> [f32; EIGHT] {
         self.0.to_array()
     }
+
+    #[inline(always)]
+    fn transpose(rows: [Self; EIGHT]) -> [Self; EIGHT] {
+        f32x8::transpose(rows.map(|row| row.0)).map(Self)
+    }
 }
 
 impl<const EXACT: bool> Lanes for Portable<EXACT> {

@@ -4,10 +4,12 @@
 //! value would not fit, and rounded. A dot product is at most the product of the lengths, so its
 //! sum cannot overflow 32 bits.
 //!
-//! Two integers are kept in the bits of one `f32`: of each sixteen values, those eight apart.
+//! Two integers are kept in the bits of one `f32`. In a row they are, of each sixteen values, those
+//! eight apart. In an image they are neighbours, and all its windows share one scale.
 
 use super::lanes::{EIGHT, EightLanes, Lanes};
 use super::math::ROUNDER;
+use super::matrix::Taps;
 use super::packed::{PANEL, Packed};
 use super::{Job, Kernel};
 
@@ -17,6 +19,8 @@ const NORM: f32 = 46_000.0;
 const LARGEST: f32 = 32_760.0;
 /// Rounding lengthens a row by at most half the root of its depth, which here is 128.
 const MOST_DEPTH: usize = 1 << 16;
+/// A convolution with fewer values in a window stays in floats.
+const LEAST_WINDOW: usize = 24;
 /// Sums of squares outside this have lost bits, or may have.
 const SAFE_SQUARES: std::ops::Range<f32> = 1e-24..1e30;
 /// Rescales such a row exactly: 2 to the power of 80.
@@ -36,28 +40,136 @@ pub(crate) struct Quantized {
     pub(crate) depth: usize,
 }
 
+/// The one or two inputs, by their place in the sum, that are multiplied together.
+type Pair = (usize, Option<usize>);
+
 impl Quantized {
-    /// `None` if converting the inputs would cost more than the product saves.
+    /// For a dense layer. `None` if converting the inputs would cost more than the product saves.
     pub(crate) fn new(weights: &Packed) -> Option<Self> {
-        let (depth, columns) = (weights.depth(), weights.columns());
-        if !(32..=MOST_DEPTH).contains(&depth) || columns < 32 {
+        let depth = weights.depth();
+        if !(32..=MOST_DEPTH).contains(&depth) || weights.columns() < 32 {
             return None;
         }
+        let lows = (0..pair_count(depth)).map(|pair| pair / EIGHT * 2 * EIGHT + pair % EIGHT);
+        let pairs = lows.map(|low| (low, Some(low + EIGHT).filter(|&high| high < depth)));
+        Some(Self::in_pairs(weights, &Vec::from_iter(pairs)))
+    }
+
+    /// For windows that read these `taps` of what [`quantize_image`] writes.
+    pub(crate) fn for_windows(weights: &Packed, taps: &PairedTaps) -> Self {
+        Self::in_pairs(weights, &taps.pairs)
+    }
+
+    fn in_pairs(weights: &Packed, pairs: &[Pair]) -> Self {
+        let (depth, columns) = (weights.depth(), weights.columns());
         let mut scales = vec![0.0; columns.next_multiple_of(PANEL)];
-        let pairs = scales[..columns].iter_mut().enumerate().flat_map(|(column, scale)| {
+        let words = scales[..columns].iter_mut().enumerate().flat_map(|(column, scale)| {
             let values = Vec::from_iter(weights.column(column).map(f64::from));
             let length = values.iter().map(|value| value * value).sum::<f64>().sqrt();
             let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
             let unit = f64::max(length / f64::from(NORM), largest / f64::from(LARGEST));
             *scale = unit as f32;
             // In a column of zeros the quotient is NaN, which converts to 0.
-            let bits = move |at: usize| {
-                values.get(at).map_or(0, |value| u32::from((value / unit).round() as i16 as u16))
-            };
-            let lows = (0..pair_count(depth)).map(|pair| pair / EIGHT * 2 * EIGHT + pair % EIGHT);
-            lows.map(move |low| f32::from_bits(bits(low) | bits(low + EIGHT) << 16))
+            let bits = move |at: usize| u32::from((values[at] / unit).round() as i16 as u16);
+            let word = move |&(low, high): &Pair| bits(low) | high.map_or(0, &bits) << 16;
+            pairs.iter().map(word).map(f32::from_bits)
         });
-        Some(Self { pairs: Packed::new(pair_count(depth), columns, true, pairs), scales, depth })
+        Self { pairs: Packed::new(pairs.len(), columns, true, words), scales, depth }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.pairs.bytes() + size_of_val(&self.scales[..])
+    }
+}
+
+/// A window's taps, with each two that are neighbours in memory as one.
+pub(crate) struct PairedTaps {
+    pairs: Vec<Pair>,
+    offsets: Vec<u32>,
+}
+
+impl PairedTaps {
+    /// `None` if converting the image would cost more than a product with this many columns saves.
+    pub(crate) fn new(offsets: &[u32], columns: usize) -> Option<Self> {
+        let mut order = Vec::from_iter(0..offsets.len());
+        order.sort_by_key(|&tap| offsets[tap]);
+        let neighbours = order.chunk_by(|&low, &high| offsets[low] + 1 == offsets[high]);
+        let pairs = neighbours.flat_map(|run| run.chunks(2));
+        let pairs = Vec::from_iter(pairs.map(|pair| (pair[0], pair.get(1).copied())));
+        let is_worthwhile = (LEAST_WINDOW..=MOST_DEPTH).contains(&offsets.len())
+            && 3 * pairs.len() <= 2 * offsets.len()
+            && columns >= PANEL;
+        let offsets = pairs.iter().map(|&(low, _)| offsets[low]).collect();
+        is_worthwhile.then_some(Self { pairs, offsets })
+    }
+
+    pub(crate) fn into_taps(self) -> Taps {
+        Taps::new(self.offsets)
+    }
+}
+
+/// Converts an image whose windows have `depth` values, and returns its scale, or NaN if it holds
+/// NaN or an infinity. Each of `pairs` gets the value at its own place, and the next one.
+pub(crate) fn quantize_image(
+    kernel: Kernel,
+    image: &[f32],
+    depth: usize,
+    pairs: &mut [f32],
+) -> f32 {
+    let mut scale = 0.0;
+    kernel.run(QuantizeImage { image, depth, pairs, scale: &mut scale });
+    scale
+}
+
+struct QuantizeImage<'a> {
+    image: &'a [f32],
+    depth: usize,
+    pairs: &'a mut [f32],
+    scale: &'a mut f32,
+}
+
+impl QuantizeImage<'_> {
+    /// A bound on the square of any window's length, which is that of the whole image, or of a window
+    /// that is full of its largest value.
+    #[inline(always)]
+    fn window_squares<V: EightLanes>(&self, factor: Option<f32>) -> f32 {
+        let (squares, peak) = squares_and_peak::<V>(self.image, factor);
+        let when_full = peak * peak * self.depth as f32;
+        with_room_for(peak, if when_full < squares { when_full } else { squares })
+    }
+
+    #[inline(always)]
+    fn convert<V: Lanes>(&mut self, factor: f32, squares: f32) -> f32 {
+        let length = squares.sqrt();
+        let gain = V::splat(if length > 0.0 { NORM / length } else { 0.0 });
+        let (factor, rounder) = (V::splat(factor), V::splat(ROUNDER));
+        for (index, slots) in self.pairs.chunks_mut(V::WIDTH).enumerate() {
+            let rest = &self.image[index * V::WIDTH..];
+            let is_whole = rest.len() > V::WIDTH;
+            let (low, high) = if is_whole {
+                (V::load(rest), V::load(&rest[1..]))
+            } else {
+                (V::load_part(rest, 0.0), V::load_part(&rest[1..], 0.0))
+            };
+            let low = (low * factor).mul_add(gain, rounder);
+            let pair = low.pair_with((high * factor).mul_add(gain, rounder));
+            if is_whole { pair.store(slots) } else { pair.store_part(slots) }
+        }
+        length * (1.0 / NORM)
+    }
+}
+
+impl Job for QuantizeImage<'_> {
+    #[inline(always)]
+    fn run<V: Lanes>(mut self) {
+        let mut factor = 1.0;
+        let mut squares = self.window_squares::<V::Eight>(None);
+        if !SAFE_SQUARES.contains(&squares) {
+            factor = if squares < 1.0 { RESCUE } else { 1.0 / RESCUE };
+            squares = self.window_squares::<V::Eight>(Some(factor));
+        }
+        let scale = self.convert::<V>(factor, squares) / factor;
+        *self.scale = if squares.is_finite() { scale } else { f32::NAN };
     }
 }
 
@@ -123,6 +235,12 @@ fn deal<V: Lanes>(first: V, second: V) -> (V, V) {
 /// The square of a row's length, raised if its largest value would otherwise pass [`LARGEST`].
 #[inline(always)]
 fn sum_of_squares<V: EightLanes>(row: &[f32], factor: Option<f32>) -> f32 {
+    let (squares, peak) = squares_and_peak::<V>(row, factor);
+    with_room_for(peak, squares)
+}
+
+#[inline(always)]
+fn squares_and_peak<V: EightLanes>(row: &[f32], factor: Option<f32>) -> (f32, f32) {
     let (mut lows, mut highs, mut peaks) = (V::splat(0.0), V::splat(0.0), V::splat(0.0));
     for_each_two(
         row,
@@ -133,7 +251,12 @@ fn sum_of_squares<V: EightLanes>(row: &[f32], factor: Option<f32>) -> f32 {
             peaks = low.abs().max(high.abs()).max(peaks);
         },
     );
-    let (squares, peak) = ((lows + highs).sum(), peaks.largest() * (NORM / LARGEST));
+    ((lows + highs).sum(), peaks.largest())
+}
+
+#[inline(always)]
+fn with_room_for(peak: f32, squares: f32) -> f32 {
+    let peak = peak * (NORM / LARGEST);
     // A sum that is NaN stays so.
     if peak * peak > squares { peak * peak } else { squares }
 }

@@ -25,6 +25,11 @@ pub(crate) fn sum_lines(kernel: Kernel, values: &[f32], width: usize, out: &mut 
     kernel.run(Sums { values, width, out });
 }
 
+/// Writes the largest value of each line: the first of equal ones, or NaN if there is any.
+pub(crate) fn max_lines(kernel: Kernel, values: &[f32], width: usize, out: &mut [f32]) {
+    kernel.run(Maxima { values, width, out });
+}
+
 #[inline(always)]
 fn sum<V: EightLanes>(line: &[f32]) -> f32 {
     fold(
@@ -61,6 +66,27 @@ impl Job for Sums<'_> {
     fn run<V: Lanes>(self) {
         for (line, total) in self.values.chunks_exact(self.width).zip(self.out) {
             *total = sum::<V::Eight>(line);
+        }
+    }
+}
+
+struct Maxima<'a> {
+    values: &'a [f32],
+    width: usize,
+    out: &'a mut [f32],
+}
+
+impl Job for Maxima<'_> {
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        for (line, result) in self.values.chunks_exact(self.width).zip(self.out) {
+            let has_nan = line.iter().fold(false, |found, value| found | value.is_nan());
+            *result = match largest::<V::Eight>(line) {
+                _ if has_nan => f32::NAN,
+                // The lanes do not keep track of which zero came first.
+                0.0 => line.iter().copied().find(|&value| value == 0.0).unwrap_or(0.0),
+                peak => peak,
+            };
         }
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     let handing_back = OUTPUT_COST * outputs.iter().map(|output| output.len() as u64).sum::<u64>();
     // These are computed anyway. As outputs, they stay in the scratch memory to be explained.
     outputs.extend(heads.iter().flat_map(|head| &head.drawn_from).flatten().cloned());
-    let program = Program::compile(importer.graph, &outputs, source.precision)?;
+    let program = Program::compile(importer.graph, &outputs)?;
     Ok(Compiled {
         name: source.name.clone(),
         fingerprint: source.fingerprint(&manifest),

@@ -42,7 +42,7 @@ impl Probe {
             values.push(value);
         }
         crate::limits::element_count(&[outputs.width()], crate::limits::SCRATCH_VALUES)?;
-        let program = Program::compile(importer.graph, &values, source.precision)?;
+        let program = Program::compile(importer.graph, &values)?;
         let (scratch, draws) = (program.scratch(), vec![Draws::default(); program.tile_rows()]);
         Ok(Self { program, kernel: source.kernel, inputs, outputs, scratch, draws })
     }

@@ -203,7 +203,8 @@ impl ModelSource {
     }
 
     pub(super) fn importer(&self) -> Importer<'_> {
-        let graph = Graph::new(self.file.len() + self.external.bytes(), self.optimize);
+        let graph =
+            Graph::new(self.file.len() + self.external.bytes(), self.optimize, self.precision);
         Importer::new(&self.document, &self.external, graph)
     }
 

@@ -1,153 +1,200 @@
-//! Convolution and pooling, over inputs that are already padded.
+//! Convolution, over padded images whose channels come last.
 
 use super::dense::describe_epilogue;
-use super::{Compute, Frame, STEP_COST};
+use super::windows::{BLOCK, Block};
+use super::{Compute, Frame, Windows};
+use crate::kernels::channelwise::Channelwise;
 use crate::kernels::matrix::{Left, Product, Taps};
 use crate::kernels::packed::{PANEL, Packed};
+use crate::kernels::quantize::{Quantized, quantize_image};
 use crate::kernels::unary::Unary;
 use std::ops::Range;
 
-/// Output positions that go through the matrix kernel together: eight tiles of six.
-const BLOCK: usize = 48;
-
-/// Where a sliding window lies within one channel.
-pub(crate) struct Windows {
-    /// The values in a channel of the input.
-    pub(crate) plane: usize,
-    /// The window's first value, for each output position.
-    pub(crate) starts: Vec<u32>,
-    /// The window's values, relative to its start.
-    pub(crate) taps: Vec<u32>,
+/// Matrix products whose rows are windows, read in place.
+pub(crate) struct Conv {
+    pub(crate) windows: Windows,
+    /// What a window reads for its first group. Each group reads the channels after the last one's.
+    pub(crate) taps: Taps,
+    pub(crate) filters: Filters,
+    pub(crate) activation: Option<Unary>,
 }
 
-/// A matrix product whose rows are windows, read in place.
-pub(crate) struct Conv {
-    /// Each group's weights, and its bias padded to whole panels.
-    pub(crate) groups: Vec<(Packed, Vec<f32>)>,
-    pub(crate) activation: Option<Unary>,
-    /// The images that one agent has.
-    pub(crate) images: usize,
-    /// The input values that one group covers in one image.
-    pub(crate) group_len: usize,
-    pub(crate) starts: Vec<u32>,
-    pub(crate) taps: Taps,
+pub(crate) enum Filters {
+    Floats(Groups<Packed>),
+    /// Their input comes from [`ImageToPairs`].
+    Int16(Groups<Quantized>),
+    /// Each channel is a group. The weights are by tap and then by channel.
+    Depthwise {
+        weights: Vec<f32>,
+        bias: Vec<f32>,
+    },
+}
+
+pub(crate) struct Groups<W> {
+    /// The channels that each group reads.
+    pub(crate) inputs: usize,
+    /// The channels that each group writes.
+    pub(crate) outputs: usize,
+    /// Each group's weights, and its bias, which is empty or padded to whole panels.
+    pub(crate) each: Vec<(W, Vec<f32>)>,
+}
+
+impl<W> Groups<W> {
+    fn channels(&self) -> usize {
+        self.each.len() * self.outputs
+    }
+
+    /// The lanes that a tap keeps busy.
+    fn lanes(&self) -> usize {
+        self.each.len() * self.outputs.next_multiple_of(PANEL / 2)
+    }
+
+    fn has_bias(&self) -> bool {
+        !self.each[0].1.is_empty()
+    }
+
+    fn bytes(&self, of_weights: impl Fn(&W) -> usize) -> usize {
+        self.each.iter().map(|(weights, bias)| of_weights(weights) + size_of_val(&bias[..])).sum()
+    }
 }
 
 impl Conv {
-    fn group_channels(&self) -> usize {
-        self.groups[0].0.columns()
+    /// The rough cost of one window, without its activation.
+    fn window_cost(&self) -> usize {
+        let per_tap = match &self.filters {
+            Filters::Floats(groups) => groups.lanes(),
+            Filters::Int16(groups) => groups.lanes() * 4 / 3,
+            Filters::Depthwise { bias, .. } => 2 * bias.len().max(PANEL / 2),
+        };
+        per_tap.saturating_mul(self.taps.len())
     }
 
-    fn positions_per_part(&self) -> usize {
-        let each = (self.groups.len() * self.group_channels()).saturating_mul(self.taps.len());
-        (STEP_COST / each).max(1).next_multiple_of(6)
+    fn multiply_floats(&self, groups: &Groups<Packed>, block: &mut Block) {
+        for (group, (weights, bias)) in groups.each.iter().enumerate() {
+            let values = &block.values[group * groups.inputs..];
+            let left = Left::Gathered { values, starts: block.starts, taps: &self.taps };
+            let product = Product {
+                right: weights.panels(),
+                bias,
+                activation: None,
+                columns: 0..groups.outputs,
+                out: &mut block.out[group * groups.outputs..],
+                out_stride: groups.channels(),
+            };
+            product.run(block.kernel, &left);
+        }
     }
 
-    /// Computes the windows at `sources` into the output positions at `targets`.
-    fn run_block(&self, frame: &mut Frame, sources: &[usize], targets: &[usize]) {
-        let (channels, positions) = (self.group_channels(), self.starts.len());
-        for (group, (weights, bias)) in self.groups.iter().enumerate() {
-            let values = &(frame.input)(0).values[group * self.group_len..];
-            let (right, activation, out) =
-                (weights.panels(), self.activation, &mut *frame.workspace);
-            Product { right, bias, activation, columns: 0..channels, out, out_stride: channels }
-                .run(frame.kernel, &Left::Gathered { values, starts: sources, taps: &self.taps });
-            for channel in 0..channels {
-                let plane = &mut frame.out.values[(group * channels + channel) * positions..];
-                for (&target, &value) in
-                    targets.iter().zip(frame.workspace[channel..].iter().step_by(channels))
-                {
-                    plane[target] = value;
-                }
-            }
+    fn multiply_pairs(&self, groups: &Groups<Quantized>, block: &mut Block) {
+        let mut row_scales = [0.0; BLOCK];
+        for (scale, &end) in row_scales.iter_mut().zip(block.image_ends) {
+            *scale = block.values[end - 1];
+        }
+        for (group, (weights, bias)) in groups.each.iter().enumerate() {
+            let left = Left::GatheredPairs {
+                values: &block.values[group * groups.inputs..],
+                starts: block.starts,
+                taps: &self.taps,
+                row_scales: &row_scales,
+                column_scales: &weights.scales,
+            };
+            let product = Product {
+                right: weights.pairs.panels(),
+                bias,
+                activation: None,
+                columns: 0..groups.outputs,
+                out: &mut block.out[group * groups.outputs..],
+                out_stride: groups.channels(),
+            };
+            product.run(block.kernel, &left);
         }
     }
 }
 
 impl Compute for Conv {
-    fn run(&self, mut frame: Frame, parts: Range<usize>) {
-        let step = self.positions_per_part();
-        let input = (frame.input)(0);
-        let (image_in, image_out) = (input.width / self.images, frame.out.width / self.images);
-        let (mut sources, mut targets, mut count) = ([0; BLOCK], [0; BLOCK], 0);
-        for row in 0..frame.rows() {
-            for image in 0..self.images {
-                for position in parts.start * step..self.starts.len().min(parts.end * step) {
-                    sources[count] =
-                        row * input.stride + image * image_in + self.starts[position] as usize;
-                    targets[count] = row * frame.out.stride + image * image_out + position;
-                    count += 1;
-                    if count == BLOCK {
-                        self.run_block(&mut frame, &sources, &targets);
-                        count = 0;
-                    }
+    fn run(&self, frame: Frame, parts: Range<usize>) {
+        let windows = self.windows.in_parts(parts, self.window_cost());
+        self.windows.for_each_block(frame, windows, |mut block| {
+            match &self.filters {
+                Filters::Floats(groups) => self.multiply_floats(groups, &mut block),
+                Filters::Int16(groups) => self.multiply_pairs(groups, &mut block),
+                Filters::Depthwise { weights, bias } => {
+                    let Block { kernel, values, starts, ref mut out, .. } = block;
+                    Channelwise { values, starts, taps: &self.taps, channels: bias.len(), out }
+                        .convolve(kernel, weights, bias);
                 }
             }
-        }
-        self.run_block(&mut frame, &sources[..count], &targets[..count]);
-    }
-
-    fn describe(&self) -> String {
-        let (taps, channels) = (self.taps.len(), self.groups.len() * self.group_channels());
-        let epilogue = describe_epilogue(!self.groups[0].1.is_empty(), self.activation);
-        format!("conv {} x {taps} -> {channels}{epilogue}", self.images * self.starts.len())
-    }
-
-    fn cost(&self, len: usize) -> u64 {
-        let padded = (len / self.group_channels()
-            * self.group_channels().next_multiple_of(PANEL / 2)) as u64;
-        padded * self.taps.len() as u64 + len as u64 * (16 + self.activation.map_or(0, Unary::cost))
-    }
-
-    fn parts(&self) -> usize {
-        self.starts.len().div_ceil(self.positions_per_part())
-    }
-
-    fn workspace(&self) -> usize {
-        BLOCK * self.group_channels()
-    }
-
-    fn bytes(&self) -> usize {
-        let weights = self.groups.iter().map(|(weights, bias)| weights.bytes() + 4 * bias.len());
-        weights.sum::<usize>() + 4 * (self.starts.len() + self.taps.len())
-    }
-}
-
-/// The largest value, or the sum, of each window of each channel.
-pub(crate) struct Pool {
-    pub(crate) windows: Windows,
-    pub(crate) largest: bool,
-}
-
-impl Compute for Pool {
-    fn run(&self, mut frame: Frame, _: Range<usize>) {
-        let Windows { plane, starts, taps } = &self.windows;
-        frame.for_each_run(|input, out| {
-            for (plane, out) in input.chunks_exact(*plane).zip(out.chunks_exact_mut(starts.len())) {
-                for (&start, result) in starts.iter().zip(out) {
-                    let window = taps.iter().map(|&tap| plane[(start + tap) as usize]);
-                    *result = match self.largest {
-                        true => window.fold(f32::NEG_INFINITY, super::reduce::larger),
-                        false => window.sum(),
-                    };
-                }
+            if let Some(activation) = self.activation {
+                activation.apply(block.kernel, block.out);
             }
         });
     }
 
     fn describe(&self) -> String {
-        format!(
-            "{}-pool over {}",
-            if self.largest { "max" } else { "sum" },
-            self.windows.taps.len()
-        )
+        let (taps, channels, form, has_bias) = match &self.filters {
+            Filters::Floats(groups) => (self.taps.len(), groups.channels(), "", groups.has_bias()),
+            Filters::Int16(groups) => {
+                (groups.each[0].0.depth, groups.channels(), ", int16", groups.has_bias())
+            }
+            Filters::Depthwise { bias, .. } => {
+                (self.taps.len(), bias.len(), ", depthwise", bias.iter().any(|&bias| bias != 0.0))
+            }
+        };
+        let epilogue = describe_epilogue(has_bias, self.activation);
+        format!("conv {} x {taps} -> {channels}{form}{epilogue}", self.windows.count())
     }
 
     fn cost(&self, len: usize) -> u64 {
-        len as u64 * self.windows.taps.len() as u64 * 24
+        let products = (self.windows.count() as u64).saturating_mul(self.window_cost() as u64);
+        products.saturating_add(len as u64 * (4 + self.activation.map_or(0, Unary::cost)))
+    }
+
+    fn parts(&self) -> usize {
+        self.windows.parts(self.window_cost())
     }
 
     fn bytes(&self) -> usize {
-        4 * (self.windows.starts.len() + self.windows.taps.len())
+        let filters = match &self.filters {
+            Filters::Floats(groups) => groups.bytes(Packed::bytes),
+            Filters::Int16(groups) => groups.bytes(Quantized::bytes),
+            Filters::Depthwise { weights, bias } => size_of::<f32>() * (weights.len() + bias.len()),
+        };
+        filters + self.windows.bytes() + self.taps.bytes()
+    }
+}
+
+/// Converts each image to 16-bit integers. Each place holds its own value and the next one, and the
+/// last place of an image's room holds its scale.
+pub(crate) struct ImageToPairs {
+    pub(crate) image_len: usize,
+    /// The values in a window.
+    pub(crate) depth: usize,
+}
+
+impl ImageToPairs {
+    /// The floats that one image becomes: whole cache lines, with one to spare.
+    pub(crate) fn room(&self) -> usize {
+        (self.image_len + 1).next_multiple_of(PANEL)
+    }
+}
+
+impl Compute for ImageToPairs {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        let kernel = frame.kernel;
+        frame.for_each_run(|input, out| {
+            let rooms = out.chunks_exact_mut(self.room());
+            for (image, room) in input.chunks_exact(self.image_len).zip(rooms) {
+                let scale = quantize_image(kernel, image, self.depth, &mut room[..image.len()]);
+                room[room.len() - 1] = scale;
+            }
+        });
+    }
+
+    fn describe(&self) -> String {
+        "convert to int16".into()
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        8 * len as u64
     }
 }

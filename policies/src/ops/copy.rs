@@ -1,24 +1,102 @@
 //! Operations that only move values.
 
+use super::rows::copy;
 use super::{Axis, Compute, Frame};
 use crate::kernels::binary::Binary;
+use crate::kernels::transpose::transpose;
 use std::ops::Range;
+
+/// Swaps the axes of each `rows` by `columns` matrix.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Transpose {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+}
+
+impl Transpose {
+    pub(crate) fn inverse(self) -> Self {
+        Self { rows: self.columns, columns: self.rows }
+    }
+
+    pub(crate) fn moves_nothing(self) -> bool {
+        self.rows <= 1 || self.columns <= 1
+    }
+}
+
+impl Compute for Transpose {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
+        let kernel = frame.kernel;
+        frame.for_each_run(|input, out| transpose(kernel, input, (self.rows, self.columns), out));
+    }
+
+    fn describe(&self) -> String {
+        format!("transpose {} x {}", self.rows, self.columns)
+    }
+
+    fn cost(&self, len: usize) -> u64 {
+        len as u64 * if self.rows.min(self.columns) < 8 { 16 } else { 6 }
+    }
+}
 
 /// Picks values at fixed places. It serves Transpose, Slice, Expand, Tile, Pad and Gather.
 ///
-/// An output's source is `base` plus one offset from each table; `run` values are copied from it.
+/// A line's source is `base` plus one offset from each table.
 pub(crate) struct Take {
-    pub(crate) tables: Vec<Vec<u32>>,
-    pub(crate) base: usize,
-    pub(crate) run: usize,
+    tables: Vec<Vec<u32>>,
+    base: usize,
+    line: Line,
     /// What an [`OUTSIDE`](Self::OUTSIDE) offset reads.
-    pub(crate) fill: f32,
+    fill: f32,
+}
+
+/// Where the values of one line of a [`Take`] come from.
+enum Line {
+    /// An offset for each.
+    Values(Vec<u32>),
+    /// An offset and a length for each stretch of neighbours.
+    Runs(Vec<(u32, u32)>),
+}
+
+impl Line {
+    /// From the offsets of runs of one length.
+    fn new(offsets: Vec<u32>, run: u32) -> Self {
+        let continues = |&first: &u32, &second: &u32| match first {
+            Take::OUTSIDE => second == Take::OUTSIDE,
+            _ => first + run == second,
+        };
+        let stretches = || offsets.chunk_by(continues);
+        if run == 1 && offsets.len() < 3 * stretches().count() && stretches().count() > 1 {
+            return Self::Values(offsets);
+        }
+        Self::Runs(stretches().map(|stretch| (stretch[0], stretch.len() as u32 * run)).collect())
+    }
+
+    #[inline]
+    fn copy(&self, source: &[f32], fill: f32, mut out: &mut [f32]) {
+        match self {
+            Self::Values(offsets) => {
+                for (slot, &offset) in out.iter_mut().zip(offsets) {
+                    *slot = source.get(offset as usize).copied().unwrap_or(fill);
+                }
+            }
+            Self::Runs(runs) => {
+                for &(offset, len) in runs {
+                    let (run, rest) = out.split_at_mut(len as usize);
+                    match offset {
+                        Take::OUTSIDE => run.fill(fill),
+                        _ => copy(&source[offset as usize..][..run.len()], run),
+                    }
+                    out = rest;
+                }
+            }
+        }
+    }
 }
 
 impl Take {
     pub(crate) const OUTSIDE: u32 = u32::MAX;
 
-    /// Folds tables that select one place, or consecutive runs, into `base` and `run`.
+    /// Takes a table for each axis, and folds away those that select one place or a whole run.
     pub(crate) fn new(mut tables: Vec<Vec<u32>>, fill: f32) -> Self {
         let (mut base, mut run) = (0, 1);
         tables.retain(|table| match table[..] {
@@ -35,25 +113,34 @@ impl Take {
             base += table[0] as usize;
             run *= table.len();
         }
-        Self { tables, base, run, fill }
+        let line = Line::new(tables.pop().unwrap_or_else(|| vec![0]), run as u32);
+        Self { tables, base, line, fill }
+    }
+
+    /// Where it starts, if all that it picks is one run.
+    pub(crate) fn as_view(&self) -> Option<usize> {
+        let is_one_run = matches!(&self.line, Line::Runs(runs) if matches!(runs[..], [(0, _)]));
+        (self.tables.is_empty() && is_one_run).then_some(self.base)
     }
 
     fn copy(&self, tables: &[Vec<u32>], source: &[f32], out: &mut [f32]) {
-        match tables {
-            [] => out.copy_from_slice(&source[..self.run]),
-            [table] if self.run == 1 => {
-                for (slot, &offset) in out.iter_mut().zip(table) {
-                    *slot = source.get(offset as usize).copied().unwrap_or(self.fill);
+        let [table, inner @ ..] = tables else { return self.line.copy(source, self.fill, out) };
+        for (part, &offset) in out.chunks_exact_mut(out.len() / table.len()).zip(table) {
+            match offset {
+                Self::OUTSIDE => part.fill(self.fill),
+                _ if inner.is_empty() => {
+                    self.line.copy(&source[offset as usize..], self.fill, part)
                 }
+                _ => self.copy(inner, &source[offset as usize..], part),
             }
-            [table, inner @ ..] => {
-                for (part, &offset) in out.chunks_exact_mut(out.len() / table.len()).zip(table) {
-                    match offset {
-                        Self::OUTSIDE => part.fill(self.fill),
-                        _ => self.copy(inner, &source[offset as usize..], part),
-                    }
-                }
-            }
+        }
+    }
+
+    /// The longest stretch that is copied at once.
+    fn longest_run(&self) -> u32 {
+        match &self.line {
+            Line::Values(_) => 1,
+            Line::Runs(runs) => runs.iter().map(|&(_, len)| len).max().unwrap_or(1),
         }
     }
 }
@@ -67,15 +154,19 @@ impl Compute for Take {
     }
 
     fn describe(&self) -> String {
-        format!("rearrange in runs of {}", self.run)
+        format!("rearrange in runs of {}", self.longest_run())
     }
 
     fn cost(&self, len: usize) -> u64 {
-        len as u64 * if self.run < 8 { 20 } else { 4 }
+        len as u64 * if self.longest_run() < 8 { 20 } else { 4 }
     }
 
     fn bytes(&self) -> usize {
-        self.tables.iter().map(|table| 4 * table.len()).sum()
+        let line = match &self.line {
+            Line::Values(offsets) => size_of_val(&offsets[..]),
+            Line::Runs(runs) => size_of_val(&runs[..]),
+        };
+        line + self.tables.iter().map(|table| size_of_val(&table[..])).sum::<usize>()
     }
 }
 
@@ -101,7 +192,7 @@ impl Compute for Concat {
                         .chunks_exact_mut(line)
                         .zip(input.row(row).chunks_exact(run))
                     {
-                        target[start..start + run].copy_from_slice(source);
+                        copy(source, &mut target[start..start + run]);
                     }
                 }
             }

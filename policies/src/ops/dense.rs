@@ -121,7 +121,7 @@ impl Weights for Quantized {
     }
 
     fn bytes(&self) -> usize {
-        self.pairs.bytes() + size_of_val(&self.scales[..])
+        self.bytes()
     }
 
     fn label(&self) -> &'static str {

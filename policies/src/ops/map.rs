@@ -1,11 +1,13 @@
 //! Operations that rewrite a copy of their first input.
 
-use super::{Compute, Frame};
+use super::rows::copy;
+use super::{Compute, Frame, Rows};
 use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
 use std::ops::Range;
 
 /// Values taken through a whole chain at once: 8 kB, so that they and an operand stay in L1.
 const BLOCK: usize = 2048;
+const SHORT_ROW: usize = 32;
 
 /// One link of a [`Map`].
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +21,32 @@ pub(crate) enum Stage {
 }
 
 /// A chain of element-wise functions.
-pub(crate) struct Map(pub(crate) Vec<Stage>);
+pub(crate) struct Map {
+    pub(crate) stages: Vec<Stage>,
+    /// Whether its first input was computed straight into the output.
+    pub(crate) in_place: bool,
+}
+
+impl Map {
+    pub(crate) fn new(stage: Stage) -> Self {
+        Self { stages: vec![stage], in_place: false }
+    }
+}
+
+/// Some rows as one slice. Short rows with gaps are copied, which costs less than a call for each.
+fn gapless<'a>(source: Rows<'a>, rows: Range<usize>, space: &'a mut [f32]) -> Option<&'a [f32]> {
+    if source.is_gapless() {
+        return Some(source.span(rows));
+    }
+    if source.width > SHORT_ROW || rows.len() == 1 {
+        return None;
+    }
+    let space = &mut space[..rows.len() * source.width];
+    for (row, slots) in rows.zip(space.chunks_exact_mut(source.width)) {
+        copy(source.row(row), slots);
+    }
+    Some(space)
+}
 
 impl Compute for Map {
     fn run(&self, mut frame: Frame, _: Range<usize>) {
@@ -27,9 +54,11 @@ impl Compute for Map {
         let block_rows = (BLOCK / width).max(1);
         for first in (0..rows).step_by(block_rows) {
             let block = first..rows.min(first + block_rows);
-            frame.out.copy_from((frame.input)(0), block.clone());
+            if !self.in_place {
+                frame.out.copy_from((frame.input)(0), block.clone());
+            }
             let mut next_input = 0;
-            for &stage in &self.0 {
+            for &stage in &self.stages {
                 let (out, block) = (&mut frame.out, block.clone());
                 match stage {
                     Stage::Unary(function) => {
@@ -43,15 +72,10 @@ impl Compute for Map {
                                 function.apply(kernel, run, operand.row(0), repeat)
                             });
                         } else if out.is_gapless()
-                            && operand.is_gapless()
                             && operand.width * repeat == width
+                            && let Some(operand) = gapless(operand, block.clone(), frame.workspace)
                         {
-                            function.apply(
-                                kernel,
-                                out.span(block.clone()),
-                                operand.span(block),
-                                repeat,
-                            );
+                            function.apply(kernel, out.span(block), operand, repeat);
                         } else {
                             block.for_each(|row| {
                                 function.apply(kernel, out.row(row), operand.row(row), repeat)
@@ -68,7 +92,7 @@ impl Compute for Map {
             Stage::Unary(function) => function.name(),
             Stage::Binary { function, .. } => format!("{function:?}").to_lowercase(),
         };
-        format!("map {}", self.0.iter().map(name).collect::<Vec<_>>().join(", "))
+        format!("map {}", self.stages.iter().map(name).collect::<Vec<_>>().join(", "))
     }
 
     fn cost(&self, len: usize) -> u64 {
@@ -77,7 +101,11 @@ impl Compute for Map {
             Stage::Binary { function: Binary::Pow | Binary::Fmod | Binary::Mod, .. } => 200,
             Stage::Binary { .. } => 4,
         };
-        len as u64 * (2 + self.0.iter().map(cost).sum::<u64>())
+        len as u64 * (2 + self.stages.iter().map(cost).sum::<u64>())
+    }
+
+    fn workspace(&self) -> usize {
+        BLOCK
     }
 }
 

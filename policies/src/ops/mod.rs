@@ -8,18 +8,22 @@ mod copy;
 mod dense;
 mod map;
 mod matmul;
+mod pool;
 mod reduce;
 mod rows;
 mod sample;
+mod windows;
 
-pub(crate) use conv::{Conv, Pool, Windows};
-pub(crate) use copy::{Concat, Gather, Scatter, Take};
+pub(crate) use conv::{Conv, Filters, Groups, ImageToPairs};
+pub(crate) use copy::{Concat, Gather, Scatter, Take, Transpose};
 pub(crate) use dense::Dense;
 pub(crate) use map::{Lines, Map, Stage};
 pub(crate) use matmul::MatMul;
+pub(crate) use pool::Pool;
 pub(crate) use reduce::{ArgMax, Axis, Reduce, TopK};
 pub(crate) use rows::{Rows, RowsMut};
 pub(crate) use sample::{Choose, Uniform};
+pub(crate) use windows::Windows;
 
 use crate::{Draws, Kernel};
 use std::ops::Range;

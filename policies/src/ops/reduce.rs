@@ -1,7 +1,7 @@
 //! Operations that collapse one axis.
 
 use super::{Compute, Frame};
-use crate::kernels::{binary::Binary, rowwise};
+use crate::kernels::rowwise;
 use crate::sampling::most_likely;
 use std::ops::Range;
 
@@ -19,47 +19,25 @@ impl Axis {
     }
 }
 
-/// The larger value, or NaN if either is.
-#[inline]
-pub(super) fn larger(best: f32, value: f32) -> f32 {
-    if value > best || value.is_nan() { value } else { best }
-}
-
-/// Folds an axis with `Add`, `Mul` or `Max`.
+/// The sum or the largest value of each line. Other axes are folded by a [`Pool`](super::Pool).
 pub(crate) struct Reduce {
-    pub(crate) axis: Axis,
-    pub(crate) combine: Binary,
+    pub(crate) width: usize,
+    pub(crate) is_sum: bool,
 }
 
 impl Compute for Reduce {
     fn run(&self, mut frame: Frame, _: Range<usize>) {
-        let (Axis { size, inner }, kernel) = (self.axis, frame.kernel);
-        frame.for_each_run(|input, out| match (inner, self.combine) {
-            (1, Binary::Add) => rowwise::sum_lines(kernel, input, size, out),
-            (1, Binary::Max) => {
-                for (line, result) in input.chunks_exact(size).zip(out) {
-                    *result = line.iter().copied().fold(f32::NEG_INFINITY, larger);
-                }
-            }
-            _ => {
-                for (block, total) in
-                    input.chunks_exact(size * inner).zip(out.chunks_exact_mut(inner))
-                {
-                    total.copy_from_slice(&block[..inner]);
-                    for entry in block[inner..].chunks_exact(inner) {
-                        self.combine.apply(kernel, total, entry, 1);
-                    }
-                }
-            }
-        });
+        let kernel = frame.kernel;
+        let reduce = if self.is_sum { rowwise::sum_lines } else { rowwise::max_lines };
+        frame.for_each_run(|input, out| reduce(kernel, input, self.width, out));
     }
 
     fn describe(&self) -> String {
-        format!("reduce by {:?} over {}", self.combine, self.axis.size).to_lowercase()
+        format!("reduce by {} over {}", if self.is_sum { "add" } else { "max" }, self.width)
     }
 
     fn cost(&self, len: usize) -> u64 {
-        len as u64 * self.axis.size as u64 * 6
+        len as u64 * self.width as u64 * 6
     }
 }
 

@@ -3,8 +3,9 @@
 use super::arena::{self, Lifetime};
 use super::{Instruction, Place, Program, Region};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Node, NodeId, Op, Precision, Value};
+use crate::graph::{Graph, Node, NodeId, Op, Value};
 use crate::limits;
+use crate::ops::Map;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,16 +18,12 @@ const TILE_FLOATS: usize = 96 * 1024;
 const OPERAND_RUN: usize = 128;
 
 impl Program {
-    pub(crate) fn compile(
-        mut graph: Graph,
-        outputs: &[Value],
-        precision: Precision,
-    ) -> Result<Self> {
+    pub(crate) fn compile(mut graph: Graph, outputs: &[Value]) -> Result<Self> {
         if graph.optimize {
             graph.fuse(outputs)?;
         }
         let readers = graph.readers(outputs);
-        graph.choose_weight_forms(&readers, precision);
+        graph.choose_weight_forms(&readers);
         let homes = choose_homes(&mut graph, &readers);
         let computed: Vec<NodeId> = (0..graph.nodes.len())
             .filter(|&id| readers[id] > 0 && graph.nodes[id].op.compute().is_some())
@@ -54,10 +51,8 @@ impl Program {
                 .enumerate()
                 .map(|(index, &input)| places.of(input, is_map && index > 0));
             let inputs = inputs.collect::<Result<_>>()?;
-            let op = std::mem::replace(
-                &mut places.graph.nodes[id].op,
-                Op::Map(crate::ops::Map(Vec::new())),
-            );
+            let spent = Op::Map(Map { stages: Vec::new(), in_place: false });
+            let op = std::mem::replace(&mut places.graph.nodes[id].op, spent);
             program.push(op, inputs, places.region(id, 0, places.graph.nodes[id].len));
         }
         program.weight_bytes +=
@@ -100,23 +95,32 @@ fn too_much_scratch() -> String {
 }
 
 /// For each node, whose block it is written into and where. A tensor that only a concatenation
-/// reads is computed straight into that.
+/// reads is computed straight into that, and so is one that only a chain of functions rewrites.
 fn choose_homes(graph: &mut Graph, readers: &[usize]) -> Vec<(NodeId, usize)> {
     let mut homes: Vec<_> = (0..graph.nodes.len()).map(|id| (id, 0)).collect();
-    for id in (0..graph.nodes.len()).filter(|&id| graph.optimize && readers[id] > 0) {
+    for id in (0..graph.nodes.len()).rev().filter(|&id| graph.optimize && readers[id] > 0) {
         let (earlier, rest) = graph.nodes.split_at_mut(id);
-        let Node { op: Op::Concat(concat), inputs, .. } = &mut rest[0] else { continue };
-        let mut offset = 0;
-        for (&input, in_place) in inputs.iter().zip(&mut concat.in_place) {
-            let op = &earlier[input].op;
-            if concat.outer == 1
-                && readers[input] == 1
-                && op.compute().is_some()
-                && !matches!(op, Op::Concat(_))
-            {
-                (homes[input], *in_place) = ((id, offset), true);
+        let can_move = |input: NodeId| readers[input] == 1 && earlier[input].op.compute().is_some();
+        let (home, mut offset) = homes[id];
+        let Node { op, inputs, .. } = &mut rest[0];
+        match op {
+            Op::Map(map) if can_move(inputs[0]) => {
+                homes[inputs[0]] = (home, offset);
+                map.in_place = true;
             }
-            offset += earlier[input].len;
+            Op::Concat(concat) if concat.outer == 1 => {
+                for (&input, in_place) in inputs.iter().zip(&mut concat.in_place) {
+                    // Short rows are quicker to rewrite with no gaps between them, and then copy.
+                    let is_short_map =
+                        matches!(earlier[input].op, Op::Map(_)) && earlier[input].len < OPERAND_RUN;
+                    if can_move(input) && !is_short_map {
+                        homes[input] = (home, offset);
+                        *in_place = true;
+                    }
+                    offset += earlier[input].len;
+                }
+            }
+            _ => {}
         }
     }
     homes

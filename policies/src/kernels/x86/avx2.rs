@@ -55,6 +55,25 @@ impl<const VNNI: bool> EightLanes for Avx2<VNNI> {
     fn to_array(self) -> [f32; EIGHT] {
         bytemuck::cast(self.0)
     }
+
+    #[inline(always)]
+    fn transpose(mut rows: [Self; EIGHT]) -> [Self; EIGHT] {
+        // Interleaving twice transposes the four by four squares within each half.
+        for _ in 0..2 {
+            let old = rows;
+            for (first, target) in [(0, 0), (1, 2), (4, 4), (5, 6)] {
+                let (a, b) = (old[first].0, old[first + 2].0);
+                rows[target] = registers!(_mm256_unpacklo_ps(a, b));
+                rows[target + 1] = registers!(_mm256_unpackhi_ps(a, b));
+            }
+        }
+        for first in 0..4 {
+            let (a, b) = (rows[first].0, rows[first + 4].0);
+            rows[first] = registers!(_mm256_permute2f128_ps::<0x20>(a, b));
+            rows[first + 4] = registers!(_mm256_permute2f128_ps::<0x31>(a, b));
+        }
+        rows
+    }
 }
 
 impl<const VNNI: bool> Lanes for Avx2<VNNI> {

@@ -1,0 +1,94 @@
+//! Adds a convolution, with the fastest form of its weights that the precision allows.
+
+use super::{Graph, Kind, Op, Precision, Value};
+use crate::error::Result;
+use crate::kernels::matrix::Taps;
+use crate::kernels::packed::Packed;
+use crate::kernels::quantize::{PairedTaps, Quantized};
+use crate::ops::{Conv, Filters, Groups, ImageToPairs, Windows};
+
+/// A convolution whose shapes are known to fit.
+pub(crate) struct ConvLayer {
+    /// By output channel, input channel within the group, and pixel.
+    pub(crate) weights: Value,
+    pub(crate) bias: Option<Value>,
+    pub(crate) groups: usize,
+    pub(crate) windows: Windows,
+    /// Where each pixel of a window lies, from its start.
+    pub(crate) pixels: Vec<u32>,
+}
+
+impl ConvLayer {
+    /// The `image` is padded. It and the result's `shape` have their channels last.
+    pub(crate) fn add(self, graph: &mut Graph, image: &Value, shape: Vec<usize>) -> Result<Value> {
+        let (channels, inputs) = (self.weights.shape[0], self.weights.shape[1]);
+        // Each sum runs through all pixels of one channel, and then the next channel.
+        let of_channel = |channel| self.pixels.iter().map(move |pixel| pixel + channel as u32);
+        let offsets = Vec::from_iter((0..inputs).flat_map(of_channel));
+        let mut input = image.clone();
+        let (filters, taps) = if inputs == 1 && channels == self.groups && channels > 1 {
+            (self.depthwise(graph)?, Taps::new(offsets))
+        } else {
+            let groups = self.packed(graph)?;
+            match self.paired_taps(graph, image, &offsets) {
+                Some(taps) => {
+                    input = to_pairs(graph, image, offsets.len())?;
+                    (quantized(groups, &taps), taps.into_taps())
+                }
+                None => (Filters::Floats(groups), Taps::new(offsets)),
+            }
+        };
+        let conv = Conv { windows: self.windows, taps, filters, activation: None };
+        graph.add(Op::Conv(conv), &[&input], shape, Kind::Float)
+    }
+
+    fn depthwise(&self, graph: &mut Graph) -> Result<Filters> {
+        let (channels, taps) = (self.groups, self.pixels.len());
+        graph.charge(self.weights.len())?;
+        let mut weights = vec![0.0; self.weights.len()];
+        for (index, weight) in graph.finite_weights(&self.weights)?.values().enumerate() {
+            weights[index % taps * channels + index / taps] = weight;
+        }
+        let mut bias = match &self.bias {
+            Some(bias) => graph.padded_bias(bias, 0..channels)?,
+            None => Vec::new(),
+        };
+        bias.resize(channels, 0.0);
+        Ok(Filters::Depthwise { weights, bias })
+    }
+
+    fn packed(&self, graph: &mut Graph) -> Result<Groups<Packed>> {
+        let (outputs, inputs) = (self.weights.shape[0] / self.groups, self.weights.shape[1]);
+        let depth = inputs * self.pixels.len();
+        let mut each = Vec::new();
+        for first in (0..self.groups).map(|group| group * outputs) {
+            let own = graph.view(&self.weights, first * depth, vec![outputs, depth])?;
+            let bias = match &self.bias {
+                Some(bias) => graph.padded_bias(bias, first..first + outputs)?,
+                None => Vec::new(),
+            };
+            each.push((graph.pack(&own, outputs, true)?, bias));
+        }
+        Ok(Groups { inputs, outputs, each })
+    }
+
+    /// The taps in int16, if this layer is to run in that.
+    fn paired_taps(&self, graph: &Graph, image: &Value, offsets: &[u32]) -> Option<PairedTaps> {
+        if graph.precision != Precision::Int16Conv || graph.as_constant(image.node).is_some() {
+            return None;
+        }
+        PairedTaps::new(offsets, self.weights.shape[0] / self.groups)
+    }
+}
+
+fn to_pairs(graph: &mut Graph, image: &Value, depth: usize) -> Result<Value> {
+    let images = image.shape[0];
+    let convert = ImageToPairs { image_len: image.len() / images, depth };
+    let shape = vec![images, convert.room()];
+    graph.add(Op::other(convert), &[image], shape, Kind::Float)
+}
+
+fn quantized(Groups { inputs, outputs, each }: Groups<Packed>, taps: &PairedTaps) -> Filters {
+    let convert = |(weights, bias)| (Quantized::for_windows(&weights, taps), bias);
+    Filters::Int16(Groups { inputs, outputs, each: each.into_iter().map(convert).collect() })
+}

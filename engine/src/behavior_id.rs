@@ -16,6 +16,7 @@ pub struct BehaviorId {
 impl BehaviorId {
     pub(crate) const NONE: Self = Self { index: u16::MAX, generation: 0 };
 
+    #[inline]
     pub(crate) fn to_bits(self) -> u32 {
         u32::from(self.generation) << 16 | u32::from(self.index)
     }

@@ -3,7 +3,8 @@
 //! They are a resource of their own, so that a system can read actions and give rewards at once.
 
 use crate::behavior_id::{BehaviorId, ByBehavior};
-use crate::table::{Table, grow};
+use crate::table::{Chunks, Table, TableChunk, grow};
+use std::ops::Range;
 use bevy_ecs::prelude::*;
 use throng_policies::Spec;
 
@@ -39,10 +40,16 @@ impl ActionTable {
 
     #[inline]
     pub(crate) fn row(&self, row: usize) -> ActionRow<'_> {
+        self.rows(row..row + 1)
+    }
+
+    /// Several rows, end to end.
+    #[inline]
+    pub(crate) fn rows(&self, rows: Range<usize>) -> ActionRow<'_> {
         ActionRow {
-            continuous: self.continuous.row(row),
-            discrete: self.discrete.row(row),
-            extras: self.extras.row(row),
+            continuous: self.continuous.rows(rows.clone()),
+            discrete: self.discrete.rows(rows.clone()),
+            extras: self.extras.rows(rows),
         }
     }
 
@@ -130,6 +137,51 @@ impl HeldTable {
         self.actions.clear(slot);
         self.landed[slot] = NO_ACTION;
         self.delays[slot] = 0;
+    }
+
+    /// Whether each slot from this one on has an action.
+    #[inline]
+    pub(crate) fn has_actions_from(&self, slot: usize) -> impl Iterator<Item = bool> {
+        self.landed[slot..].iter().map(|&tick| tick != NO_ACTION)
+    }
+
+    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = HeldChunk<'_>> {
+        let ActionTable { continuous, discrete, extras } = &mut self.actions;
+        let actions = continuous.chunks(chunks).zip(discrete.chunks(chunks)).zip(extras.chunks(chunks));
+        let ticks = chunks.split(&mut self.landed, 1).zip(chunks.split(&mut self.delays, 1));
+        chunks.slots().zip(actions).zip(ticks).map(
+            |((slots, ((continuous, discrete), extras)), (landed, delays))| HeldChunk {
+                first: slots.start,
+                continuous,
+                discrete,
+                extras,
+                landed,
+                delays,
+            },
+        )
+    }
+}
+
+/// Some slots of a [`HeldTable`].
+pub(crate) struct HeldChunk<'a> {
+    first: usize,
+    continuous: TableChunk<'a, f32>,
+    discrete: TableChunk<'a, u32>,
+    extras: TableChunk<'a, f32>,
+    landed: &'a mut [u64],
+    delays: &'a mut [u32],
+}
+
+impl HeldChunk<'_> {
+    /// Sets consecutive slots, whose `actions` lie end to end.
+    #[inline]
+    pub(crate) fn set_run(&mut self, slots: Range<usize>, actions: ActionRow, landed: u64, delay: u32) {
+        self.continuous.set(slots.clone(), actions.continuous);
+        self.discrete.set(slots.clone(), actions.discrete);
+        self.extras.set(slots.clone(), actions.extras);
+        let own = slots.start - self.first..slots.end - self.first;
+        self.landed[own.clone()].fill(landed);
+        self.delays[own].fill(delay);
     }
 }
 

@@ -4,6 +4,7 @@ mod call_size;
 mod explained;
 mod loaded_policy;
 mod results;
+mod row_filler;
 mod sensing;
 mod slicer;
 mod tensor;
@@ -13,6 +14,7 @@ mod work;
 pub(crate) use explained::{ExplainedRow, ExplainedRows};
 pub(crate) use loaded_policy::{LoadedPolicy, PolicyStamp};
 pub(crate) use results::{ResultStatus, Results};
+pub(crate) use row_filler::RowFiller;
 pub(crate) use sensing::SensingCosts;
 pub(crate) use time::{BatchTime, BatchTimes};
 
@@ -26,8 +28,8 @@ use sensing::Sensing;
 use slicer::Slicer;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
-use throng_policies::{ActionSpec, Draws, Spec};
-use work::{Inputs, Work};
+use throng_policies::{ActionSpec, Spec};
+use work::Work;
 
 /// Under this many multiply-adds, about 15 µs, waking a worker costs more than it saves.
 const MIN_COST_TO_SHARE: u64 = 500_000;
@@ -51,7 +53,9 @@ pub(crate) struct Batch {
     size: BatchSize,
     work: Arc<Work>,
     progress: Progress,
+    /// A spare batch keeps its old ones, which spares the next tick from writing them twice.
     rows: Vec<Row>,
+    is_in_slot_order: bool,
     /// What has been written to each row.
     states: Vec<RowState>,
     /// How many rows, from the first, belong to the behaviour's first policy.
@@ -80,6 +84,7 @@ impl Batch {
             work: Arc::new(Work::new(spec, size)),
             progress: Progress::Here,
             rows: Vec::with_capacity(size.rows),
+            is_in_slot_order: false,
             states: Vec::with_capacity(size.rows),
             first_policy_rows: 0,
             observed: 0,
@@ -112,8 +117,7 @@ impl Batch {
     /// Empties the batch for reuse, which lets go of its policies.
     pub(crate) fn clear(&mut self) {
         exclusive(&mut self.work).clear();
-        self.rows.clear();
-        self.states.clear();
+        self.is_in_slot_order = false;
         self.first_policy_rows = 0;
         self.time = BatchTime::default();
         self.has_deferred_fields = false;
@@ -138,7 +142,18 @@ impl Batch {
         let inputs = &mut work.inputs;
         inputs.masks.rows_mut(0..count).fill(true);
         inputs.greedy = greedy;
-        RowFiller { rows: &mut self.rows, inputs }
+        RowFiller {
+            rows: &mut self.rows,
+            states: &mut self.states,
+            draws: &mut inputs.draws[..count],
+            recurrent_size: inputs.recurrent.width(),
+            recurrent: inputs.recurrent.rows_mut(0..count),
+        }
+    }
+
+    /// Notes that the slots of its rows ascend.
+    pub(crate) fn mark_in_slot_order(&mut self) {
+        self.is_in_slot_order = true;
     }
 
     /// Gives the next `count` rows to the behaviour's policy number `index`. Unless it `runs`, they
@@ -213,6 +228,8 @@ impl Batch {
 
     /// Makes an empty batch one that a snapshot held. Its rows follow, by [`Self::restore_row`].
     pub(crate) fn restore(&mut self, observed: u64, due: Option<u64>) {
+        self.rows.clear();
+        self.states.clear();
         self.observed = observed;
         self.due = due;
     }
@@ -231,8 +248,17 @@ impl Batch {
 
 /// Reading it.
 impl Batch {
+    #[inline]
     pub(crate) fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    pub(crate) fn has_one_policy(&self) -> bool {
+        self.work.policy_count() == 1
+    }
+
+    pub(crate) fn is_in_slot_order(&self) -> bool {
+        self.is_in_slot_order
     }
 
     pub(crate) fn first_policy_rows(&self) -> usize {
@@ -454,20 +480,5 @@ impl Batch {
             Progress::Sliced(slicer) => slicer.cancel(&self.work),
         }
         self.end_sensing();
-    }
-}
-
-/// Says whose each row of a newly opened batch is.
-pub(crate) struct RowFiller<'a> {
-    rows: &'a mut [Row],
-    inputs: &'a mut Inputs,
-}
-
-impl RowFiller<'_> {
-    #[inline]
-    pub(crate) fn set(&mut self, index: usize, row: Row, draws: Draws, recurrent: &[f32]) {
-        self.rows[index] = row;
-        self.inputs.draws[index] = draws;
-        self.inputs.recurrent.set(index, recurrent);
     }
 }

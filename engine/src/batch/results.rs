@@ -43,6 +43,17 @@ impl Results {
         self.actions.row(row)
     }
 
+    /// Several rows' actions, end to end.
+    #[inline]
+    pub(crate) fn actions(&self, rows: Range<usize>) -> ActionRow<'_> {
+        self.actions.rows(rows)
+    }
+
+    #[inline]
+    pub(crate) fn values_and_choices(&self, row: usize) -> (&[f32], &[u32]) {
+        (self.actions.continuous.row(row), self.actions.discrete.row(row))
+    }
+
     /// The recurrent state that a row's agent is to have next.
     #[inline]
     pub(crate) fn recurrent(&self, row: usize) -> &[f32] {
@@ -83,6 +94,9 @@ impl Results {
         let count = rows.len();
         let floats = [&**continuous, memory, extras];
         let is_tile_finite = floats.iter().all(|values| all_finite(values));
+        if is_tile_finite && discrete.is_empty() && self.recurrent.width() == 0 {
+            return self.statuses[rows].fill(ResultStatus::Good);
+        }
         let is_row_finite = |index: usize| {
             floats.iter().all(|values| {
                 let width = values.len() / count;

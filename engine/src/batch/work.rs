@@ -192,6 +192,10 @@ impl Work {
         self.cost
     }
 
+    pub(super) fn policy_count(&self) -> usize {
+        self.segments.len()
+    }
+
     pub(super) fn tile_count(&self) -> usize {
         self.segments.last().map_or(0, |last| last.tiles.end)
     }

@@ -14,7 +14,8 @@
 //! order of spawns or queries, nor on which slots the agents have.
 
 use super::{Record, Roster};
-use crate::schedule::{DueTicks, PhaseClock, Rejoining, Stagger, Timing};
+use crate::schedule::{DueTicks, PhaseClock, Rejoining, Stagger, TimetableChunk, Timing};
+use crate::table::Chunks;
 use crate::stats::Digest;
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -59,10 +60,9 @@ impl Calendar {
         self.reinstate(record, slot, due, now);
     }
 
-    /// Visits the agents that have become due, each of which is then the caller's to serve.
-    #[inline]
-    pub(super) fn take_due(&mut self, tick: u64, visit: impl FnMut(usize)) {
-        self.due.take_due(tick, visit);
+    /// Lists the agents that have become due, each of which is then the caller's to serve.
+    pub(super) fn take_due(&mut self, tick: u64, taken: &mut Vec<u32>) {
+        self.due.take_due(tick, taken);
     }
 
     /// The tick on which an agent that has been taken was due.
@@ -74,14 +74,11 @@ impl Calendar {
     /// Schedules an agent's next decision, unless an earlier one is already due or under way.
     #[inline]
     pub(super) fn schedule(&mut self, record: &Record, slot: usize, clock: &mut PhaseClock) {
-        if !record.can_be_scheduled() {
-            return;
-        }
-        if record.is_requested() {
-            self.due.arm_by(slot, clock.now());
-        } else if let Some(period) = record.period() {
-            self.due.arm_by(slot, clock.next_tick(period, record.phase()));
-        }
+        CalendarChunk(self.due.whole()).schedule(record, slot, clock);
+    }
+
+    pub(super) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
+        self.due.chunks(chunks).map(CalendarChunk)
     }
 
     /// Forgets the due tick that an agent has kept from before it was idle or lost its period.
@@ -327,6 +324,24 @@ impl Calendar {
                     roster.place(slot as usize, phase);
                 }
             }
+        }
+    }
+}
+
+/// Some slots of a [`Calendar`].
+pub(super) struct CalendarChunk<'a>(TimetableChunk<'a>);
+
+impl CalendarChunk<'_> {
+    /// See [`Calendar::schedule`].
+    #[inline]
+    pub(super) fn schedule(&mut self, record: &Record, slot: usize, clock: &mut PhaseClock) {
+        if !record.can_be_scheduled() {
+            return;
+        }
+        if record.is_requested() {
+            self.0.arm_by(slot, clock.now());
+        } else if let Some(period) = record.period() {
+            self.0.arm_by(slot, clock.next_tick(period, record.phase()));
         }
     }
 }

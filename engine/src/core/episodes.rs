@@ -1,6 +1,7 @@
 //! Each agent's episode: its rewards, clock, team and group, and which episodes have just changed.
 
 use super::groups::{Groups, NO_GROUP};
+use super::rewards::Rewards;
 use super::{Capacity, Episode, EpisodeStart, Outcome, Record, Roster};
 use crate::schedule::Timetable;
 use crate::table::{grow, make_room};
@@ -49,7 +50,7 @@ pub(crate) struct Episodes {
     // By slot.
     /// Armed at the tick on which the episode began, or parked at its length while it is stopped.
     clocks: Timetable,
-    rewards: Vec<f64>,
+    rewards: Rewards,
     /// How many episodes the agent has finished.
     numbers: Vec<u32>,
     teams: Vec<u16>,
@@ -93,7 +94,7 @@ impl Episodes {
     pub(crate) fn grow(&mut self, capacity: &Capacity) {
         let slots = capacity.slots;
         self.clocks.grow(slots);
-        grow(&mut self.rewards, slots, 0.0);
+        self.rewards.grow(slots);
         grow(&mut self.numbers, slots, 0);
         grow(&mut self.teams, slots, 0);
         self.groups.grow(slots_in_groups(capacity));
@@ -107,7 +108,7 @@ impl Episodes {
         SavedEpisode {
             number: self.numbers[slot],
             length: self.length(slot, tick),
-            reward: self.rewards[slot],
+            reward: self.rewards.get(slot),
             group_reward: self.groups.reward(slot),
             team: self.teams[slot],
             group: self.groups.group(slot),
@@ -123,7 +124,7 @@ impl Episodes {
     ) {
         self.numbers[slot] = saved.number;
         self.set_length(record, slot, saved.length, tick);
-        self.rewards[slot] = saved.reward;
+        self.rewards.set(slot, saved.reward);
         self.teams[slot] = saved.team;
         self.groups.assign(slot, saved.group);
         self.groups.set_reward(slot, saved.group_reward);
@@ -134,12 +135,13 @@ impl Episodes {
 impl Episodes {
     #[inline]
     pub(crate) fn reward(&self, slot: usize) -> f64 {
-        self.rewards[slot]
+        self.rewards.get(slot)
     }
 
+    /// Threads may do this at once, for different agents.
     #[inline]
-    pub(crate) fn add_reward(&mut self, slot: usize, reward: f32) {
-        self.rewards[slot] += f64::from(reward);
+    pub(crate) fn add_reward(&self, slot: usize, reward: f32) {
+        self.rewards.add(slot, reward);
     }
 
     #[inline]
@@ -239,7 +241,7 @@ impl Episodes {
     }
 
     fn clear_rewards(&mut self, slot: usize) {
-        self.rewards[slot] = 0.0;
+        self.rewards.set(slot, 0.0);
         self.groups.begin_episode(slot);
     }
 
@@ -299,7 +301,7 @@ impl Episodes {
         } else {
             length | Change::INTERRUPTED
         };
-        Change { slot: slot as u32, reward: self.rewards[slot] as f32, ticks }
+        Change { slot: slot as u32, reward: self.rewards.get(slot) as f32, ticks }
     }
 
     fn episode(&self, record: &Record, change: Change, number: u32, group_reward: f32) -> Episode {

@@ -4,7 +4,9 @@ use crate::error::{Result, check_range, require};
 use crate::fault::FaultKind;
 use crate::observe::{FieldTarget, MAX_FIELDS, RowState};
 use std::ops::Range;
+use crate::pool::Pool;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use throng_policies::{Shape, Spec, text};
 
 /// The most floats in an observation row.
@@ -164,6 +166,20 @@ impl Layout {
     pub(crate) fn is_complete(&self, state: &RowState) -> bool {
         let all_fields = u64::MAX >> (MAX_FIELDS - self.fields.len());
         state.written == all_fields && state.error.is_none()
+    }
+
+    /// Whether all rows are complete and have no empty branch. The workers help with a large batch.
+    pub(crate) fn are_rows_good(&self, states: &[RowState], masks: &[bool], pool: &Pool) -> bool {
+        const CHUNK_ROWS: usize = 32_768;
+        let choices = self.spec.actions().choices();
+        let are_good = AtomicBool::new(true);
+        pool.for_each(states.chunks(CHUNK_ROWS).enumerate(), |(index, states)| {
+            let masks = &masks[index * CHUNK_ROWS * choices..][..states.len() * choices];
+            let is_good = states.iter().all(|state| self.is_complete(state))
+                && masks.chunks(choices.max(1)).all(|mask| self.empty_branch(mask).is_none());
+            are_good.fetch_and(is_good, Relaxed);
+        });
+        are_good.into_inner()
     }
 
     /// The first branch of which a mask allows no choice.

@@ -1,7 +1,7 @@
 //! What agents carry from one decision to the next: their policy's state, and stacked frames.
 
 use super::Capacity;
-use crate::table::{Table, grow};
+use crate::table::{Chunks, Table, TableChunk, grow};
 use std::num::NonZeroU32;
 
 /// A row of a batch in flight, whose deferred fields hold an agent's newest frames.
@@ -70,6 +70,7 @@ impl RecurrentState {
         self.stop_awaiting(slot);
     }
 
+    #[inline]
     pub(crate) fn state_width(&self) -> usize {
         self.states.width()
     }
@@ -79,9 +80,11 @@ impl RecurrentState {
         self.states.row(slot)
     }
 
-    #[inline]
-    pub(crate) fn set_state(&mut self, slot: usize, state: &[f32]) {
-        self.states.set(slot, state);
+    pub(crate) fn state_chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = TableChunk<'_, f32>> {
+        self.states.chunks(chunks)
     }
 
     pub(crate) fn frames(&self, slot: usize) -> &[f32] {

@@ -23,7 +23,7 @@ use super::Outcome;
 use crate::observe::Row;
 use crate::schedule::Timing;
 use crate::stats::Digest;
-use crate::table::{grow, make_room};
+use crate::table::{Chunks, grow, make_room};
 use bevy_ecs::entity::Entity;
 use bevy_platform::collections::HashTable;
 use std::ops::{Index, Range};
@@ -119,6 +119,11 @@ impl Record {
         priority: 0,
         policy: 0,
     };
+
+    #[inline]
+    fn row(&self, slot: usize) -> Row {
+        Row { entity: self.entity, slot: slot as u32, epoch: self.epoch }
+    }
 
     #[inline]
     pub(crate) fn id(&self) -> u64 {
@@ -347,8 +352,7 @@ impl Roster {
     /// A row for an agent, which stays current until its decision is dropped.
     #[inline]
     pub(crate) fn row(&self, slot: usize) -> Row {
-        let record = &self.records[slot];
-        Row { entity: record.entity, slot: slot as u32, epoch: record.epoch }
+        self.records[slot].row(slot)
     }
 
     /// Whether the agent and the episode that a row was made for are still there.
@@ -509,21 +513,15 @@ impl Roster {
         self.records[slot].flags -= Flags::WAITING;
     }
 
-    #[inline]
-    pub(crate) fn begin_decision(&mut self, slot: usize) {
-        let record = &mut self.records[slot];
-        record.decisions = record.decisions.wrapping_add(1);
-        record.flags -= Flags::REQUESTED | Flags::PUT_OFF;
-        record.flags |= Flags::IN_FLIGHT;
+    /// The agents of each chunk, for beginning and landing their decisions.
+    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = RosterChunk<'_>> {
+        let parts = chunks.slots().zip(chunks.split(&mut self.records, 1));
+        parts.map(|(slots, records)| RosterChunk { records, first: slots.start })
     }
 
-    /// Ends a decision that gave an action. Returns whether its recurrent state is still wanted.
-    #[inline]
-    pub(crate) fn land(&mut self, slot: usize) -> bool {
-        let flags = &mut self.records[slot].flags;
-        let is_state_wanted = !flags.contains(Flags::STALE_STATE);
-        *flags -= Flags::IN_FLIGHT | Flags::STALE_STATE;
-        is_state_wanted
+    /// All of them as one chunk.
+    pub(crate) fn whole(&mut self) -> RosterChunk<'_> {
+        RosterChunk { records: &mut self.records, first: 0 }
     }
 
     /// Ends a decision that gave no action.
@@ -633,5 +631,45 @@ impl Index<usize> for Roster {
     #[inline]
     fn index(&self, slot: usize) -> &Record {
         &self.records[slot]
+    }
+}
+
+/// Some slots of a [`Roster`], under the numbers that they have there.
+pub(crate) struct RosterChunk<'a> {
+    records: &'a mut [Record],
+    first: usize,
+}
+
+impl RosterChunk<'_> {
+    #[inline]
+    pub(crate) fn record(&self, slot: usize) -> &Record {
+        &self.records[slot - self.first]
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, slot: usize) -> Row {
+        self.record(slot).row(slot)
+    }
+
+    #[inline]
+    pub(crate) fn is_current(&self, row: &Row) -> bool {
+        self.record(row.slot as usize).epoch == row.epoch
+    }
+
+    #[inline]
+    pub(crate) fn begin_decision(&mut self, slot: usize) {
+        let record = &mut self.records[slot - self.first];
+        record.decisions = record.decisions.wrapping_add(1);
+        record.flags -= Flags::REQUESTED | Flags::PUT_OFF;
+        record.flags |= Flags::IN_FLIGHT;
+    }
+
+    /// Ends a decision that gave an action. Returns whether its recurrent state is still wanted.
+    #[inline]
+    pub(crate) fn land(&mut self, slot: usize) -> bool {
+        let flags = &mut self.records[slot - self.first].flags;
+        let is_state_wanted = !flags.contains(Flags::STALE_STATE);
+        *flags -= Flags::IN_FLIGHT | Flags::STALE_STATE;
+        is_state_wanted
     }
 }

@@ -3,11 +3,11 @@
 //! The [`Calendar`] says who is due. Those whom a cap or a budget holds back wait in the backlog,
 //! and the rest are *picked*. Wherever a method takes `now`, that is the tick of the next Select.
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, CalendarChunk};
 use super::{Capacity, IdleReason, Record, Roster};
 use crate::schedule::{Backlog, CostEstimate, Pacer, PhaseClock, Sample, TickCost, Timing, Turn};
 use crate::stats::Digest;
-use crate::table::make_room;
+use crate::table::{Chunks, make_room};
 use std::time::Duration;
 
 #[cfg(test)]
@@ -219,6 +219,11 @@ impl Scheduler {
         self.calendar.schedule(record, slot, clock);
     }
 
+    /// Lets several threads do that, each for its own slots.
+    pub(super) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
+        self.calendar.chunks(chunks)
+    }
+
     /// Follows [`Roster::begin_episode`]. An idle agent will resume as a newcomer does, unless its
     /// decision has been put off before.
     #[inline]
@@ -281,7 +286,7 @@ impl Scheduler {
     pub(crate) fn pick_due(&mut self, roster: &mut Roster, tick: u64) {
         self.calendar.place_pending(roster, &self.timing, tick);
         self.picked.clear();
-        self.calendar.take_due(tick, |slot| self.picked.push(slot as u32));
+        self.calendar.take_due(tick, &mut self.picked);
         if self.waiting == 0 {
             self.backlog.clear();
         }

@@ -7,6 +7,7 @@ use crate::observe::all_finite;
 use crate::{Agent, Engine};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
+use std::ops::Range;
 
 /// Reads the latest action of any agent.
 #[derive(SystemParam)]
@@ -21,6 +22,80 @@ impl Actions<'_> {
         let (behavior, slot) = agent.place()?;
         let held = self.held.get(behavior)?;
         held.has_action(slot).then_some(Action { held, slot, tick: self.held.tick() })
+    }
+
+    /// The actions of a table's `agents`, as `contiguous_iter` gives them, or of a part of those.
+    ///
+    /// Agents that were spawned one after another come as one run. Despawning breaks runs up, down to
+    /// single agents. An agent with no action is in none.
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, throng::prelude::*};
+    /// # struct Cart;
+    /// # #[derive(Component)] struct Speed(f32);
+    /// fn act(actions: Actions, mut carts: Query<(&Agent<Cart>, &mut Speed)>) -> Result {
+    ///     for (table, mut speeds) in carts.contiguous_iter_mut()? {
+    ///         for run in actions.runs(table) {
+    ///             for (speed, push) in speeds[run.indices()].iter_mut().zip(run.continuous()) {
+    ///                 speed.0 += push;
+    ///             }
+    ///         }
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    #[inline]
+    pub fn runs<'a, B>(&'a self, agents: &'a [Agent<B>]) -> impl Iterator<Item = ActionRun<'a>> {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let (start, action) =
+                (next..agents.len()).find_map(|index| Some((index, self.get(&agents[index])?)))?;
+            let Action { held, slot, .. } = action;
+            let behavior = agents[start].behavior_id();
+            let candidates = agents[start..].iter().zip(held.has_actions_from(slot)).enumerate();
+            let len = candidates
+                .take_while(|&(offset, (agent, has_action))| {
+                    has_action && agent.is_at(behavior, slot + offset)
+                })
+                .count();
+            next = start + len;
+            Some(ActionRun { held, start, first_slot: slot, len })
+        })
+    }
+}
+
+/// The actions of some agents that are next to one another in a table. See [`Actions::runs`].
+#[derive(Clone, Copy)]
+pub struct ActionRun<'a> {
+    held: &'a HeldTable,
+    start: usize,
+    first_slot: usize,
+    len: usize,
+}
+
+impl<'a> ActionRun<'a> {
+    /// Where the agents are in the slice that was given.
+    #[inline]
+    pub fn indices(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    /// Each agent's continuous values, end to end.
+    #[inline]
+    pub fn continuous(&self) -> &'a [f32] {
+        self.held.actions().continuous.rows(self.first_slot..self.first_slot + self.len)
+    }
+
+    /// Each agent's choices, end to end.
+    #[inline]
+    pub fn discrete(&self) -> &'a [u32] {
+        self.held.actions().discrete.rows(self.first_slot..self.first_slot + self.len)
+    }
+}
+
+impl std::fmt::Debug for ActionRun<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("ActionRun").field("indices", &self.indices()).finish_non_exhaustive()
     }
 }
 

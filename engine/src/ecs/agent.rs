@@ -72,7 +72,7 @@ impl<B> Agent<B> {
     }
 
     #[inline]
-    fn slot(&self) -> Option<usize> {
+    pub(super) fn slot(&self) -> Option<usize> {
         let slot = self.slot.load(Relaxed);
         (slot < REFUSED).then_some(slot as usize)
     }
@@ -81,6 +81,12 @@ impl<B> Agent<B> {
     #[inline]
     pub(super) fn place(&self) -> Option<(BehaviorId, usize)> {
         Some((self.behavior_id(), self.slot()?))
+    }
+
+    /// Whether it has this place.
+    #[inline]
+    pub(super) fn is_at(&self, behavior: BehaviorId, slot: usize) -> bool {
+        self.slot.load(Relaxed) as usize == slot && self.behavior.load(Relaxed) == behavior.to_bits()
     }
 
     #[inline]

@@ -6,6 +6,10 @@ use crate::{Agent, BehaviorId, Engine, Episode, EpisodeStart, Outcome};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Rewarding this many takes some 30 µs, which is about as long as waking a worker.
+const AGENTS_IN_A_CHUNK: usize = 32_768;
 
 /// Rewards agents, ends their episodes, and changes their settings, for any behaviour.
 ///
@@ -77,6 +81,37 @@ impl Agents<'_> {
         }
     }
 
+    /// Adds `reward(index)` to each of a table's `agents`, as `contiguous_iter` gives them. Idle
+    /// workers help when there are many. After a fault, `reward` may be called again for an index.
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, throng::prelude::*};
+    /// # struct Ball;
+    /// # #[derive(Component)] struct Height(f32);
+    /// fn reward(mut agents: Agents, balls: Query<(&Agent<Ball>, &Height)>) -> Result {
+    ///     for (table, heights) in balls.contiguous_iter()? {
+    ///         agents.reward_table(table, |index| heights[index].0.signum());
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn reward_table<B>(&mut self, agents: &[Agent<B>], reward: impl Fn(usize) -> f32 + Sync) {
+        let engine: &Engine = self;
+        let first_fault = AtomicUsize::new(agents.len());
+        engine.pool().for_each(agents.chunks(AGENTS_IN_A_CHUNK).enumerate(), |(chunk, agents)| {
+            let first = chunk * AGENTS_IN_A_CHUNK;
+            if let Some(index) = add_rewards(engine, agents, |index| reward(first + index)) {
+                first_fault.fetch_min(first + index, Relaxed);
+            }
+        });
+        for (index, agent) in agents.iter().enumerate().skip(first_fault.into_inner()) {
+            let reward = reward(index);
+            if !reward.is_finite() {
+                self.reward(agent, reward);
+            }
+        }
+    }
+
     /// Ends an agent's episode at the next Reset, because it has reached a final state.
     pub fn end_episode<B>(&mut self, agent: &Agent<B>) {
         if let Some(mut agent) = self.find_mut(agent) {
@@ -112,6 +147,30 @@ impl Agents<'_> {
         let (behavior, slot) = self.find(agent)?;
         Some(behavior.episodes().length(slot, self.tick()))
     }
+}
+
+/// Adds the rewards that are finite, and returns the first index whose reward is not.
+#[inline]
+fn add_rewards<B>(engine: &Engine, agents: &[Agent<B>], reward: impl Fn(usize) -> f32) -> Option<usize> {
+    let mut first_fault = None;
+    let mut index = 0;
+    while let Some(agent) = agents.get(index) {
+        let behavior = agent.behavior_id();
+        let Some(state) = engine.state(behavior) else {
+            index += 1;
+            continue;
+        };
+        for agent in agents[index..].iter().take_while(|agent| agent.behavior_id() == behavior) {
+            let reward = reward(index);
+            if !reward.is_finite() {
+                first_fault = first_fault.or(Some(index));
+            } else if let Some(slot) = agent.slot() {
+                state.episodes().add_reward(slot, reward);
+            }
+            index += 1;
+        }
+    }
+    first_fault
 }
 
 /// Teams and groups. A group may span behaviours.

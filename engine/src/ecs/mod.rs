@@ -15,9 +15,10 @@ mod observations;
 mod plugin;
 mod sensor;
 mod systems;
+mod table_index;
 mod world;
 
-pub use actions::{Action, Actions, Overrides};
+pub use actions::{Action, ActionRun, Actions, Overrides};
 pub use agent::{Agent, AgentSetup};
 pub use agents::Agents;
 pub use behavior::Behavior;

@@ -1,10 +1,16 @@
 //! The system parameter through which a game writes the rows of its deciding agents.
 
-use crate::{BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
+use super::table_index::TableIndex;
+use crate::observe::Row;
+use bevy_ecs::entity::Entities;
+use crate::{Agent, BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{QueryData, QueryFilter, ROQueryItem};
 use bevy_ecs::system::SystemParam;
 use std::marker::PhantomData;
+
+/// Filling this many rows from a table takes about as long as waking a worker.
+const MIN_TABLE_CHUNK_ROWS: usize = 2048;
 
 /// Writes the observations and masks of the agents of marker `B` that decide on this tick.
 ///
@@ -32,6 +38,7 @@ use std::marker::PhantomData;
 #[derive(SystemParam)]
 pub struct Observations<'w, 's, B: 'static = ()> {
     engine: ResMut<'w, Engine>,
+    locations: &'w Entities,
     chosen: Local<'s, Option<BehaviorId>>,
     marker: PhantomData<fn() -> B>,
 }
@@ -84,6 +91,40 @@ impl<B> Observations<'_, '_, B> {
     ) {
         self.par_write(field, query, |item, cursor| {
             cursor.push(value(item));
+        });
+    }
+
+    /// Like [`Self::par_fill`], for a table's `agents` as `contiguous_iter` gives them. `value` gets
+    /// the index of each one that decides. Agents that were spawned in a row need no look-up.
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, throng::prelude::*};
+    /// # struct Ball;
+    /// # #[derive(Component)] struct Height(f32);
+    /// fn observe(mut rows: Observations<Ball>, balls: Query<(&Agent<Ball>, &Height)>) -> Result {
+    ///     for (table, heights) in balls.contiguous_iter()? {
+    ///         rows.fill_table("height", table, |index| heights[index].0);
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn fill_table<T: Floats>(
+        &mut self,
+        field: &str,
+        agents: &[Agent<B>],
+        value: impl Fn(usize) -> T + Sync,
+    ) {
+        let behavior = self.behavior();
+        let Some(state) = self.engine.state(behavior) else { return };
+        let Some(table) = TableIndex::new(agents, state, self.locations) else { return };
+        let Some(mut rows) = self.engine.field_rows(behavior, field) else { return };
+        rows.par_for_each_row(MIN_TABLE_CHUNK_ROWS, || {
+            let (mut table, value) = (table.clone(), &value);
+            move |row: &Row, cursor: &mut Cursor| {
+                if let Some(index) = table.find(row) {
+                    cursor.push(value(index));
+                }
+            }
         });
     }
 

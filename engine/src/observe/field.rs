@@ -65,8 +65,9 @@ impl<'a> FieldRows<'a> {
 
     /// Calls `write` for each deciding agent. Leave the cursor unused to skip one.
     #[inline]
-    pub fn for_each(&mut self, write: impl FnMut(Entity, &mut Cursor)) {
+    pub fn for_each(&mut self, mut write: impl FnMut(Entity, &mut Cursor)) {
         let values = self.tensor.chunks_exact_mut(self.row_width);
+        let write = |row: &Row, cursor: &mut Cursor| write(row.entity, cursor);
         write_rows(values, self.rows, self.states, (self.field, &self.columns), write);
     }
 
@@ -81,6 +82,15 @@ impl<'a> FieldRows<'a> {
         fewest_rows: usize,
         write: impl Fn(Entity, &mut Cursor) + Sync,
     ) {
+        self.par_for_each_row(fewest_rows, || |row: &Row, cursor: &mut Cursor| write(row.entity, cursor));
+    }
+
+    /// Shares the rows out in chunks, each of which gets a writer of its own.
+    pub(crate) fn par_for_each_row<W: FnMut(&Row, &mut Cursor)>(
+        &mut self,
+        fewest_rows: usize,
+        writer: impl Fn() -> W + Sync,
+    ) {
         let chunk = self.chunk_rows(fewest_rows);
         let row_width = self.row_width;
         let field = (self.field, &self.columns);
@@ -92,7 +102,7 @@ impl<'a> FieldRows<'a> {
             .zip(self.states.chunks_mut(chunk));
         self.context.pool.for_each(chunks, |((tensor, rows), states)| {
             let values = tensor.chunks_exact_mut(row_width);
-            timer.time_on_workers(|| write_rows(values, rows, states, field, &write));
+            timer.time_on_workers(|| write_rows(values, rows, states, field, writer()));
         });
     }
 
@@ -128,11 +138,11 @@ fn write_rows<'a>(
     rows: &[Row],
     states: &mut [RowState],
     (field, columns): (u8, &Range<usize>),
-    mut write: impl FnMut(Entity, &mut Cursor),
+    mut write: impl FnMut(&Row, &mut Cursor),
 ) {
     for ((values, row), state) in values.zip(rows).zip(states) {
         let mut cursor = Cursor::new(&mut values[columns.clone()]);
-        write(row.entity, &mut cursor);
+        write(row, &mut cursor);
         cursor.finish(field, state);
     }
 }

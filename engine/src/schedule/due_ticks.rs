@@ -1,6 +1,7 @@
 //! The tick on which each agent is next due, and how a phase gives that tick.
 
-use super::Timetable;
+use super::{Timetable, TimetableChunk};
+use crate::table::Chunks;
 
 /// A stopped countdown is stored as this plus the ticks that it has left, which may be negative.
 /// Ticks stay under 2^61, so the result cannot be taken for one.
@@ -37,11 +38,14 @@ impl DueTicks {
         self.timetable.arm(slot, tick);
     }
 
-    /// Arms a slot, unless it is armed for an earlier tick.
+    /// All slots, for arming.
     #[inline]
-    pub(crate) fn arm_by(&mut self, slot: usize, tick: u64) {
-        let earlier = self.timetable.armed(slot).unwrap_or(tick);
-        self.timetable.arm(slot, earlier.min(tick));
+    pub(crate) fn whole(&mut self) -> TimetableChunk<'_> {
+        self.timetable.whole()
+    }
+
+    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
+        self.timetable.chunks(chunks)
     }
 
     /// Keeps how far `due` is from `now`, so that it moves on as `now` does.
@@ -59,10 +63,9 @@ impl DueTicks {
         }
     }
 
-    /// Visits, in order, each slot that is armed for `tick` or earlier.
-    #[inline]
-    pub(crate) fn take_due(&mut self, tick: u64, visit: impl FnMut(usize)) {
-        self.timetable.take_due(tick, visit);
+    /// Lists, in order, each slot that is armed for `tick` or earlier.
+    pub(crate) fn take_due(&mut self, tick: u64, taken: &mut Vec<u32>) {
+        self.timetable.take_due(tick, taken);
     }
 
     /// The tick on which a taken slot was due.

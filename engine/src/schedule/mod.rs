@@ -14,5 +14,5 @@ pub(crate) use budget::{CostEstimate, DEFAULT_SLICE_BUDGET, Sample, usable};
 pub(crate) use due_ticks::{DueTicks, PhaseClock};
 pub(crate) use pacer::{Pacer, TickCost};
 pub(crate) use stagger::{Rejoining, Stagger};
-pub(crate) use timetable::Timetable;
+pub(crate) use timetable::{Timetable, TimetableChunk};
 pub use timing::{Latency, Timing};

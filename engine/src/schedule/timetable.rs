@@ -1,6 +1,6 @@
 //! A tick for each slot, and a cheap way to find the slots whose tick has come.
 
-use crate::table::grow;
+use crate::table::{Chunks, grow};
 
 /// Slots under one summary. Two default stagger groups, so a scan skips most other phases.
 const BLOCK: usize = 16;
@@ -26,9 +26,19 @@ impl Timetable {
 
     #[inline]
     pub(crate) fn arm(&mut self, slot: usize, tick: u64) {
-        self.entries[slot] = tick;
-        let earliest = &mut self.earliest[slot / BLOCK];
-        *earliest = tick.min(*earliest);
+        self.whole().arm(slot, tick);
+    }
+
+    #[inline]
+    pub(crate) fn whole(&mut self) -> TimetableChunk<'_> {
+        TimetableChunk { entries: &mut self.entries, earliest: &mut self.earliest, first: 0 }
+    }
+
+    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
+        let entries = chunks.split(&mut self.entries, 1);
+        let summaries = chunks.in_blocks(BLOCK).split(&mut self.earliest, 1);
+        let parts = chunks.slots().zip(entries.zip(summaries));
+        parts.map(|(slots, (entries, earliest))| TimetableChunk { entries, earliest, first: slots.start })
     }
 
     /// Disarms a slot, and stores `value` in it.
@@ -49,37 +59,67 @@ impl Timetable {
         self.entries[slot] & !PARKED
     }
 
-    /// Visits, in order, each slot that is armed for `tick` or earlier, and parks it at its tick.
-    #[inline]
-    pub(crate) fn take_due(&mut self, tick: u64, mut visit: impl FnMut(usize)) {
-        self.scan(tick, |slot, entry| {
-            *entry |= PARKED;
-            visit(slot);
-        });
-    }
-
-    /// Visits the same slots, and leaves them armed.
-    #[inline]
-    pub(crate) fn for_each_due(&mut self, tick: u64, mut visit: impl FnMut(usize)) {
-        self.scan(tick, |slot, _| visit(slot));
-    }
-
-    /// Visits the entries that are due, and brings the summaries of their blocks up to date.
-    #[inline]
-    fn scan(&mut self, tick: u64, mut visit: impl FnMut(usize, &mut u64)) {
-        let (blocks, _) = self.entries.as_chunks_mut::<BLOCK>();
-        for (index, (block, earliest)) in blocks.iter_mut().zip(&mut self.earliest).enumerate() {
-            if *earliest > tick {
-                continue;
-            }
+    /// Lists, in order, each slot that is armed for `tick` or earlier, and parks it at its tick.
+    pub(crate) fn take_due(&mut self, tick: u64, taken: &mut Vec<u32>) {
+        for (first, block, earliest) in self.blocks_due(tick) {
+            // After some churn, which slots are due is random, so no branch depends on that.
+            let mut slots = [0; BLOCK + 1];
+            let mut count = 0;
             let mut soonest = PARKED;
-            for (offset, entry) in block.iter_mut().enumerate() {
-                if *entry <= tick {
-                    visit(index * BLOCK + offset, entry);
-                }
+            for (entry, slot) in block.iter_mut().zip(first as u32..) {
+                let is_due = *entry <= tick;
+                slots[count] = slot;
+                count += usize::from(is_due);
+                *entry |= u64::from(is_due) * PARKED;
                 soonest = soonest.min(*entry);
             }
             *earliest = soonest;
+            taken.extend_from_slice(&slots[..count]);
         }
+    }
+
+    /// Visits the same slots, and leaves them armed.
+    pub(crate) fn for_each_due(&mut self, tick: u64, mut visit: impl FnMut(usize)) {
+        for (first, block, earliest) in self.blocks_due(tick) {
+            *earliest = PARKED;
+            for (&entry, slot) in block.iter().zip(first..) {
+                if entry <= tick {
+                    visit(slot);
+                }
+                *earliest = entry.min(*earliest);
+            }
+        }
+    }
+
+    /// The first slot, the entries and the summary of each block in which a slot may be due.
+    #[inline]
+    fn blocks_due(&mut self, tick: u64) -> impl Iterator<Item = (usize, &mut [u64; BLOCK], &mut u64)> {
+        let (blocks, _) = self.entries.as_chunks_mut::<BLOCK>();
+        let all = blocks.iter_mut().zip(&mut self.earliest).enumerate();
+        all.filter(move |(_, (_, earliest))| **earliest <= tick)
+            .map(|(index, (block, earliest))| (index * BLOCK, block, earliest))
+    }
+}
+
+/// Some slots of a [`Timetable`], under the numbers that they have there.
+pub(crate) struct TimetableChunk<'a> {
+    entries: &'a mut [u64],
+    earliest: &'a mut [u64],
+    first: usize,
+}
+
+impl TimetableChunk<'_> {
+    #[inline]
+    fn arm(&mut self, slot: usize, tick: u64) {
+        let index = slot - self.first;
+        self.entries[index] = tick;
+        let earliest = &mut self.earliest[index / BLOCK];
+        *earliest = tick.min(*earliest);
+    }
+
+    /// Arms a slot, unless it is armed for an earlier tick.
+    #[inline]
+    pub(crate) fn arm_by(&mut self, slot: usize, tick: u64) {
+        self.arm(slot, tick.min(self.entries[slot - self.first]));
     }
 }

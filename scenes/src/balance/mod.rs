@@ -76,8 +76,11 @@ fn control(decision: &mut Decision) {
     decision.continuous.copy_from_slice(&turns.map(|turn| (4.0 * turn).clamp(-1.0, 1.0)));
 }
 
-fn observe(mut rows: Observations<Table>, tables: Query<&Table>) {
-    rows.par_fill("state", &tables, Table::observation);
+fn observe(mut rows: Observations<Table>, tables: Query<(&Agent<Table>, &Table)>) -> Result {
+    for (agents, tables) in tables.contiguous_iter()? {
+        rows.fill_table("state", agents, |index| tables[index].observation());
+    }
+    Ok(())
 }
 
 fn step(
@@ -107,11 +110,15 @@ fn step_chunk(
 ) {
     // Finding the actions branches, so it is kept out of the arithmetic's loop.
     const BLOCK: usize = 16 * LANES;
-    let mut turns = [physics::turn_of(None); BLOCK];
+    let mut turns = [physics::NO_TURN; BLOCK];
     let blocks = agents.chunks(BLOCK).zip(tables.chunks_mut(BLOCK)).zip(dropped.chunks_mut(BLOCK));
     for ((agents, tables), dropped) in blocks {
-        for (turn, agent) in turns.iter_mut().zip(agents) {
-            *turn = physics::turn_of(actions.get(agent).map(|action| action.continuous()));
+        turns.fill(physics::NO_TURN);
+        for run in actions.runs(agents) {
+            let (values, _) = run.continuous().as_chunks();
+            for (turn, &action) in turns[run.indices()].iter_mut().zip(values) {
+                *turn = physics::turn_of(action);
+            }
         }
         let (tables, last_tables) = tables.as_chunks_mut();
         let (dropped, last_dropped) = dropped.as_chunks_mut();
@@ -129,15 +136,20 @@ fn step_chunk(
     }
 }
 
-fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Dropped)>) {
-    tables.iter().for_each(|(agent, dropped)| {
-        if dropped.0 {
-            agents.reward(agent, REWARD_FOR_A_DROP);
-            agents.end_episode(agent);
-        } else {
-            agents.reward(agent, REWARD_PER_TICK);
+fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Dropped)>) -> Result {
+    const BLOCK: usize = 64;
+    for (table, dropped) in tables.contiguous_iter()? {
+        let reward = |index: usize| if dropped[index].0 { REWARD_FOR_A_DROP } else { REWARD_PER_TICK };
+        agents.reward_table(table, reward);
+        for (table, dropped) in table.chunks(BLOCK).zip(dropped.chunks(BLOCK)) {
+            // Few balls drop, and a whole block is tested in a few instructions.
+            if dropped.iter().fold(false, |any, dropped| any | dropped.0) {
+                let ending = table.iter().zip(dropped).filter(|(_, dropped)| dropped.0);
+                ending.for_each(|(agent, _)| agents.end_episode(agent));
+            }
         }
-    });
+    }
+    Ok(())
 }
 
 fn reset(agents: Agents, mut tables: Query<&mut Table>) -> Result {

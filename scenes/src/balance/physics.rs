@@ -82,12 +82,11 @@ fn scatter(vectors: [Lanes; 4]) -> [[f32; 4]; LANES] {
 /// An action in the form that [`step`] takes: the turns about Z and X, and whether there is one.
 pub(super) type Turn = [f32; 4];
 
+pub(super) const NO_TURN: Turn = [0.0; 4];
+
 #[inline(always)]
-pub(super) fn turn_of(action: Option<&[f32]>) -> Turn {
-    match action {
-        Some(&[about_z, about_x]) => [about_z, about_x, 1.0, 0.0],
-        _ => [0.0; 4],
-    }
+pub(super) fn turn_of([about_z, about_x]: [f32; 2]) -> Turn {
+    [about_z, about_x, 1.0, 0.0]
 }
 
 /// Turns each platform by its action, if it has one, and moves its ball on by one tick.

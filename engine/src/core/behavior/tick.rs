@@ -3,6 +3,7 @@
 use super::BehaviorState;
 use crate::batch::{Batch, BatchTime, PolicyStamp, ResultStatus, Results};
 use crate::core::capacity::BATCHES_WHEN_READY;
+use crate::core::decisions::{Beginning, Landing};
 use crate::core::policy_set::MAX_POLICIES;
 use crate::core::recurrent::AwaitedRow;
 use crate::core::stacking::Stacking;
@@ -144,20 +145,18 @@ impl BehaviorState {
             first_row += count;
         }
 
-        let mut rows = batch.open(tick, picked.len(), self.greedy, recurrent.awaited_bytes());
-        let behavior_draws = Draws::new(context.seed).fork(identity.digest().finish());
-        let mut earliest_due = tick;
-        for &slot in picked {
-            let slot = slot as usize;
-            let record = &roster[slot];
-            let draws = behavior_draws.fork(record.id()).fork(record.decisions().into());
-            let next_row = &mut next_rows[usize::from(record.policy())];
-            rows.set(*next_row as usize, roster.row(slot), draws, recurrent.state(slot));
-            *next_row += 1;
-            roster.begin_decision(slot);
-            earliest_due = earliest_due.min(scheduler.due_tick(slot));
-        }
-        context.stats.max_wait_ticks = context.stats.max_wait_ticks.max(tick - earliest_due);
+        let is_in_order = batch.has_one_policy() && picked.is_sorted();
+        let rows = batch.open(tick, picked.len(), self.greedy, recurrent.awaited_bytes());
+        let draws = Draws::new(context.seed).fork(identity.digest().finish());
+        let beginning = Beginning { scheduler, recurrent, draws };
+        let earliest_due = if is_in_order {
+            let earliest_due = beginning.in_order(roster, rows, context.pool());
+            batch.mark_in_slot_order();
+            earliest_due
+        } else {
+            beginning.by_policy(roster, rows, &mut next_rows)
+        };
+        context.stats.max_wait_ticks = context.stats.max_wait_ticks.max(tick.saturating_sub(earliest_due));
         scheduler.pacer().note_decisions(tick);
         scheduler.rebalance(roster, tick);
     }
@@ -199,6 +198,9 @@ impl BehaviorState {
         let deferred_on = batch.has_deferred_fields().then_some(batch.observed());
         let RowsMut { observations, masks, rows, states, spec, .. } = batch.rows_mut(layout.spec());
         let choices = spec.actions().choices();
+        if stacking.is_none() && layout.are_rows_good(states, masks, context.pool()) {
+            return;
+        }
         let mut has_bad_rows = false;
         let observations = observations.chunks_exact_mut(layout.row_width());
         for (index, ((row, state), values)) in rows.iter().zip(states).zip(observations).enumerate()
@@ -315,55 +317,50 @@ impl BehaviorState {
         if let Some(mut stacking) = Stacking::new(layout, recurrent) {
             stacking.take_in_batch(&batch);
         }
-        let tick = context.clock.tick();
-        let delay = u32::try_from(tick - batch.observed()).unwrap_or(u32::MAX);
-        let mut clock = PhaseClock::starting_at(context.clock.next_select());
-        let tick_digest = identity.digest().word(tick);
-        let mut checksum = context.stats.action_checksum;
         let results = batch.results();
-        for (index, row) in batch.rows().iter().enumerate() {
-            if !roster.is_current(row) {
-                continue;
-            }
-            let slot = row.slot as usize;
-            if batch.has_error(index) || !results.is_good(index) {
-                if !batch.has_error(index) {
-                    context.faults.report(result_fault(identity, &roster[slot], &results, index));
-                } else if batch.state(index).error != Some(RowError::Reported) {
-                    context.faults.report(sensing_fault(
-                        identity,
-                        layout,
-                        &roster[slot],
-                        &batch,
-                        index,
-                    ));
-                }
-                scheduler.fail(roster, slot, &mut clock);
-                continue;
-            }
-            let is_state_wanted = roster.land(slot);
-            let record = &roster[slot];
-            scheduler.schedule(record, slot, &mut clock);
-            let action = results.action(index);
-            held.set(slot, action, tick, delay);
-            if is_state_wanted {
-                recurrent.set_state(slot, results.recurrent(index));
-            }
-            let digest = tick_digest.word(record.id()).floats(action.continuous);
-            checksum =
-                checksum.wrapping_add(digest.words(action.discrete.iter().copied()).finish());
+        let landing = Landing {
+            batch: &batch,
+            results: &results,
+            tick: context.clock.tick(),
+            next_select: context.clock.next_select(),
+            digest: identity.digest(),
+        };
+        let landed = landing.land((roster, scheduler, recurrent), held, context.pool());
+        context.stats.action_checksum = context.stats.action_checksum.wrapping_add(landed.checksum);
+        if landed.has_failures {
+            self.fail_decisions(&batch, &results, context);
         }
         drop(results);
-        context.stats.action_checksum = checksum;
         let time = batch.time();
         let other = time.fields + time.policy;
-        scheduler.note_landed_batch(Sample {
+        self.scheduler.note_landed_batch(Sample {
             rows: batch.rows().len(),
             in_views: time.views,
             other,
         });
         self.sensor_times.add_batch(&mut batch, &mut context.stats);
         self.batches.recycle(batch);
+    }
+
+    /// Ends each current decision of a batch that gave no action, and reports why.
+    #[cold]
+    fn fail_decisions(&mut self, batch: &Batch, results: &Results, context: &mut Context) {
+        let Self { identity, layout, roster, scheduler, .. } = self;
+        let mut clock = PhaseClock::starting_at(context.clock.next_select());
+        for (index, row) in batch.rows().iter().enumerate() {
+            let has_failed = batch.has_error(index) || !results.is_good(index);
+            if !has_failed || !roster.is_current(row) {
+                continue;
+            }
+            let slot = row.slot as usize;
+            let agent = &roster[slot];
+            if !batch.has_error(index) {
+                context.faults.report(result_fault(identity, agent, results, index));
+            } else if batch.state(index).error != Some(RowError::Reported) {
+                context.faults.report(sensing_fault(identity, layout, agent, batch, index));
+            }
+            scheduler.fail(roster, slot, &mut clock);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ fn deciding(roster: &mut Roster, period: Option<u16>) -> (usize, Row) {
     roster.begin_episode(slot);
     roster.place(slot, 0);
     roster.request(slot);
-    roster.begin_decision(slot);
+    roster.whole().begin_decision(slot);
     (slot, roster.row(slot))
 }
 
@@ -77,7 +77,7 @@ fn a_lost_decision_is_requested_again_only_with_no_period() {
         let mut roster = roster(4);
         let [landed, failed, paused, overridden] =
             [(); 4].map(|()| deciding(&mut roster, period).0);
-        roster.land(landed);
+        roster.whole().land(landed);
         roster.fail(failed);
         for (slot, reason) in [(paused, IdleReason::Paused), (overridden, IdleReason::Overridden)] {
             roster.unplace(slot);
@@ -107,10 +107,10 @@ fn only_the_state_of_a_decision_in_flight_is_ignored() {
     let mut roster = roster(1);
     let (slot, _) = deciding(&mut roster, Some(1));
     roster.ignore_incoming_state(slot);
-    assert!(!roster.land(slot));
+    assert!(!roster.whole().land(slot));
     roster.ignore_incoming_state(slot);
-    roster.begin_decision(slot);
-    assert!(roster.land(slot));
+    roster.whole().begin_decision(slot);
+    assert!(roster.whole().land(slot));
 }
 
 #[test]

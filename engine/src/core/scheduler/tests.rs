@@ -35,11 +35,11 @@ impl Agents {
         scheduler.apply_allowance(roster);
         let mut picked = scheduler.picked().to_vec();
         picked.sort_unstable();
-        picked.iter().for_each(|&slot| roster.begin_decision(slot as usize));
+        picked.iter().for_each(|&slot| roster.whole().begin_decision(slot as usize));
         scheduler.rebalance(roster, tick);
         let mut clock = PhaseClock::starting_at(self.next_tick);
         for slot in picked.iter().map(|&slot| slot as usize) {
-            roster.land(slot);
+            roster.whole().land(slot);
             scheduler.schedule(&roster[slot], slot, &mut clock);
         }
         picked

@@ -4,8 +4,8 @@
 
 use crate::behavior_id::{BehaviorId, ByBehavior};
 use crate::table::{Chunks, Table, TableChunk, grow};
-use std::ops::Range;
 use bevy_ecs::prelude::*;
+use std::ops::Range;
 use throng_policies::Spec;
 
 /// Ticks count from 1, so this marks a slot with no action.
@@ -145,9 +145,13 @@ impl HeldTable {
         self.landed[slot..].iter().map(|&tick| tick != NO_ACTION)
     }
 
-    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = HeldChunk<'_>> {
+    pub(crate) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = HeldChunk<'_>> {
         let ActionTable { continuous, discrete, extras } = &mut self.actions;
-        let actions = continuous.chunks(chunks).zip(discrete.chunks(chunks)).zip(extras.chunks(chunks));
+        let actions =
+            continuous.chunks(chunks).zip(discrete.chunks(chunks)).zip(extras.chunks(chunks));
         let ticks = chunks.split(&mut self.landed, 1).zip(chunks.split(&mut self.delays, 1));
         chunks.slots().zip(actions).zip(ticks).map(
             |((slots, ((continuous, discrete), extras)), (landed, delays))| HeldChunk {
@@ -175,7 +179,13 @@ pub(crate) struct HeldChunk<'a> {
 impl HeldChunk<'_> {
     /// Sets consecutive slots, whose `actions` lie end to end.
     #[inline]
-    pub(crate) fn set_run(&mut self, slots: Range<usize>, actions: ActionRow, landed: u64, delay: u32) {
+    pub(crate) fn set_run(
+        &mut self,
+        slots: Range<usize>,
+        actions: ActionRow,
+        landed: u64,
+        delay: u32,
+    ) {
         self.continuous.set(slots.clone(), actions.continuous);
         self.discrete.set(slots.clone(), actions.discrete);
         self.extras.set(slots.clone(), actions.extras);

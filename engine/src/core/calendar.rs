@@ -15,8 +15,8 @@
 
 use super::{Record, Roster};
 use crate::schedule::{DueTicks, PhaseClock, Rejoining, Stagger, TimetableChunk, Timing};
-use crate::table::Chunks;
 use crate::stats::Digest;
+use crate::table::Chunks;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -77,7 +77,10 @@ impl Calendar {
         CalendarChunk(self.due.whole()).schedule(record, slot, clock);
     }
 
-    pub(super) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
+    pub(super) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
         self.due.chunks(chunks).map(CalendarChunk)
     }
 

@@ -78,7 +78,13 @@ impl Beginning<'_> {
 
     /// Returns the tick on which the agent was due.
     #[inline(always)]
-    fn begin(&self, roster: &mut RosterChunk, slot: usize, rows: &mut RowFiller, row: usize) -> u64 {
+    fn begin(
+        &self,
+        roster: &mut RosterChunk,
+        slot: usize,
+        rows: &mut RowFiller,
+        row: usize,
+    ) -> u64 {
         let record = roster.record(slot);
         let draws = self.draws.fork(record.id()).fork(record.decisions().into());
         rows.set(row, roster.row(slot), draws);

@@ -3,8 +3,8 @@
 use crate::error::{Result, check_range, require};
 use crate::fault::FaultKind;
 use crate::observe::{FieldTarget, MAX_FIELDS, RowState};
-use std::ops::Range;
 use crate::pool::Pool;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use throng_policies::{Shape, Spec, text};

@@ -514,7 +514,10 @@ impl Roster {
     }
 
     /// The agents of each chunk, for beginning and landing their decisions.
-    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = RosterChunk<'_>> {
+    pub(crate) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = RosterChunk<'_>> {
         let parts = chunks.slots().zip(chunks.split(&mut self.records, 1));
         parts.map(|(slots, records)| RosterChunk { records, first: slots.start })
     }

@@ -220,7 +220,10 @@ impl Scheduler {
     }
 
     /// Lets several threads do that, each for its own slots.
-    pub(super) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
+    pub(super) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = CalendarChunk<'_>> {
         self.calendar.chunks(chunks)
     }
 

@@ -95,7 +95,10 @@ impl<'a> ActionRun<'a> {
 
 impl std::fmt::Debug for ActionRun<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("ActionRun").field("indices", &self.indices()).finish_non_exhaustive()
+        formatter
+            .debug_struct("ActionRun")
+            .field("indices", &self.indices())
+            .finish_non_exhaustive()
     }
 }
 

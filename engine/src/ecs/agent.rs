@@ -86,7 +86,8 @@ impl<B> Agent<B> {
     /// Whether it has this place.
     #[inline]
     pub(super) fn is_at(&self, behavior: BehaviorId, slot: usize) -> bool {
-        self.slot.load(Relaxed) as usize == slot && self.behavior.load(Relaxed) == behavior.to_bits()
+        self.slot.load(Relaxed) as usize == slot
+            && self.behavior.load(Relaxed) == behavior.to_bits()
     }
 
     #[inline]

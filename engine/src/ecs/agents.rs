@@ -151,7 +151,11 @@ impl Agents<'_> {
 
 /// Adds the rewards that are finite, and returns the first index whose reward is not.
 #[inline]
-fn add_rewards<B>(engine: &Engine, agents: &[Agent<B>], reward: impl Fn(usize) -> f32) -> Option<usize> {
+fn add_rewards<B>(
+    engine: &Engine,
+    agents: &[Agent<B>],
+    reward: impl Fn(usize) -> f32,
+) -> Option<usize> {
     let mut first_fault = None;
     let mut index = 0;
     while let Some(agent) = agents.get(index) {

@@ -2,8 +2,8 @@
 
 use super::table_index::TableIndex;
 use crate::observe::Row;
-use bevy_ecs::entity::Entities;
 use crate::{Agent, BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
+use bevy_ecs::entity::Entities;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{QueryData, QueryFilter, ROQueryItem};
 use bevy_ecs::system::SystemParam;

@@ -82,7 +82,9 @@ impl<'a> FieldRows<'a> {
         fewest_rows: usize,
         write: impl Fn(Entity, &mut Cursor) + Sync,
     ) {
-        self.par_for_each_row(fewest_rows, || |row: &Row, cursor: &mut Cursor| write(row.entity, cursor));
+        self.par_for_each_row(fewest_rows, || {
+            |row: &Row, cursor: &mut Cursor| write(row.entity, cursor)
+        });
     }
 
     /// Shares the rows out in chunks, each of which gets a writer of its own.

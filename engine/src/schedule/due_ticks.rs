@@ -44,7 +44,10 @@ impl DueTicks {
         self.timetable.whole()
     }
 
-    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
+    pub(crate) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
         self.timetable.chunks(chunks)
     }
 

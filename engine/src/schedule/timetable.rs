@@ -34,11 +34,18 @@ impl Timetable {
         TimetableChunk { entries: &mut self.entries, earliest: &mut self.earliest, first: 0 }
     }
 
-    pub(crate) fn chunks(&mut self, chunks: Chunks) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
+    pub(crate) fn chunks(
+        &mut self,
+        chunks: Chunks,
+    ) -> impl ExactSizeIterator<Item = TimetableChunk<'_>> {
         let entries = chunks.split(&mut self.entries, 1);
         let summaries = chunks.in_blocks(BLOCK).split(&mut self.earliest, 1);
         let parts = chunks.slots().zip(entries.zip(summaries));
-        parts.map(|(slots, (entries, earliest))| TimetableChunk { entries, earliest, first: slots.start })
+        parts.map(|(slots, (entries, earliest))| TimetableChunk {
+            entries,
+            earliest,
+            first: slots.start,
+        })
     }
 
     /// Disarms a slot, and stores `value` in it.
@@ -93,7 +100,10 @@ impl Timetable {
 
     /// The first slot, the entries and the summary of each block in which a slot may be due.
     #[inline]
-    fn blocks_due(&mut self, tick: u64) -> impl Iterator<Item = (usize, &mut [u64; BLOCK], &mut u64)> {
+    fn blocks_due(
+        &mut self,
+        tick: u64,
+    ) -> impl Iterator<Item = (usize, &mut [u64; BLOCK], &mut u64)> {
         let (blocks, _) = self.entries.as_chunks_mut::<BLOCK>();
         let all = blocks.iter_mut().zip(&mut self.earliest).enumerate();
         all.filter(move |(_, (_, earliest))| **earliest <= tick)

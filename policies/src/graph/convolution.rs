@@ -1,11 +1,15 @@
 //! Adds a convolution, with the fastest form of its weights that the precision allows.
 
+use super::borders::{AxisReach, Borders};
 use super::{Graph, Kind, Op, Precision, Value};
 use crate::error::Result;
 use crate::kernels::matrix::Taps;
 use crate::kernels::packed::Packed;
 use crate::kernels::quantize::{PairedTaps, Quantized};
-use crate::ops::{Conv, Filters, Groups, ImageToPairs, Windows};
+use crate::ops::{Conv, Filters, Groups, ImageToPairs, Region, Windows};
+
+/// In a shorter sum, skipping the taps on padding saves less than sorting the windows costs.
+const MIN_TAPS_TO_SKIP: usize = 64;
 
 /// A convolution whose shapes are known to fit.
 pub(crate) struct ConvLayer {
@@ -16,30 +20,64 @@ pub(crate) struct ConvLayer {
     pub(crate) windows: Windows,
     /// Where each pixel of a window lies, from its start.
     pub(crate) pixels: Vec<u32>,
+    pub(crate) axes: Vec<AxisReach>,
 }
 
 impl ConvLayer {
     /// The `image` is padded. It and the result's `shape` have their channels last.
-    pub(crate) fn add(self, graph: &mut Graph, image: &Value, shape: Vec<usize>) -> Result<Value> {
+    pub(crate) fn add(
+        mut self,
+        graph: &mut Graph,
+        image: &Value,
+        shape: Vec<usize>,
+    ) -> Result<Value> {
         let (channels, inputs) = (self.weights.shape[0], self.weights.shape[1]);
         // Each sum runs through all pixels of one channel, and then the next channel.
         let of_channel = |channel| self.pixels.iter().map(move |pixel| pixel + channel as u32);
         let offsets = Vec::from_iter((0..inputs).flat_map(of_channel));
         let mut input = image.clone();
-        let (filters, taps) = if inputs == 1 && channels == self.groups && channels > 1 {
-            (self.depthwise(graph)?, Taps::new(offsets))
+        let mut taps = Taps::new(&offsets);
+        let mut regions = None;
+        let filters = if inputs == 1 && channels == self.groups && channels > 1 {
+            self.depthwise(graph)?
         } else {
             let groups = self.packed(graph)?;
-            match self.paired_taps(graph, image, &offsets) {
-                Some(taps) => {
-                    input = to_pairs(graph, image, offsets.len())?;
-                    (quantized(groups, &taps), taps.into_taps())
-                }
-                None => (Filters::Floats(groups), Taps::new(offsets)),
+            let pairs = self.paired_taps(graph, image, &offsets);
+            if let Some(pairs) = &pairs {
+                input = to_pairs(graph, image, offsets.len())?;
+                taps = pairs.taps();
+            }
+            regions = self.sort_into_regions(graph, &taps, pairs.as_ref());
+            match pairs {
+                Some(pairs) => quantized(groups, &pairs),
+                None => Filters::Floats(groups),
             }
         };
-        let conv = Conv { windows: self.windows, taps, filters, activation: None };
+        let conv = Conv { windows: self.windows, taps, regions, filters, activation: None };
         graph.add(Op::Conv(conv), &[&input], shape, Kind::Float)
+    }
+
+    fn sort_into_regions(
+        &mut self,
+        graph: &mut Graph,
+        taps: &Taps,
+        pairs: Option<&PairedTaps>,
+    ) -> Option<[Vec<Region>; 2]> {
+        let borders = Borders::new(&self.axes)?;
+        let is_worthwhile = graph.optimize && taps.len() >= MIN_TAPS_TO_SKIP;
+        let table_values = 2 * taps.len() * borders.region_count() + self.windows.starts.len();
+        if !is_worthwhile || !graph.charge_if_spare(table_values) {
+            return None;
+        }
+        borders.sort(&mut self.windows);
+        let taps_for = |is_inside: &dyn Fn(usize) -> bool| {
+            let is_needed = |input: usize| is_inside(input % self.pixels.len());
+            taps.filtered(|line| match pairs {
+                Some(pairs) => pairs.any_of(line, is_needed),
+                None => is_needed(line),
+            })
+        };
+        Some([borders.bands(taps_for), borders.rectangles(taps_for)])
     }
 
     fn depthwise(&self, graph: &mut Graph) -> Result<Filters> {

@@ -4,6 +4,7 @@
 //! shape arithmetic never reaches the plan.
 
 mod arithmetic;
+mod borders;
 mod constant;
 mod convolution;
 mod fuse;
@@ -13,6 +14,7 @@ mod precision;
 mod products;
 
 pub(crate) use arithmetic::broadcast_shape;
+pub(crate) use borders::AxisReach;
 pub(crate) use constant::{Constant, Encoding};
 pub(crate) use convolution::ConvLayer;
 pub(crate) use images::{channels_first, channels_last};
@@ -128,6 +130,7 @@ pub(crate) struct Graph {
     operations: usize,
     value_budget: usize,
     values_made: usize,
+    spare_values: usize,
     work_done: u64,
 }
 
@@ -143,6 +146,7 @@ impl Graph {
             operations: 0,
             value_budget,
             values_made: 0,
+            spare_values: limits::LOAD_VALUES / 8,
             work_done: 0,
         }
     }
@@ -157,6 +161,16 @@ impl Graph {
             "loading would create more than the limit of {limit} values for a file of this size"
         );
         Ok(())
+    }
+
+    /// Whether there is room for values that only make the model faster. They have a budget of
+    /// their own, so that no model is refused for them.
+    pub(crate) fn charge_if_spare(&mut self, values: usize) -> bool {
+        let has_room = values <= self.spare_values;
+        if has_room {
+            self.spare_values -= values;
+        }
+        has_room
     }
 
     /// Accounts for work on constants before it is done.

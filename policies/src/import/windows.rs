@@ -3,7 +3,9 @@
 use super::call::{Call, size, sizes};
 use super::linear::finite_input;
 use crate::error::{Result, ensure, error};
-use crate::graph::{ConvLayer, Graph, Kind, Op, Value, channels_first, channels_last, strides};
+use crate::graph::{
+    AxisReach, ConvLayer, Graph, Kind, Op, Value, channels_first, channels_last, strides,
+};
 use crate::kernels::{binary::Binary, channelwise::Fold, matrix::Taps};
 use crate::limits;
 use crate::ops::{Pool, Windows};
@@ -17,6 +19,19 @@ struct Slide {
     /// Padding beyond `pads`, for a last window that `ceil_mode` lets hang over the edge.
     overhang: usize,
     positions: usize,
+}
+
+impl Slide {
+    /// Where the window is within an image of this length.
+    fn reach(&self, length: usize) -> AxisReach {
+        let inside = |position: usize| {
+            let first_at = |edge: usize| {
+                edge.saturating_sub(position * self.stride).div_ceil(self.dilation).min(self.kernel)
+            };
+            first_at(self.pads.0)..first_at(self.pads.0 + length)
+        };
+        AxisReach { kernel: self.kernel, inside: (0..self.positions).map(inside).collect() }
+    }
 }
 
 fn slides(call: &Call, x: &Value, kernel: &[usize]) -> Result<Vec<Slide>> {
@@ -107,7 +122,7 @@ fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<(Windo
     };
     let starts = grid(|slide| (slide.positions, slide.stride))?;
     let pixels = grid(|slide| (slide.kernel, slide.dilation))?;
-    Ok((Windows { images: padded.shape[0], starts }, pixels))
+    Ok((Windows { images: padded.shape[0], starts, pixels: Vec::new() }, pixels))
 }
 
 fn output_shape(images: usize, channels: usize, slides: &[Slide]) -> Vec<usize> {
@@ -138,7 +153,9 @@ pub(super) fn conv(call: &mut Call) -> Result<Value> {
     let image = channels_last(graph, &x)?;
     let padded = pad(graph, &image, &slides, 0.0, all_padding)?;
     let (windows, pixels) = windows(graph, &padded, &slides)?;
-    let layer = ConvLayer { weights, bias, groups: group_count, windows, pixels };
+    let axes =
+        slides.iter().zip(&x.shape[2..]).map(|(slide, &length)| slide.reach(length)).collect();
+    let layer = ConvLayer { weights, bias, groups: group_count, windows, pixels, axes };
     let result = layer.add(graph, &padded, output_shape(x.shape[0], channels, &slides))?;
     channels_first(graph, &result)
 }
@@ -150,7 +167,7 @@ fn pool_slides(call: &Call, x: &Value) -> Result<Vec<Slide>> {
 fn pool(graph: &mut Graph, padded: &Value, slides: &[Slide], fold: Fold) -> Result<Value> {
     let (windows, pixels) = windows(graph, padded, slides)?;
     let channels = padded.shape[padded.rank() - 1];
-    let pool = Pool { windows, taps: Taps::new(pixels), channels, fold };
+    let pool = Pool { windows, taps: Taps::new(&pixels), channels, fold };
     let shape = output_shape(padded.shape[0], channels, slides);
     graph.add(Op::other(pool), &[padded], shape, padded.kind)
 }

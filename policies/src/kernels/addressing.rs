@@ -1,22 +1,26 @@
 //! Where the matrix kernel finds its rows of inputs.
 #![expect(unsafe_code, reason = "the inner loop relies on these addresses")]
 
-use super::matrix::Taps;
+use super::matrix::{Tap, Taps};
+use super::packed::PANEL;
 
 /// The floats from the start of the first row to the end of the last.
 pub(super) fn span(rows: usize, stride: usize, width: usize) -> usize {
     rows.saturating_sub(1).saturating_mul(stride).saturating_add(width)
 }
 
-/// Rows of inputs. `row(index) + tap(k)` can be read for any `index` and `k` under the sizes.
+/// Rows of inputs. For any `index` under `rows()` and `k` under `steps()`, `row(index) + tap(k)` can
+/// be read, and `weights(k)` is the start of one of a panel's `depth()` lines.
 ///
 /// # Safety
 /// An implementation must keep that promise, and give the same sizes on every call.
 pub(super) unsafe trait Addressing: Copy {
     fn rows(self) -> usize;
     fn depth(self) -> usize;
+    fn steps(self) -> usize;
     fn row(self, index: usize) -> *const f32;
     fn tap(self, k: usize) -> usize;
+    fn weights(self, k: usize) -> usize;
 }
 
 #[derive(Clone, Copy)]
@@ -55,23 +59,35 @@ unsafe impl Addressing for StridedRows<'_> {
     fn tap(self, k: usize) -> usize {
         k
     }
+
+    #[inline(always)]
+    fn steps(self) -> usize {
+        self.depth
+    }
+
+    #[inline(always)]
+    fn weights(self, k: usize) -> usize {
+        k * PANEL
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct GatheredRows<'a> {
     values: &'a [f32],
     starts: &'a [usize],
-    offsets: &'a [u32],
+    steps: &'a [Tap],
+    depth: usize,
 }
 
 impl<'a> GatheredRows<'a> {
     pub(super) fn new(values: &'a [f32], starts: &'a [usize], taps: &'a Taps) -> Self {
-        assert!(starts.iter().all(|start| start.saturating_add(taps.reach()) <= values.len()));
-        Self { values, starts, offsets: taps.offsets() }
+        let last_start = starts.iter().fold(0, |last, &start| last.max(start));
+        assert!(last_start.saturating_add(taps.reach()) <= values.len());
+        Self { values, starts, steps: taps.steps(), depth: taps.depth() }
     }
 }
 
-// SAFETY: `new` has checked the furthest tap of every row.
+// SAFETY: `new` has checked the furthest tap of every row, and `Taps` numbers its own lines.
 unsafe impl Addressing for GatheredRows<'_> {
     #[inline(always)]
     fn rows(self) -> usize {
@@ -80,7 +96,7 @@ unsafe impl Addressing for GatheredRows<'_> {
 
     #[inline(always)]
     fn depth(self) -> usize {
-        self.offsets.len()
+        self.depth
     }
 
     #[inline(always)]
@@ -90,6 +106,16 @@ unsafe impl Addressing for GatheredRows<'_> {
 
     #[inline(always)]
     fn tap(self, k: usize) -> usize {
-        self.offsets[k] as usize
+        self.steps[k].offset as usize
+    }
+
+    #[inline(always)]
+    fn steps(self) -> usize {
+        self.steps.len()
+    }
+
+    #[inline(always)]
+    fn weights(self, k: usize) -> usize {
+        self.steps[k].weights as usize
     }
 }

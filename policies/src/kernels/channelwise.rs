@@ -141,13 +141,14 @@ impl<const WINDOWS: usize, const VECTORS: usize, const IS_SHORT: bool>
         (first, step): (usize, usize),
         combine: impl Fn(V, V, usize, usize) -> V,
     ) -> [[V; VECTORS]; WINDOWS] {
-        let taps = self.taps.offsets();
+        let taps = self.taps.steps();
         let mut totals = [start; WINDOWS];
         let mut tap = first;
         while tap < taps.len() {
             for vector in 0..VECTORS {
                 for (totals, start) in totals.iter_mut().zip(self.starts) {
-                    let address = self.values.as_ptr().wrapping_add(start + taps[tap] as usize);
+                    let address =
+                        self.values.as_ptr().wrapping_add(start + taps[tap].offset as usize);
                     // SAFETY: `Checked::new` has checked the furthest tap of the last window.
                     let pixel = unsafe { slice::from_raw_parts(address, self.channels) };
                     totals[vector] = combine(totals[vector], self.load(pixel, vector), tap, vector);

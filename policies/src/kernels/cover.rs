@@ -146,6 +146,7 @@ unsafe fn strip<V: Lanes, A: Addressing, N: Arithmetic, const ROWS: usize, const
             // One row alone has too few sums to keep the CPU busy.
             7 if ROWS == 6 => 4,
             rows_left @ ..=4 => rows_left,
+            5 | 6 | 12 => 6,
             _ => ROWS,
         };
         // SAFETY: the row exists, tiles of sixteen lanes may overhang, and the caller vouches for
@@ -156,6 +157,7 @@ unsafe fn strip<V: Lanes, A: Addressing, N: Arithmetic, const ROWS: usize, const
                 2 => group.tile::<V, 2, PANELS>(row, column, 0),
                 3 => group.tile::<V, 3, PANELS>(row, column, 0),
                 4 => group.tile::<V, 4, PANELS>(row, column, 0),
+                6 => group.tile::<V, 6, PANELS>(row, column, share),
                 _ => group.tile::<V, ROWS, PANELS>(row, column, share),
             }
         }

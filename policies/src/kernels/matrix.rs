@@ -14,32 +14,57 @@ use std::ops::Range;
 /// Values finished before their activation runs: 24 kB, which stays in L1.
 const GROUP_VALUES: usize = 48 * 8 * PANEL;
 
-/// Where a row's inputs lie, relative to the row's start.
+/// One step of a sum.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tap {
+    /// Where its input lies, from the start of the row.
+    pub(super) offset: u32,
+    /// Where its weights lie, from the start of a panel.
+    pub(super) weights: u32,
+}
+
+/// The steps of a sum over inputs that are not side by side.
 #[derive(Debug)]
 pub(crate) struct Taps {
-    offsets: Vec<u32>,
+    steps: Vec<Tap>,
+    depth: usize,
     reach: usize,
 }
 
 impl Taps {
-    pub(crate) fn new(offsets: Vec<u32>) -> Self {
+    /// From the offset of the input for each line of weights.
+    pub(crate) fn new(offsets: &[u32]) -> Self {
         let reach = offsets.iter().max().map_or(0, |&last| (last as usize).saturating_add(1));
-        Self { offsets, reach }
+        let step = |(line, &offset)| Tap { offset, weights: (line * PANEL) as u32 };
+        Self { steps: offsets.iter().enumerate().map(step).collect(), depth: offsets.len(), reach }
+    }
+
+    /// Only the steps whose line of weights passes a test.
+    pub(crate) fn filtered(&self, keeps: impl Fn(usize) -> bool) -> Self {
+        let mut steps = self.steps.clone();
+        steps.retain(|step| keeps(step.weights as usize / PANEL));
+        steps.shrink_to_fit();
+        Self { steps, ..*self }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.offsets.len()
+        self.steps.len()
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        size_of_val(&self.offsets[..])
+        size_of_val(&self.steps[..])
     }
 
-    pub(super) fn offsets(&self) -> &[u32] {
-        &self.offsets
+    pub(super) fn steps(&self) -> &[Tap] {
+        &self.steps
     }
 
-    /// One more than the largest offset.
+    /// The lines of weights, including those that are skipped.
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// More than the largest offset.
     pub(super) fn reach(&self) -> usize {
         self.reach
     }

@@ -103,8 +103,14 @@ impl PairedTaps {
         is_worthwhile.then_some(Self { pairs, offsets })
     }
 
-    pub(crate) fn into_taps(self) -> Taps {
-        Taps::new(self.offsets)
+    pub(crate) fn taps(&self) -> Taps {
+        Taps::new(&self.offsets)
+    }
+
+    /// Whether either of a pair's inputs passes a test.
+    pub(crate) fn any_of(&self, pair: usize, test: impl Fn(usize) -> bool) -> bool {
+        let (low, high) = self.pairs[pair];
+        test(low) || high.is_some_and(test)
     }
 }
 

@@ -94,20 +94,20 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
         }
         let mut sums = [first; ROWS];
         let mut ahead = weights.wrapping_add((panels * PANEL + row / 6 * share) * depth);
-        for k in 0..depth {
+        for k in 0..self.left.steps() {
             if ROWS == 6 {
                 V::prefetch(ahead);
                 ahead = ahead.wrapping_add(share);
             }
-            let tap = self.left.tap(k);
+            let (tap, in_panel) = (self.left.tap(k), self.left.weights(k));
             let line = |vector: usize| {
                 let offset = vector * V::WIDTH;
-                let at = (offset / PANEL * depth + k) * PANEL + offset % PANEL;
+                let at = offset / PANEL * depth * PANEL + offset % PANEL + in_panel;
                 // SAFETY: the loops below keep `vector` under `VECTORS`, the caller keeps those to
                 // the group's panels, and the weights hold `depth` lines of each.
                 unsafe { slice::from_raw_parts(weights.add(at), V::WIDTH) }
             };
-            // SAFETY: the caller's rows exist and `k` is under the depth, as `Addressing` asks.
+            // SAFETY: the caller's rows exist and `k` is one of the steps, as `Addressing` asks.
             let input = |offset: usize| unsafe { *inputs[offset].add(tap) };
             // The shorter side stays in registers, and the longer passes through one.
             if ROWS >= VECTORS {

@@ -3,6 +3,7 @@
 use super::dense::describe_epilogue;
 use super::windows::{BLOCK, Block};
 use super::{Compute, Frame, Windows};
+use crate::kernels::binary::Binary;
 use crate::kernels::channelwise::Channelwise;
 use crate::kernels::matrix::{Left, Product, Taps};
 use crate::kernels::packed::{PANEL, Packed};
@@ -10,13 +11,24 @@ use crate::kernels::quantize::{Quantized, quantize_image};
 use crate::kernels::unary::Unary;
 use std::ops::Range;
 
+/// With fewer images in a tile, the corners alone would not fill a register tile.
+const MANY_IMAGES: usize = 4;
+
 /// Matrix products whose rows are windows, read in place.
 pub(crate) struct Conv {
     pub(crate) windows: Windows,
     /// What a window reads for its first group. Each group reads the channels after the last one's.
     pub(crate) taps: Taps,
+    /// The same without the taps on padding, if that is worthwhile: for few rows, and for many.
+    pub(crate) regions: Option<[Vec<Region>; 2]>,
     pub(crate) filters: Filters,
     pub(crate) activation: Option<Unary>,
+}
+
+/// Windows that need the same taps.
+pub(crate) struct Region {
+    pub(crate) windows: Range<usize>,
+    pub(crate) taps: Taps,
 }
 
 pub(crate) enum Filters {
@@ -69,10 +81,10 @@ impl Conv {
         per_tap.saturating_mul(self.taps.len())
     }
 
-    fn multiply_floats(&self, groups: &Groups<Packed>, block: &mut Block) {
+    fn multiply_floats(groups: &Groups<Packed>, taps: &Taps, block: &mut Block) {
         for (group, (weights, bias)) in groups.each.iter().enumerate() {
             let values = &block.values[group * groups.inputs..];
-            let left = Left::Gathered { values, starts: block.starts, taps: &self.taps };
+            let left = Left::Gathered { values, starts: block.starts, taps };
             let product = Product {
                 right: weights.panels(),
                 bias,
@@ -85,16 +97,18 @@ impl Conv {
         }
     }
 
-    fn multiply_pairs(&self, groups: &Groups<Quantized>, block: &mut Block) {
+    fn multiply_pairs(groups: &Groups<Quantized>, taps: &Taps, block: &mut Block) {
         let mut row_scales = [0.0; BLOCK];
-        for (scale, &end) in row_scales.iter_mut().zip(block.image_ends) {
-            *scale = block.values[end - 1];
+        let mut next = 0;
+        for piece in block.pieces {
+            row_scales[next..next + piece.len].fill(block.values[piece.image_end - 1]);
+            next += piece.len;
         }
         for (group, (weights, bias)) in groups.each.iter().enumerate() {
             let left = Left::GatheredPairs {
                 values: &block.values[group * groups.inputs..],
                 starts: block.starts,
-                taps: &self.taps,
+                taps,
                 row_scales: &row_scales,
                 column_scales: &weights.scales,
             };
@@ -109,20 +123,22 @@ impl Conv {
             product.run(block.kernel, &left);
         }
     }
-}
 
-impl Compute for Conv {
-    fn run(&self, frame: Frame, parts: Range<usize>) {
-        let windows = self.windows.in_parts(parts, self.window_cost());
+    fn run_windows(&self, frame: &mut Frame, windows: Range<usize>, taps: &Taps) {
         self.windows.for_each_block(frame, windows, |mut block| {
             match &self.filters {
-                Filters::Floats(groups) => self.multiply_floats(groups, &mut block),
-                Filters::Int16(groups) => self.multiply_pairs(groups, &mut block),
+                Filters::Floats(groups) => Self::multiply_floats(groups, taps, &mut block),
+                Filters::Int16(groups) => Self::multiply_pairs(groups, taps, &mut block),
                 Filters::Depthwise { weights, bias } => {
                     let Block { kernel, values, starts, ref mut out, .. } = block;
-                    Channelwise { values, starts, taps: &self.taps, channels: bias.len(), out }
+                    Channelwise { values, starts, taps, channels: bias.len(), out }
                         .convolve(kernel, weights, bias);
                 }
+            }
+            if self.regions.is_some() {
+                // A tap on padding can turn a sum of -0 into 0, and which are skipped goes by the
+                // number of rows. So that the bits do not, every such sum is turned.
+                Binary::Add.apply(block.kernel, block.out, &[0.0], 1);
             }
             if let Some(activation) = self.activation {
                 activation.apply(block.kernel, block.out);
@@ -130,16 +146,39 @@ impl Compute for Conv {
         });
     }
 
-    fn describe(&self) -> String {
-        let (taps, channels, form, has_bias) = match &self.filters {
-            Filters::Floats(groups) => (self.taps.len(), groups.channels(), "", groups.has_bias()),
-            Filters::Int16(groups) => {
-                (groups.each[0].0.depth, groups.channels(), ", int16", groups.has_bias())
+    fn channels(&self) -> usize {
+        match &self.filters {
+            Filters::Floats(groups) => groups.channels(),
+            Filters::Int16(groups) => groups.channels(),
+            Filters::Depthwise { bias, .. } => bias.len(),
+        }
+    }
+}
+
+impl Compute for Conv {
+    fn run(&self, mut frame: Frame, parts: Range<usize>) {
+        let wanted = self.windows.in_parts(parts, self.window_cost());
+        let Some([for_few, for_many]) = &self.regions else {
+            return self.run_windows(&mut frame, wanted, &self.taps);
+        };
+        let has_many = frame.rows() * self.windows.images >= MANY_IMAGES;
+        for Region { windows, taps } in if has_many { for_many } else { for_few } {
+            let windows = windows.start.max(wanted.start)..windows.end.min(wanted.end);
+            if !windows.is_empty() {
+                self.run_windows(&mut frame, windows, taps);
             }
+        }
+    }
+
+    fn describe(&self) -> String {
+        let (taps, form, has_bias) = match &self.filters {
+            Filters::Floats(groups) => (self.taps.len(), "", groups.has_bias()),
+            Filters::Int16(groups) => (groups.each[0].0.depth, ", int16", groups.has_bias()),
             Filters::Depthwise { bias, .. } => {
-                (self.taps.len(), bias.len(), ", depthwise", bias.iter().any(|&bias| bias != 0.0))
+                (self.taps.len(), ", depthwise", bias.iter().any(|&bias| bias != 0.0))
             }
         };
+        let channels = self.channels();
         let epilogue = describe_epilogue(has_bias, self.activation);
         format!("conv {} x {taps} -> {channels}{form}{epilogue}", self.windows.count())
     }
@@ -153,13 +192,19 @@ impl Compute for Conv {
         self.windows.parts(self.window_cost())
     }
 
+    fn workspace(&self) -> usize {
+        self.windows.workspace(self.channels())
+    }
+
     fn bytes(&self) -> usize {
+        let regions = self.regions.iter().flatten().flatten();
+        let tables = self.taps.bytes() + regions.map(|region| region.taps.bytes()).sum::<usize>();
         let filters = match &self.filters {
             Filters::Floats(groups) => groups.bytes(Packed::bytes),
             Filters::Int16(groups) => groups.bytes(Quantized::bytes),
             Filters::Depthwise { weights, bias } => size_of::<f32>() * (weights.len() + bias.len()),
         };
-        filters + self.windows.bytes() + self.taps.bytes()
+        filters + self.windows.bytes() + tables
     }
 }
 

@@ -16,15 +16,20 @@ pub(crate) struct Pool {
 impl Pool {
     /// Folds the middle axis of `[images, size, channels]`.
     pub(crate) fn whole(images: usize, size: usize, channels: usize, fold: Fold) -> Self {
-        let taps = Taps::new((0..size).map(|pixel| (pixel * channels) as u32).collect());
-        Self { windows: Windows { images, starts: vec![0] }, taps, channels, fold }
+        let taps = Taps::new(&Vec::from_iter((0..size).map(|pixel| (pixel * channels) as u32)));
+        Self {
+            windows: Windows { images, starts: vec![0], pixels: Vec::new() },
+            taps,
+            channels,
+            fold,
+        }
     }
 }
 
 impl Compute for Pool {
-    fn run(&self, frame: Frame, _: Range<usize>) {
+    fn run(&self, mut frame: Frame, _: Range<usize>) {
         let Self { ref windows, ref taps, channels, fold } = *self;
-        windows.for_each_block(frame, 0..windows.starts.len(), |block| {
+        windows.for_each_block(&mut frame, 0..windows.starts.len(), |block| {
             let (values, starts) = (block.values, block.starts);
             Channelwise { values, starts, taps, channels, out: block.out }.fold(block.kernel, fold);
         });

@@ -1,5 +1,6 @@
 //! Where the windows of a convolution or a pooling lie. Images have their channels last.
 
+use super::rows::copy;
 use super::{Frame, STEP_COST};
 use crate::Kernel;
 use std::ops::Range;
@@ -12,18 +13,30 @@ pub(crate) struct Windows {
     pub(crate) images: usize,
     /// Where each window starts in its image.
     pub(crate) starts: Vec<u32>,
+    /// Which pixel each one gives. It is empty if they are in that order.
+    pub(crate) pixels: Vec<u32>,
 }
 
-/// Windows whose pixels are next to one another in the output.
+/// Some windows, and room for their pixels, end to end.
 pub(super) struct Block<'a> {
     pub(super) kernel: Kernel,
     /// The input of all rows.
     pub(super) values: &'a [f32],
     /// Where each window starts in that.
     pub(super) starts: &'a [usize],
-    /// Where each window's image ends.
-    pub(super) image_ends: &'a [usize],
+    pub(super) pieces: &'a [Piece],
     pub(super) out: &'a mut [f32],
+}
+
+/// Those of a block's windows that are in one image.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Piece {
+    pub(super) len: usize,
+    /// Where the image ends in the input.
+    pub(super) image_end: usize,
+    first_window: usize,
+    /// Where the image starts in the output.
+    target: usize,
 }
 
 impl Windows {
@@ -33,7 +46,12 @@ impl Windows {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of_val(&self.starts[..])
+        size_of_val(&self.starts[..]) + size_of_val(&self.pixels[..])
+    }
+
+    /// The floats that [`Self::for_each_block`] needs for pixels of this many channels.
+    pub(super) fn workspace(&self, channels: usize) -> usize {
+        if self.pixels.is_empty() { 0 } else { BLOCK * channels }
     }
 
     /// How many steps the work is cut into, if one window costs this much.
@@ -50,47 +68,58 @@ impl Windows {
     /// Hands over these windows of every image of every row.
     pub(super) fn for_each_block(
         &self,
-        frame: Frame,
+        frame: &mut Frame,
         windows: Range<usize>,
         mut work: impl FnMut(Block),
     ) {
-        let (rows, input) = (frame.rows(), (frame.input)(0));
-        let Frame { kernel, out, .. } = frame;
-        let image_len = input.width / self.images;
-        let channels = out.width / self.count();
-        let mut pending = Pending { starts: [0; BLOCK], image_ends: [0; BLOCK], len: 0, target: 0 };
-        let mut flush = |pending: &mut Pending| {
-            let len = std::mem::take(&mut pending.len);
-            if len > 0 {
-                work(Block {
-                    kernel,
-                    values: input.values,
-                    starts: &pending.starts[..len],
-                    image_ends: &pending.image_ends[..len],
-                    out: &mut out.values[pending.target..][..len * channels],
-                });
-                pending.target += len * channels;
-            }
-        };
-        for row in 0..rows {
+        let input = (frame.input)(0);
+        let (image_len, image_out) = (input.width / self.images, frame.out.width / self.images);
+        // In their own order, a block's pixels are written in place, and so must have no gaps.
+        let has_gaps = windows.len() < self.starts.len() || !frame.out.is_gapless();
+        let stops_at_images = self.pixels.is_empty() && has_gaps;
+        let mut pending = Pending::new();
+        for row in 0..frame.rows() {
             for image in 0..self.images {
                 let source = row * input.stride + image * image_len;
-                let first_pixel = image * self.starts.len() + windows.start;
-                let target = row * out.stride + first_pixel * channels;
-                if target != pending.target + pending.len * channels {
-                    flush(&mut pending);
-                    pending.target = target;
-                }
-                let mut starts = &self.starts[windows.clone()];
-                while !starts.is_empty() {
-                    starts = pending.add(starts, source..source + image_len);
-                    if pending.len == BLOCK {
-                        flush(&mut pending);
+                let target = row * frame.out.stride + image * image_out;
+                let mut next = windows.start;
+                while next < windows.end {
+                    let len = (windows.end - next).min(BLOCK - pending.len);
+                    let piece =
+                        Piece { len, image_end: source + image_len, first_window: next, target };
+                    pending.add(piece, source, &self.starts[next..next + len]);
+                    next += len;
+                    if pending.len == BLOCK || (stops_at_images && next == windows.end) {
+                        self.flush(&mut pending, frame, &mut work);
                     }
                 }
             }
         }
-        flush(&mut pending);
+        if pending.len > 0 {
+            self.flush(&mut pending, frame, &mut work);
+        }
+    }
+
+    fn flush(&self, pending: &mut Pending, frame: &mut Frame, work: &mut impl FnMut(Block)) {
+        let starts = &pending.starts[..std::mem::take(&mut pending.len)];
+        let pieces = &pending.pieces[..std::mem::take(&mut pending.piece_count)];
+        let (kernel, values) = (frame.kernel, (frame.input)(0).values);
+        let channels = frame.out.width / self.count();
+        let len = starts.len() * channels;
+        if self.pixels.is_empty() {
+            let target = pieces[0].target + pieces[0].first_window * channels;
+            let out = &mut frame.out.values[target..][..len];
+            return work(Block { kernel, values, starts, pieces, out });
+        }
+        work(Block { kernel, values, starts, pieces, out: &mut frame.workspace[..len] });
+        let mut results = frame.workspace.chunks_exact(channels);
+        for piece in pieces {
+            let pixels = &self.pixels[piece.first_window..][..piece.len];
+            for (&pixel, result) in pixels.iter().zip(&mut results) {
+                let target = piece.target + pixel as usize * channels;
+                copy(result, &mut frame.out.values[target..][..channels]);
+            }
+        }
     }
 }
 
@@ -101,22 +130,23 @@ fn windows_per_part(window_cost: usize) -> usize {
 /// A block that is being filled.
 struct Pending {
     starts: [usize; BLOCK],
-    image_ends: [usize; BLOCK],
     len: usize,
-    /// Where its first pixel goes.
-    target: usize,
+    pieces: [Piece; BLOCK],
+    piece_count: usize,
 }
 
 impl Pending {
-    /// Adds as many of an image's windows as there is room for, and returns the others.
-    fn add<'a>(&mut self, starts: &'a [u32], image: Range<usize>) -> &'a [u32] {
-        let (taken, rest) = starts.split_at(starts.len().min(BLOCK - self.len));
-        let slots = self.len..self.len + taken.len();
-        for (slot, &start) in self.starts[slots.clone()].iter_mut().zip(taken) {
-            *slot = image.start + start as usize;
+    fn new() -> Self {
+        Self { starts: [0; BLOCK], len: 0, pieces: [Piece::default(); BLOCK], piece_count: 0 }
+    }
+
+    #[inline]
+    fn add(&mut self, piece: Piece, image_start: usize, starts: &[u32]) {
+        for (slot, &start) in self.starts[self.len..].iter_mut().zip(starts) {
+            *slot = image_start + start as usize;
         }
-        self.image_ends[slots.clone()].fill(image.end);
-        self.len = slots.end;
-        rest
+        self.len += starts.len();
+        self.pieces[self.piece_count] = piece;
+        self.piece_count += 1;
     }
 }

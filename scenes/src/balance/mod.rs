@@ -139,7 +139,8 @@ fn step_chunk(
 fn reward(mut agents: Agents, tables: Query<(&Agent<Table>, &Dropped)>) -> Result {
     const BLOCK: usize = 64;
     for (table, dropped) in tables.contiguous_iter()? {
-        let reward = |index: usize| if dropped[index].0 { REWARD_FOR_A_DROP } else { REWARD_PER_TICK };
+        let reward =
+            |index: usize| if dropped[index].0 { REWARD_FOR_A_DROP } else { REWARD_PER_TICK };
         agents.reward_table(table, reward);
         for (table, dropped) in table.chunks(BLOCK).zip(dropped.chunks(BLOCK)) {
             // Few balls drop, and a whole block is tested in a few instructions.

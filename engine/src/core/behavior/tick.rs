@@ -156,7 +156,8 @@ impl BehaviorState {
         } else {
             beginning.by_policy(roster, rows, &mut next_rows)
         };
-        context.stats.max_wait_ticks = context.stats.max_wait_ticks.max(tick.saturating_sub(earliest_due));
+        context.stats.max_wait_ticks =
+            context.stats.max_wait_ticks.max(tick.saturating_sub(earliest_due));
         scheduler.pacer().note_decisions(tick);
         scheduler.rebalance(roster, tick);
     }

@@ -75,12 +75,7 @@ fn sensing_crowd(arguments: &Arguments, output: &Output) -> Result {
         ])?;
         let shown = times.skip(ticks.len().saturating_sub(PLOTTED_TICKS));
         let points = shown.zip(1..).map(|(micros, tick)| (f64::from(tick), micros / 1000.0));
-        series.push(Series {
-            label: (*name).into(),
-            family,
-            is_faint: false,
-            points: points.collect(),
-        });
+        series.push(Series { label: (*name).into(), family, points: points.collect() });
     }
     let Some(path) = output.path("frame-times.svg") else { return Ok(()) };
     let title = format!("What {} sensing agents take from each frame", arguments.agents);

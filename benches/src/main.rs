@@ -41,6 +41,9 @@ struct Arguments {
 enum Benchmark {
     /// Decisions a second and tick times, from 1 to 1,000,000 agents
     Scaling(scaling::Arguments),
+    /// One of the processes that `scaling` starts
+    #[command(hide = true)]
+    ScalingShare(scaling::ceiling::Share),
     /// What seven wide agents, and a crowd with sensors, cost a 50 Hz frame: inline, in the background and sliced
     Frame(frame::Arguments),
     /// The engine's own time for a decision, and for an agent that does not decide
@@ -64,12 +67,16 @@ enum Benchmark {
     /// One thread against ONNX Runtime, tract and rten, and against the CPU's peak
     #[cfg(feature = "peers")]
     Peers(peers::Arguments),
+    /// One thread against ONNX Runtime, on generated policies with many kinds and shapes of layer
+    #[cfg(feature = "peers")]
+    Sweep(peers::Arguments),
 }
 
 fn run(Arguments { benchmark, out }: Arguments) -> Result {
     let output = &Output::new(out)?;
     match benchmark {
         Benchmark::Scaling(arguments) => scaling::run(&arguments, output),
+        Benchmark::ScalingShare(share) => scaling::ceiling::serve(&share),
         Benchmark::Frame(arguments) => frame::run(&arguments, output),
         Benchmark::Overhead(balance) => overhead::run(&balance, output),
         Benchmark::Budget(balance) => budget::run(&balance, output),
@@ -82,6 +89,8 @@ fn run(Arguments { benchmark, out }: Arguments) -> Result {
         Benchmark::Loading => loading::run(output),
         #[cfg(feature = "peers")]
         Benchmark::Peers(arguments) => peers::run(&arguments, output),
+        #[cfg(feature = "peers")]
+        Benchmark::Sweep(arguments) => peers::sweep::run(&arguments, output),
     }
 }
 

@@ -83,6 +83,23 @@ pub(crate) trait Ticking {
         };
         (0..count).map(paced).collect()
     }
+
+    /// The p99 of this many paced ticks, in microseconds. It stops as soon as that must be over a
+    /// frame, and then gives the least of the ticks that ran over.
+    fn paced_p99(&mut self, count: usize) -> f64 {
+        let (mut times, mut overruns) = (Vec::new(), Vec::new());
+        while times.len() < count {
+            let time = self.paced_ticks(1)[0].whole;
+            times.push(time);
+            if time > micros(FRAME) {
+                overruns.push(time);
+            }
+            if overruns.len() > count / 100 {
+                return quantile(overruns, 0.0);
+            }
+        }
+        quantile(times, 0.99)
+    }
 }
 
 impl Ticking for Herd {
@@ -139,26 +156,37 @@ impl Balance {
     }
 }
 
-/// The largest count that was seen to fit in a frame. `p99` gives a count's tick in microseconds.
+/// The largest count that was seen to fit in a frame, within `tolerance` of one that did not.
+/// `p99` gives a count's tick in microseconds. A count that fails gets a second try, since one
+/// interruption by the system is enough to fail it.
 pub(crate) fn most_agents(
     first: usize,
-    trials: usize,
+    tolerance: f64,
     mut p99: impl FnMut(usize) -> Result<f64>,
 ) -> Result<usize> {
-    let (mut agents, mut fitted, mut failed) = (first, 0, usize::MAX);
-    for _ in 0..trials {
-        let room = micros(FRAME) / p99(agents)?;
-        (fitted, failed) = if room >= 1.0 { (agents, failed) } else { (fitted, agents) };
-        // Time is nearly in proportion to agents, so aim just inside the frame.
-        let aim = (agents as f64 * room.min(30.0) * 0.97) as usize;
-        agents = if (fitted + 1..failed).contains(&aim) {
-            aim
-        } else {
-            fitted.midpoint(failed.min(fitted + fitted / 5))
+    let (mut agents, mut fitted, mut failed) = (first.max(1), 0, usize::MAX);
+    loop {
+        let mut time = p99(agents)?;
+        if time > micros(FRAME) {
+            time = time.min(p99(agents)?);
         }
-        .max(1);
+        let room = micros(FRAME) / time;
+        if room >= 1.0 {
+            fitted = agents;
+        } else {
+            failed = agents;
+        }
+        if failed - fitted <= ((fitted as f64 * tolerance) as usize).max(1) {
+            return Ok(fitted);
+        }
+        // Time is nearly in proportion to agents, so aim just past the frame's edge until it is found.
+        agents = match (fitted, failed) {
+            (_, usize::MAX) => (agents as f64 * room.min(30.0) * (1.0 + tolerance)) as usize,
+            (0, _) => (agents as f64 * room * (1.0 - tolerance)) as usize,
+            _ => fitted.midpoint(failed),
+        };
+        agents = agents.clamp(fitted + 1, failed - 1);
     }
-    Ok(fitted)
 }
 
 /// What the allocator gets back when the behaviour is removed.
@@ -183,8 +211,20 @@ mod tests {
     #[test]
     fn the_search_comes_near_the_limit_and_never_past_it() {
         for first in [100, 50_000, 5_000_000] {
-            let found = most_agents(first, 6, |agents| Ok(2000.0 + 0.1 * agents as f64)).unwrap();
-            assert!((165_000..=180_000).contains(&found), "{found}");
+            let found =
+                most_agents(first, 0.02, |agents| Ok(2000.0 + 0.1 * agents as f64)).unwrap();
+            assert!((176_400..=180_000).contains(&found), "{found}");
         }
+        assert_eq!(most_agents(1000, 0.02, |_| Ok(30_000.0)).unwrap(), 0);
+    }
+
+    #[test]
+    fn one_interruption_does_not_end_the_search() {
+        let mut calls = 0;
+        let p99 = |agents| {
+            calls += 1;
+            Ok(if calls == 1 { 90_000.0 } else { agents as f64 })
+        };
+        assert!(most_agents(1000, 0.02, p99).unwrap() > 19_600);
     }
 }

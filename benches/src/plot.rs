@@ -11,8 +11,12 @@ pub(crate) struct Series {
     pub(crate) label: String,
     /// The series of one family share a colour.
     pub(crate) family: usize,
-    pub(crate) is_faint: bool,
     pub(crate) points: Vec<(f64, f64)>,
+}
+
+pub(crate) struct Panel {
+    pub(crate) title: String,
+    pub(crate) series: Vec<Series>,
 }
 
 fn short(value: &f64) -> String {
@@ -20,7 +24,7 @@ fn short(value: &f64) -> String {
         .into_iter()
         .find(|(bound, _)| *value >= 0.999 * bound)
         .unwrap_or((1.0, ""));
-    format!("{:.0}{suffix}", value / divisor)
+    format!("{}{suffix}", (10.0 * value / divisor).round() / 10.0)
 }
 
 /// The powers of ten around some values.
@@ -30,35 +34,42 @@ fn decades(values: impl Iterator<Item = f64> + Clone) -> std::ops::Range<f64> {
     10_f64.powf(low.min(high / 10.0).log10().floor())..10_f64.powf(high.log10().ceil())
 }
 
-pub(crate) fn log_log(path: &Path, title: &str, x_label: &str, series: &[Series]) -> Result {
-    let points = series.iter().flat_map(|series| &series.points);
-    let (xs, ys) =
-        (decades(points.clone().map(|point| point.0)), decades(points.map(|point| point.1)));
-    let root = SVGBackend::new(path, (880, 440)).into_drawing_area();
+/// Panels in two columns, each with a logarithmic `x` and its own linear `y`. They share a legend.
+pub(crate) fn lines(path: &Path, title: &str, x_label: &str, panels: &[Panel]) -> Result {
+    let rows = panels.len().div_ceil(2).max(1);
+    let root = SVGBackend::new(path, (880, 70 + 270 * rows as u32)).into_drawing_area();
     root.fill(&WHITE)?;
-    let (area, legend) = root.split_horizontally(610);
-    let mut chart = ChartBuilder::on(&area)
-        .caption(title, ("sans-serif", 22))
-        .margin(18)
-        .x_label_area_size(44)
-        .y_label_area_size(44)
-        .build_cartesian_2d(xs.log_scale(), ys.log_scale())?;
-    chart
-        .configure_mesh()
-        .x_desc(x_label)
-        .x_label_formatter(&short)
-        .y_label_formatter(&short)
-        .label_style(("sans-serif", 16))
-        .light_line_style(BLACK.mix(0.04))
-        .draw()?;
-    for (row, line) in (0..).zip(series) {
-        let colour =
-            COLOURS[line.family % COLOURS.len()].mix(if line.is_faint { 0.45 } else { 1.0 });
-        let style = colour.filled().stroke_width(2);
-        chart.draw_series(LineSeries::new(line.points.iter().copied(), style).point_size(3))?;
-        let y = 70 + 24 * row;
-        legend.draw(&PathElement::new([(0, y + 6), (20, y + 6)], style))?;
-        legend.draw(&Text::new(line.label.clone(), (26, y), ("sans-serif", 16)))?;
+    let (legend, body) = root.titled(title, ("sans-serif", 24))?.split_vertically(34);
+    let style = |line: &Series| COLOURS[line.family % COLOURS.len()].filled().stroke_width(2);
+    for (x, line) in (190..).step_by(160).zip(panels.iter().take(1).flat_map(|panel| &panel.series))
+    {
+        legend.draw(&PathElement::new([(x, 18), (x + 20, 18)], style(line)))?;
+        legend.draw(&Text::new(line.label.clone(), (x + 26, 11), ("sans-serif", 18)))?;
+    }
+    for (area, panel) in body.split_evenly((rows, 2)).iter().zip(panels) {
+        let points = panel.series.iter().flat_map(|series| &series.points);
+        let xs = decades(points.clone().map(|point| point.0));
+        let top = 1.1 * points.map(|point| point.1).fold(1.0, f64::max);
+        let mut chart = ChartBuilder::on(area)
+            .caption(&panel.title, ("sans-serif", 20))
+            .margin(8)
+            .margin_right(24)
+            .x_label_area_size(44)
+            .y_label_area_size(50)
+            .build_cartesian_2d(xs.log_scale(), 0.0..top)?;
+        chart
+            .configure_mesh()
+            .x_desc(x_label)
+            .y_labels(6)
+            .x_label_formatter(&short)
+            .y_label_formatter(&short)
+            .label_style(("sans-serif", 16))
+            .light_line_style(WHITE)
+            .draw()?;
+        for line in &panel.series {
+            let points = line.points.iter().copied();
+            chart.draw_series(LineSeries::new(points, style(line)).point_size(3))?;
+        }
     }
     Ok(root.present()?)
 }

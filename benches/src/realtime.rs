@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
         let ticks = start(agents)?.paced_ticks(ticks);
         Ok([0.5, 0.99, 1.0].map(|share| quantile(ticks.iter().map(|tick| tick.whole), share)))
     };
-    let search = || most_agents(100_000, 4, |agents| Ok(times(agents, 100)?[1]));
+    let search = || most_agents(100_000, 0.05, |agents| Ok(start(agents)?.paced_p99(100)));
     let mut agents = arguments.agents.map_or_else(search, Ok)?;
     let headings = [
         "agents  ",

@@ -31,4 +31,5 @@ mod released_snapshots;
 mod simple_engine;
 mod snapshots;
 mod staggering;
+mod tables;
 mod training;

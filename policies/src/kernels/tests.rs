@@ -1,11 +1,13 @@
 //! Every available kernel against a naive reference.
 
 use super::binary::Binary;
+use super::channelwise::{Channelwise, Fold};
 use super::matrix::{Left, Product, Taps};
 use super::narrow::{Narrow, NarrowProduct};
 use super::packed::{PANEL, Packed, Panels, packed_len};
 use super::quantize::{Quantized, pair_count, quantize};
-use super::rowwise::{LineFunction, sum_lines};
+use super::rowwise::{LineFunction, max_lines, sum_lines};
+use super::transpose::transpose;
 use super::unary::Unary;
 use super::{Backend, Kernel, portable};
 use crate::Draws;
@@ -39,7 +41,7 @@ fn check_product(kernel: Kernel, rows: usize, depth: usize, columns: usize) {
 
     let packed = Packed::new(depth, columns, false, right.iter().copied());
     let starts: Vec<_> = (0..rows).map(|row| row * stride).collect();
-    let taps = Taps::new((0..depth as u32).collect());
+    let taps = Taps::new(&Vec::from_iter(0..depth as u32));
     for left in [
         Left::Strided { values: &left, rows, stride },
         Left::Gathered { values: &left, starts: &starts, taps: &taps },
@@ -378,5 +380,102 @@ fn lines_give_the_same_bits_at_any_width() {
             sum_lines(kernel, &lines, width, &mut sums);
             sums
         });
+    }
+}
+
+#[test]
+fn transpositions_move_every_value_around_every_block_edge() {
+    let sides = [1, 2, 3, 7, 8, 9, 16, 21];
+    for kernel in Kernel::available() {
+        for (rows, columns) in sides.into_iter().flat_map(|rows| sides.map(|other| (rows, other))) {
+            let values = noise(1, 3 * rows * columns);
+            let mut out = vec![f32::NAN; values.len()];
+            transpose(kernel, &values, (rows, columns), &mut out);
+            let source = |at: usize| {
+                let within = at % (rows * columns);
+                values[at - within + within % rows * columns + within / rows]
+            };
+            let expected = Vec::from_iter((0..values.len()).map(source));
+            assert_eq!(out, expected, "{kernel:?} {rows}x{columns}");
+        }
+    }
+}
+
+/// Noise with both zeros, ties, infinities and NaN.
+fn awkward_noise(len: usize) -> Vec<f32> {
+    let pick = |value: f32| match (100.0 * value.abs()) as usize {
+        0 => f32::NAN,
+        1..10 => f32::NEG_INFINITY,
+        10..60 => 0.0_f32.copysign(value),
+        60..97 => -value.abs(),
+        _ => value,
+    };
+    noise(7, len).into_iter().map(pick).collect()
+}
+
+fn first_largest(values: impl Iterator<Item = f32>) -> f32 {
+    let larger = |best, value: f32| if value > best || value.is_nan() { value } else { best };
+    values.fold(f32::NEG_INFINITY, larger)
+}
+
+#[test]
+fn windows_fold_bit_for_bit_at_every_count_of_channels() {
+    for kernel in Kernel::available().into_iter().map(Kernel::lockstep) {
+        for (channels, windows) in [1, 3, 8, 9, 16, 17, 33, 70].into_iter().zip([5, 9, 4].repeat(3))
+        {
+            let offsets = Vec::from_iter((0..11).map(|tap| (tap * 5 % 11 * channels) as u32));
+            let starts = Vec::from_iter((0..windows).map(|window| 2 * window * channels));
+            let len = starts[windows - 1] + 11 * channels;
+            let (weights, bias) = (noise(2, 11 * channels), noise(3, channels));
+            let check = |fold: Option<Fold>,
+                         values: &[f32],
+                         rule: &dyn Fn(&[f32], usize) -> f32| {
+                let mut out = vec![f32::NAN; windows * channels];
+                let taps = &Taps::new(&offsets);
+                let work = Channelwise { values, starts: &starts, taps, channels, out: &mut out };
+                match fold {
+                    Some(fold) => work.fold(kernel, fold),
+                    None => work.convolve(kernel, &weights, &bias),
+                }
+                let expected = (0..out.len()).map(|at| {
+                    let first = starts[at / channels] + at % channels;
+                    let window = offsets.iter().map(|&offset| values[first + offset as usize]);
+                    rule(&Vec::from_iter(window), at % channels)
+                });
+                let expected = Vec::from_iter(expected);
+                assert_eq!(bits(&out), bits(&expected), "{kernel:?} {fold:?} {channels}");
+            };
+            let (plain, awkward) = (noise(1, len), awkward_noise(len));
+            check(Some(Fold::Sum), &plain, &|window, _| window.iter().sum());
+            check(Some(Fold::Product), &plain, &|window, _| window.iter().product());
+            check(Some(Fold::SumByEights), &plain, &|window, _| {
+                let mut sum = [0.0];
+                sum_lines(kernel, window, window.len(), &mut sum);
+                sum[0]
+            });
+            check(Some(Fold::FirstLargest), &awkward, &|window, _| {
+                first_largest(window.iter().copied())
+            });
+            check(Some(Fold::LastLargest), &awkward, &|window, _| {
+                first_largest(window.iter().rev().copied())
+            });
+            check(None, &plain, &|window, channel| {
+                let products = window.iter().zip(weights[channel..].iter().step_by(channels));
+                products.fold(bias[channel], |sum, (x, &weight)| x.mul_add(weight, sum))
+            });
+        }
+    }
+}
+
+#[test]
+fn the_largest_of_a_line_is_the_first_of_equals_or_nan() {
+    for kernel in Kernel::available() {
+        for width in [1, 5, 8, 19] {
+            let values = awkward_noise(60 * width);
+            let mut out = [1.0; 60];
+            max_lines(kernel, &values, width, &mut out);
+            let lines = values.chunks(width).map(|line| first_largest(line.iter().copied()));
+            assert_eq!(bits(&out), bits(&Vec::from_iter(lines)), "{kernel:?} {width}");
+        }
     }
 }

@@ -149,7 +149,7 @@ impl ModelSource {
         Self { kernel, ..self }
     }
 
-    /// Sets the arithmetic of the large dense layers. The default is [`Precision::F32`].
+    /// Sets the arithmetic of the large layers. The default is [`Precision::F32`].
     #[must_use]
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }

@@ -3,7 +3,7 @@
 use crate::proto::*;
 use prost::Message;
 use serde_json::Value;
-use throng_policies::{LoadError, Model, ModelSource};
+use throng_policies::{Draws, LoadError, Model, ModelSource};
 
 /// A dimension of no fixed size.
 pub(crate) const FREE: i64 = -1;
@@ -108,6 +108,21 @@ impl Graph {
     pub(crate) fn node(mut self, lines: &str) -> Self {
         self.proto.nodes.extend(lines.lines().map(|line| parse_node(line.trim())));
         self
+    }
+
+    /// Adds nodes from two earlier tensors, `A` and `B`, to `Y`, which becomes `t{index}`.
+    pub(crate) fn random_step(self, step: &str, index: usize, draws: &mut Draws) -> Self {
+        // Chains fuse, and second readers must stop that.
+        let first = if draws.uniform() < 0.7 { index - 1 } else { draws.index(index) };
+        let second = draws.index(index);
+        let rename = |word: &str| match word.trim_end_matches([',', ')', '(', ' ', '\n']) {
+            "A" => word.replace('A', &format!("t{first}")),
+            "B" => word.replace('B', &format!("t{second}")),
+            "Y" => word.replace('Y', &format!("t{index}")),
+            "T" | "T2" | "T3" | "T4" => format!("t{index}{word}"),
+            _ => word.to_owned(),
+        };
+        self.node(&String::from_iter(step.split_inclusive([' ', '(', '\n']).map(rename)))
     }
 
     /// Gives the last node another attribute.

@@ -9,6 +9,7 @@ mod encodings;
 mod exercise;
 mod fixtures;
 mod harness;
+mod images;
 mod limits;
 mod manifests;
 mod mismatches;

@@ -41,17 +41,7 @@ fn random_graph(seed: u64) -> Graph {
     graph = graph.weights("tall", list(&[4, 2])).weights("wide", list(&[2, 4]));
     let mut draws = Draws::new(seed);
     for index in 2..10 {
-        // Chains fuse, and second readers must stop that.
-        let first = if draws.uniform() < 0.7 { index - 1 } else { draws.index(index) };
-        let (second, step) = (draws.index(index), STEPS[draws.index(STEPS.len())]);
-        let rename = |word: &str| match word.trim_end_matches([',', ')', '(', ' ', '\n']) {
-            "A" => word.replace('A', &format!("t{first}")),
-            "B" => word.replace('B', &format!("t{second}")),
-            "Y" => word.replace('Y', &format!("t{index}")),
-            "T" | "T2" | "T3" | "T4" => format!("t{index}{word}"),
-            _ => word.to_owned(),
-        };
-        graph = graph.node(&String::from_iter(step.split_inclusive([' ', '(', '\n']).map(rename)));
+        graph = graph.random_step(STEPS[draws.index(STEPS.len())], index, &mut draws);
     }
     graph.outputs(&format!("t9, t{}", draws.index(9)))
 }

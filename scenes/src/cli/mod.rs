@@ -63,7 +63,7 @@ struct ModelArguments {
     /// The instruction set, such as avx512, avx2, portable or exact [default: the CPU's best]
     #[arg(long, value_parser = crate::options::parse_kernel, value_name = "NAME")]
     kernel: Option<Kernel>,
-    /// The arithmetic of the dense layers: f32 or int16
+    /// The arithmetic of the layers: f32, int16 for the dense ones, or int16-conv for convolutions too
     #[arg(long, value_parser = crate::options::parse_precision, value_name = "NAME", default_value = "f32")]
     precision: Precision,
 }

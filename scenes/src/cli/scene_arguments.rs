@@ -55,7 +55,7 @@ pub(super) struct SceneArguments {
     /// Turn the sampling noise off
     #[arg(long, switch = true)]
     greedy: Option<bool>,
-    /// The arithmetic of a model's dense layers: f32 or int16
+    /// The arithmetic of a model's layers: f32, int16 for the dense ones, or int16-conv for convolutions too
     #[arg(long, value_name = "NAME", value_parser = options::parse_precision)]
     precision: Option<Precision>,
     /// The instruction set, such as avx512, avx2, portable or exact [default: the CPU's best]

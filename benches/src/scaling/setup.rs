@@ -111,7 +111,7 @@ impl Setup {
                 options.period = Some(PERIOD);
                 options.latency = mode.latency();
                 options.aligned = mode.is_aligned();
-                options.budget = (mode == Mode::Budget).then_some(BUDGET);
+                options.budget_us = (mode == Mode::Budget).then_some(BUDGET.as_micros() as u64);
             })?));
         };
         let settings = Settings::default().workers(workers);

@@ -1,7 +1,7 @@
 //! Each agent's episode: its rewards, clock, team and group, and which episodes have just changed.
 
 use super::groups::{Groups, NO_GROUP};
-use super::rewards::Rewards;
+use super::rewards::{RewardAdder, Rewards};
 use super::{Capacity, Episode, EpisodeStart, Outcome, Record, Roster};
 use crate::schedule::Timetable;
 use crate::table::{grow, make_room};
@@ -138,10 +138,9 @@ impl Episodes {
         self.rewards.get(slot)
     }
 
-    /// Threads may do this at once, for different agents.
     #[inline]
-    pub(crate) fn add_reward(&self, slot: usize, reward: f32) {
-        self.rewards.add(slot, reward);
+    pub(crate) fn rewards(&self) -> RewardAdder<'_> {
+        self.rewards.adder()
     }
 
     #[inline]

@@ -25,7 +25,18 @@ impl Rewards {
     }
 
     #[inline]
-    pub(super) fn add(&self, slot: usize, reward: f32) {
+    pub(super) fn adder(&self) -> RewardAdder<'_> {
+        RewardAdder(&self.0)
+    }
+}
+
+/// Adds to rewards. Threads may do this at once, for different agents.
+#[derive(Clone, Copy)]
+pub(crate) struct RewardAdder<'a>(&'a [AtomicU64]);
+
+impl RewardAdder<'_> {
+    #[inline]
+    pub(crate) fn add(self, slot: usize, reward: f32) {
         let bits = &self.0[slot];
         let sum = f64::from_bits(bits.load(Relaxed)) + f64::from(reward);
         bits.store(sum.to_bits(), Relaxed);

@@ -164,12 +164,13 @@ fn add_rewards<B>(
             index += 1;
             continue;
         };
+        let rewards = state.episodes().rewards();
         for agent in agents[index..].iter().take_while(|agent| agent.behavior_id() == behavior) {
             let reward = reward(index);
             if !reward.is_finite() {
                 first_fault = first_fault.or(Some(index));
             } else if let Some(slot) = agent.slot() {
-                state.episodes().add_reward(slot, reward);
+                rewards.add(slot, reward);
             }
             index += 1;
         }

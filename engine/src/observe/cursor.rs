@@ -72,30 +72,35 @@ impl<'a> Cursor<'a> {
         self.values.len().saturating_sub(self.position)
     }
 
-    /// Records the outcome. A cursor that was not used leaves the field to another system.
+    /// Whether the field was written in full. If so, [`accept_field`] must follow. A cursor that
+    /// was not used leaves the field to another system.
     #[inline]
-    pub(crate) fn finish(self, field: u8, state: &mut RowState) {
-        if self.position == self.values.len() && self.bad_index.is_none() && all_finite(self.values)
-        {
-            state.written |= 1 << field;
-        } else if self.position > 0 {
+    pub(crate) fn finish(self, field: u8, state: &mut RowState) -> bool {
+        let is_full = self.position == self.values.len() && self.bad_index.is_none();
+        if !is_full && self.position > 0 {
             state.error.get_or_insert_with(|| self.error(field));
         }
+        is_full
     }
 
-    #[cold]
+    #[inline]
     fn error(&self, field: u8) -> RowError {
         match self.bad_index {
-            _ if self.position != self.values.len() => {
-                RowError::WrongLength { field, written: narrow(self.position) }
-            }
-            Some((index, count)) => {
+            Some((index, count)) if self.position == self.values.len() => {
                 RowError::OneHot { field, index: narrow(index), count: narrow(count) }
             }
-            None => RowError::NonFinite {
-                field,
-                index: narrow(self.values.iter().take_while(|value| value.is_finite()).count()),
-            },
+            _ => RowError::WrongLength { field, written: narrow(self.position) },
         }
+    }
+}
+
+/// Marks a full field as written, if its values are finite.
+#[inline]
+pub(crate) fn accept_field(values: &[f32], field: u8, state: &mut RowState) {
+    if all_finite(values) {
+        state.written |= 1 << field;
+    } else {
+        let index = narrow(values.iter().take_while(|value| value.is_finite()).count());
+        state.error.get_or_insert(RowError::NonFinite { field, index });
     }
 }

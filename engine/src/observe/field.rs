@@ -1,6 +1,6 @@
 //! One field of every deciding agent's row.
 
-use super::{Cursor, Row, RowState};
+use super::{Cursor, Row, RowState, accept_field};
 use crate::fault::{Faults, MESSAGES_PER_TICK};
 use crate::memory::MemoryAccount;
 use crate::pool::Pool;
@@ -16,6 +16,9 @@ const MIN_CHUNK_ROWS: usize = 256;
 const MIN_SENSED_CHUNK_ROWS: usize = 32;
 /// The same for capturing, which is a look-up or two for each row.
 const MIN_CAPTURED_CHUNK_ROWS: usize = 2048;
+/// The values that are written before any is checked: 8 kB, which stays in L1.
+const BLOCK_VALUES: usize = 2048;
+const MAX_BLOCK_ROWS: usize = 64;
 /// Beyond this many views of one type, more are made only when they are needed.
 const MAX_VIEWS_MADE_AHEAD: usize = 8;
 
@@ -66,9 +69,9 @@ impl<'a> FieldRows<'a> {
     /// Calls `write` for each deciding agent. Leave the cursor unused to skip one.
     #[inline]
     pub fn for_each(&mut self, mut write: impl FnMut(Entity, &mut Cursor)) {
-        let values = self.tensor.chunks_exact_mut(self.row_width);
+        let tensor = (&mut *self.tensor, self.row_width);
         let write = |row: &Row, cursor: &mut Cursor| write(row.entity, cursor);
-        write_rows(values, self.rows, self.states, (self.field, &self.columns), write);
+        write_rows(tensor, self.rows, self.states, (self.field, self.columns.clone()), write);
     }
 
     /// Like [`Self::for_each`], but shared with idle workers when there are many rows.
@@ -95,7 +98,7 @@ impl<'a> FieldRows<'a> {
     ) {
         let chunk = self.chunk_rows(fewest_rows);
         let row_width = self.row_width;
-        let field = (self.field, &self.columns);
+        let field = (self.field, self.columns.clone());
         let timer = self.context.sensors.worker_timer();
         let chunks = self
             .tensor
@@ -103,8 +106,8 @@ impl<'a> FieldRows<'a> {
             .zip(self.rows.chunks(chunk))
             .zip(self.states.chunks_mut(chunk));
         self.context.pool.for_each(chunks, |((tensor, rows), states)| {
-            let values = tensor.chunks_exact_mut(row_width);
-            timer.time_on_workers(|| write_rows(values, rows, states, field, writer()));
+            let tensor = (tensor, row_width);
+            timer.time_on_workers(|| write_rows(tensor, rows, states, field.clone(), writer()));
         });
     }
 
@@ -134,18 +137,30 @@ impl<'a> FieldRows<'a> {
     }
 }
 
+/// Reading values back just after they were stored in pieces stalls the CPU until all before it is
+/// done. So a block of rows is written first, and then checked.
 #[inline]
-fn write_rows<'a>(
-    values: impl Iterator<Item = &'a mut [f32]>,
+fn write_rows(
+    (tensor, row_width): (&mut [f32], usize),
     rows: &[Row],
     states: &mut [RowState],
-    (field, columns): (u8, &Range<usize>),
+    (field, columns): (u8, Range<usize>),
     mut write: impl FnMut(&Row, &mut Cursor),
 ) {
-    for ((values, row), state) in values.zip(rows).zip(states) {
-        let mut cursor = Cursor::new(&mut values[columns.clone()]);
-        write(row, &mut cursor);
-        cursor.finish(field, state);
+    let block = (BLOCK_VALUES / columns.len().max(1)).clamp(1, MAX_BLOCK_ROWS);
+    let mut are_full = [false; MAX_BLOCK_ROWS];
+    let blocks = rows.chunks(block).zip(states.chunks_mut(block));
+    for (tensor, (rows, states)) in tensor.chunks_mut(block * row_width).zip(blocks) {
+        for (index, (row, state)) in rows.iter().zip(&mut *states).enumerate() {
+            let mut cursor = Cursor::new(&mut tensor[index * row_width..][columns.clone()]);
+            write(row, &mut cursor);
+            are_full[index] = cursor.finish(field, state);
+        }
+        for (index, (state, is_full)) in states.iter_mut().zip(&are_full).enumerate() {
+            if *is_full {
+                accept_field(&tensor[index * row_width..][columns.clone()], field, state);
+            }
+        }
     }
 }
 

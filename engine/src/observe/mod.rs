@@ -7,6 +7,7 @@ mod mask;
 mod rows;
 
 pub use cursor::Cursor;
+pub(crate) use cursor::accept_field;
 pub(crate) use field::FieldContext;
 pub use field::FieldRows;
 pub use floats::Floats;

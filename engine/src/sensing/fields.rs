@@ -4,7 +4,7 @@ use super::capture::{AnyCapture, Capture};
 use super::{Timer, View};
 use crate::fault::panic_text;
 use crate::memory::MemoryAccount;
-use crate::observe::{Cursor, RowError, RowState};
+use crate::observe::{Cursor, RowError, RowState, accept_field};
 use crate::stats::TimeSpent;
 use crate::table::grow;
 use std::any::Any;
@@ -188,7 +188,9 @@ impl DeferredFields {
             return self.fail(row, RowError::Panicked { field: Some(field.index) });
         }
         let mut state = RowState::default();
-        cursor.finish(field.index, &mut state);
+        if cursor.finish(field.index, &mut state) {
+            accept_field(values, field.index, &mut state);
+        }
         if state.written == 0 {
             self.fail(row, state.error.unwrap_or(RowError::Unwritten { field: field.index }));
         }

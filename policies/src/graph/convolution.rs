@@ -2,6 +2,7 @@
 
 use super::borders::{AxisReach, Borders};
 use super::{Graph, Kind, Op, Precision, Value};
+use crate::AlignedFloats;
 use crate::error::Result;
 use crate::kernels::matrix::Taps;
 use crate::kernels::packed::Packed;
@@ -83,7 +84,7 @@ impl ConvLayer {
     fn depthwise(&self, graph: &mut Graph) -> Result<Filters> {
         let (channels, taps) = (self.groups, self.pixels.len());
         graph.charge(self.weights.len())?;
-        let mut weights = vec![0.0; self.weights.len()];
+        let mut weights = AlignedFloats::zeros(self.weights.len());
         for (index, weight) in graph.finite_weights(&self.weights)?.values().enumerate() {
             weights[index % taps * channels + index / taps] = weight;
         }

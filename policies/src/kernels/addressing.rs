@@ -9,6 +9,16 @@ pub(super) fn span(rows: usize, stride: usize, width: usize) -> usize {
     rows.saturating_sub(1).saturating_mul(stride).saturating_add(width)
 }
 
+/// Panics unless `reach` floats from each start lie within `len`.
+#[inline]
+pub(super) fn check_windows(starts: &[usize], reach: usize, len: usize) {
+    let last_allowed = len.checked_sub(reach).expect("a window fits its image");
+    // A later start sets the top bit. Unlike a comparison, this is vectorised on every CPU.
+    let bits =
+        starts.iter().fold(0, |bits, &start| bits | start | last_allowed.wrapping_sub(start));
+    assert!(bits <= isize::MAX as usize);
+}
+
 /// Rows of inputs. For any `index` under `rows()` and `k` under `steps()`, `row(index) + tap(k)` can
 /// be read, and `weights(k)` is the start of one of a panel's `depth()` lines.
 ///
@@ -81,8 +91,7 @@ pub(super) struct GatheredRows<'a> {
 
 impl<'a> GatheredRows<'a> {
     pub(super) fn new(values: &'a [f32], starts: &'a [usize], taps: &'a Taps) -> Self {
-        let last_start = starts.iter().fold(0, |last, &start| last.max(start));
-        assert!(last_start.saturating_add(taps.reach()) <= values.len());
+        check_windows(starts, taps.reach(), values.len());
         Self { values, starts, steps: taps.steps(), depth: taps.depth() }
     }
 }

@@ -3,9 +3,12 @@
 //! This is pooling, depthwise convolution, and reduction along any axis but the last.
 #![expect(unsafe_code, reason = "the inner loop uses addresses that were checked up front")]
 
+use super::addressing::check_windows;
+use super::epilogue::Epilogue;
 use super::lanes::{EIGHT, Lanes};
 use super::matrix::Taps;
 use super::{Job, Kernel};
+use std::ops::Range;
 use std::slice;
 
 /// How a window's values become one. They are taken in the order of the taps.
@@ -36,9 +39,10 @@ impl Channelwise<'_> {
     }
 
     /// Starts from `bias[channel]`, and adds each value times `weights[tap, channel]`.
-    pub(crate) fn convolve(self, kernel: Kernel, weights: &[f32], bias: &[f32]) {
+    pub(crate) fn convolve(self, kernel: Kernel, weights: &[f32], bias: &[f32], has_relu: bool) {
         assert!(weights.len() == self.taps.len() * self.channels && bias.len() == self.channels);
-        kernel.run(Checked::new(self, Weighted { weights, bias }));
+        let epilogue = Epilogue { clears_negative_zero: false, has_relu };
+        kernel.run(Checked::new(self, Weighted { weights, bias, epilogue }));
     }
 }
 
@@ -51,23 +55,23 @@ struct Checked<'a, R> {
 impl<'a, R: Rule> Checked<'a, R> {
     fn new(work: Channelwise<'a>, rule: R) -> Self {
         let reach = work.taps.reach() + work.channels - 1;
-        let last_start = work.starts.iter().fold(0, |last, &start| last.max(start));
-        assert!(last_start.saturating_add(reach) <= work.values.len());
+        check_windows(work.starts, reach, work.values.len());
         Self { work, rule }
     }
 
-    /// Computes all channels of `WINDOWS` windows. A last vector overlaps the one before it.
+    /// Computes some channels of `WINDOWS` windows. A last vector overlaps the one before it.
     #[inline(always)]
     fn strip<V: Lanes, const WINDOWS: usize, const VECTORS: usize, const IS_SHORT: bool>(
         &mut self,
         first: usize,
+        wanted: Range<usize>,
     ) {
         let Channelwise { values, starts, taps, channels, ref mut out } = self.work;
         let width = if IS_SHORT { channels } else { V::WIDTH };
         assert!(width <= channels);
         let starts: [_; WINDOWS] = std::array::from_fn(|offset| starts[first + offset]);
         let out = &mut out[first * channels..][..WINDOWS * channels];
-        for channel in (0..channels).step_by(VECTORS * V::WIDTH) {
+        for channel in wanted.step_by(VECTORS * V::WIDTH) {
             let offsets =
                 std::array::from_fn(|vector| (channel + vector * V::WIDTH).min(channels - width));
             let tile =
@@ -84,13 +88,16 @@ impl<'a, R: Rule> Checked<'a, R> {
 
     /// Four windows at a time, and then the rest alone, with `WIDE` vectors to keep the CPU busy.
     #[inline(always)]
-    fn cover<V: Lanes, const VECTORS: usize, const WIDE: usize, const IS_SHORT: bool>(&mut self) {
+    fn cover<V: Lanes, const VECTORS: usize, const WIDE: usize, const IS_SHORT: bool>(
+        &mut self,
+        channels: Range<usize>,
+    ) {
         let count = self.work.starts.len();
         for first in (0..count - count % 4).step_by(4) {
-            self.strip::<V, 4, VECTORS, IS_SHORT>(first);
+            self.strip::<V, 4, VECTORS, IS_SHORT>(first, channels.clone());
         }
         for window in count - count % 4..count {
-            self.strip::<V, 1, WIDE, IS_SHORT>(window);
+            self.strip::<V, 1, WIDE, IS_SHORT>(window, channels.clone());
         }
     }
 }
@@ -98,12 +105,17 @@ impl<'a, R: Rule> Checked<'a, R> {
 impl<R: Rule> Job for Checked<'_, R> {
     #[inline(always)]
     fn run<V: Lanes>(mut self) {
-        if self.work.channels < V::WIDTH {
-            self.cover::<V, 1, 1, true>();
-        } else if self.work.channels == V::WIDTH || V::ACCUMULATORS < 8 {
-            self.cover::<V, 1, 1, false>();
-        } else {
-            self.cover::<V, 2, 4, false>();
+        let channels = self.work.channels;
+        if channels < V::WIDTH {
+            return self.cover::<V, 1, 1, true>(0..channels);
+        }
+        let pairs = if V::ACCUMULATORS < 8 { 0 } else { channels.div_ceil(V::WIDTH) / 2 };
+        let paired = channels.min(2 * pairs * V::WIDTH);
+        if paired > 0 {
+            self.cover::<V, 2, 4, false>(0..paired);
+        }
+        if paired < channels {
+            self.cover::<V, 1, 1, false>(paired..channels);
         }
     }
 }
@@ -174,6 +186,7 @@ const EVERY_TAP: (usize, usize) = (0, 1);
 struct Weighted<'a> {
     weights: &'a [f32],
     bias: &'a [f32],
+    epilogue: Epilogue,
 }
 
 impl Rule for Weighted<'_> {
@@ -186,7 +199,7 @@ impl Rule for Weighted<'_> {
         for (vector, lanes) in bias.iter_mut().enumerate() {
             *lanes = tile.load(self.bias, vector);
         }
-        tile.fold(
+        let mut sums = tile.fold(
             bias,
             EVERY_TAP,
             #[inline(always)]
@@ -196,7 +209,9 @@ impl Rule for Weighted<'_> {
                 let weights = unsafe { self.weights.get_unchecked(start..start + tile.channels) };
                 x.mul_add(tile.load(weights, vector), total)
             },
-        )
+        );
+        self.epilogue.apply(&mut sums);
+        sums
     }
 }
 

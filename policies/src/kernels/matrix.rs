@@ -6,6 +6,7 @@
 use super::Kernel;
 use super::addressing::{GatheredRows, StridedRows};
 use super::arithmetic::{Floats, Pairs};
+use super::epilogue::Epilogue;
 use super::packed::{PANEL, Panels};
 use super::tiles::Group;
 use super::unary::Unary;
@@ -29,6 +30,7 @@ pub(crate) struct Taps {
     steps: Vec<Tap>,
     depth: usize,
     reach: usize,
+    is_filtered: bool,
 }
 
 impl Taps {
@@ -36,7 +38,8 @@ impl Taps {
     pub(crate) fn new(offsets: &[u32]) -> Self {
         let reach = offsets.iter().max().map_or(0, |&last| (last as usize).saturating_add(1));
         let step = |(line, &offset)| Tap { offset, weights: (line * PANEL) as u32 };
-        Self { steps: offsets.iter().enumerate().map(step).collect(), depth: offsets.len(), reach }
+        let steps = offsets.iter().enumerate().map(step).collect();
+        Self { steps, depth: offsets.len(), reach, is_filtered: false }
     }
 
     /// Only the steps whose line of weights passes a test.
@@ -44,7 +47,7 @@ impl Taps {
         let mut steps = self.steps.clone();
         steps.retain(|step| keeps(step.weights as usize / PANEL));
         steps.shrink_to_fit();
-        Self { steps, ..*self }
+        Self { steps, is_filtered: true, ..*self }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -112,6 +115,9 @@ impl Product<'_> {
         if rows == 0 {
             return;
         }
+        let clears_negative_zero = matches!(left, Left::Gathered { taps, .. } if taps.is_filtered);
+        let has_relu = self.activation.take_if(|function| function.is_relu()).is_some();
+        let epilogue = Epilogue { clears_negative_zero, has_relu };
         let group = match self.activation {
             Some(_) => (GROUP_VALUES / rows).max(1).next_multiple_of(4 * PANEL),
             None => usize::MAX / 2,
@@ -122,21 +128,21 @@ impl Product<'_> {
             match *left {
                 Left::Strided { values, stride, .. } => {
                     let left = StridedRows::new(values, rows, stride, depth);
-                    kernel.run(Group::new(product, left, Floats, part));
+                    kernel.run(Group::new(product, left, Floats, epilogue, part));
                 }
                 Left::Gathered { values, starts, taps } => {
                     let left = GatheredRows::new(values, starts, taps);
-                    kernel.run(Group::new(product, left, Floats, part));
+                    kernel.run(Group::new(product, left, Floats, epilogue, part));
                 }
                 Left::Pairs { values, row_scales, column_scales } => {
                     let left = StridedRows::new(values, rows, depth, depth);
                     let numbers = Pairs { row_scales, column_scales };
-                    kernel.run(Group::new(product, left, numbers, part));
+                    kernel.run(Group::new(product, left, numbers, epilogue, part));
                 }
                 Left::GatheredPairs { values, starts, taps, row_scales, column_scales } => {
                     let left = GatheredRows::new(values, starts, taps);
                     let numbers = Pairs { row_scales, column_scales };
-                    kernel.run(Group::new(product, left, numbers, part));
+                    kernel.run(Group::new(product, left, numbers, epilogue, part));
                 }
             }
             if let Some(activation) = self.activation {

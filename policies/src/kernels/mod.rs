@@ -7,9 +7,11 @@ mod addressing;
 mod arithmetic;
 pub(crate) mod binary;
 pub(crate) mod channelwise;
+pub(crate) mod copy;
 mod cover;
 #[cfg(test)]
 mod doubled;
+mod epilogue;
 mod lanes;
 mod math;
 pub(crate) mod matrix;

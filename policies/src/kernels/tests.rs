@@ -435,7 +435,7 @@ fn windows_fold_bit_for_bit_at_every_count_of_channels() {
                 let work = Channelwise { values, starts: &starts, taps, channels, out: &mut out };
                 match fold {
                     Some(fold) => work.fold(kernel, fold),
-                    None => work.convolve(kernel, &weights, &bias),
+                    None => work.convolve(kernel, &weights, &bias, false),
                 }
                 let expected = (0..out.len()).map(|at| {
                     let first = starts[at / channels] + at % channels;

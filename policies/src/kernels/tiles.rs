@@ -6,6 +6,8 @@
 
 use super::addressing::{Addressing, span};
 use super::arithmetic::Arithmetic;
+use super::copy::copy_lines;
+use super::epilogue::Epilogue;
 use super::lanes::{EIGHT, Lanes};
 use super::matrix::Product;
 use super::packed::{PANEL, packed_len};
@@ -19,6 +21,7 @@ use std::slice;
 pub(super) struct Group<'a, A, N> {
     left: A,
     numbers: N,
+    epilogue: Epilogue,
     weights: &'a [f32],
     bias: &'a [f32],
     out: &'a mut [f32],
@@ -31,6 +34,7 @@ impl<'a, A: Addressing, N> Group<'a, A, N> {
         product: &'a mut Product,
         left: A,
         numbers: N,
+        epilogue: Epilogue,
         columns: Range<usize>,
     ) -> Self {
         let Product { right, bias, ref mut out, out_stride, .. } = *product;
@@ -39,7 +43,7 @@ impl<'a, A: Addressing, N> Group<'a, A, N> {
         assert!(packed_len(right.depth, columns.end) <= right.values.len());
         assert!(bias.is_empty() || packed_len(1, columns.end) <= bias.len());
         assert!(span(left.rows(), out_stride, columns.end) <= out.len());
-        Self { left, numbers, weights: right.values, bias, out, out_stride, columns }
+        Self { left, numbers, epilogue, weights: right.values, bias, out, out_stride, columns }
     }
 }
 
@@ -139,6 +143,7 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
                 *sum = self.numbers.finish(*sum, bias, index(offset), column + vector * V::WIDTH);
             }
         }
+        self.epilogue.apply(&mut sums);
         // SAFETY: the caller vouches for the tile's place.
         unsafe { self.store(sums, row, column) };
     }
@@ -184,10 +189,9 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
                     sum.store(slot);
                 }
             }
-            for (values, row) in edge.iter().zip(row..rows) {
-                let target = &mut self.out[row * self.out_stride + column..][..width];
-                target.copy_from_slice(&values.as_flattened()[..width]);
-            }
+            let lines = edge[..ROWS.min(rows - row)].as_flattened().as_flattened();
+            let out = (&mut self.out[row * self.out_stride + column..], self.out_stride);
+            copy_lines(lines, VECTORS * EIGHT, width, out);
         }
     }
 }

@@ -59,6 +59,11 @@ impl Unary {
         }
     }
 
+    /// Products apply this one to their sums before they store them.
+    pub(crate) fn is_relu(&self) -> bool {
+        matches!(self, Self::Relu)
+    }
+
     /// The rough cost of one value, in multiply-adds of the matrix kernel.
     pub(crate) fn cost(self) -> u64 {
         use Unary::*;

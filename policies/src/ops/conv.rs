@@ -3,7 +3,7 @@
 use super::dense::describe_epilogue;
 use super::windows::{BLOCK, Block};
 use super::{Compute, Frame, Windows};
-use crate::kernels::binary::Binary;
+use crate::AlignedFloats;
 use crate::kernels::channelwise::Channelwise;
 use crate::kernels::matrix::{Left, Product, Taps};
 use crate::kernels::packed::{PANEL, Packed};
@@ -37,7 +37,7 @@ pub(crate) enum Filters {
     Int16(Groups<Quantized>),
     /// Each channel is a group. The weights are by tap and then by channel.
     Depthwise {
-        weights: Vec<f32>,
+        weights: AlignedFloats,
         bias: Vec<f32>,
     },
 }
@@ -81,14 +81,19 @@ impl Conv {
         per_tap.saturating_mul(self.taps.len())
     }
 
-    fn multiply_floats(groups: &Groups<Packed>, taps: &Taps, block: &mut Block) {
+    fn multiply_floats(
+        groups: &Groups<Packed>,
+        taps: &Taps,
+        activation: Option<Unary>,
+        block: &mut Block,
+    ) {
         for (group, (weights, bias)) in groups.each.iter().enumerate() {
             let values = &block.values[group * groups.inputs..];
             let left = Left::Gathered { values, starts: block.starts, taps };
             let product = Product {
                 right: weights.panels(),
                 bias,
-                activation: None,
+                activation,
                 columns: 0..groups.outputs,
                 out: &mut block.out[group * groups.outputs..],
                 out_stride: groups.channels(),
@@ -97,7 +102,12 @@ impl Conv {
         }
     }
 
-    fn multiply_pairs(groups: &Groups<Quantized>, taps: &Taps, block: &mut Block) {
+    fn multiply_pairs(
+        groups: &Groups<Quantized>,
+        taps: &Taps,
+        activation: Option<Unary>,
+        block: &mut Block,
+    ) {
         let mut row_scales = [0.0; BLOCK];
         let mut next = 0;
         for piece in block.pieces {
@@ -115,7 +125,7 @@ impl Conv {
             let product = Product {
                 right: weights.pairs.panels(),
                 bias,
-                activation: None,
+                activation,
                 columns: 0..groups.outputs,
                 out: &mut block.out[group * groups.outputs..],
                 out_stride: groups.channels(),
@@ -125,22 +135,24 @@ impl Conv {
     }
 
     fn run_windows(&self, frame: &mut Frame, windows: Range<usize>, taps: &Taps) {
+        // Any other function is faster over all groups at once.
+        let relu = self.activation.filter(Unary::is_relu);
+        let afterwards = self.activation.filter(|function| !function.is_relu());
         self.windows.for_each_block(frame, windows, |mut block| {
             match &self.filters {
-                Filters::Floats(groups) => Self::multiply_floats(groups, taps, &mut block),
-                Filters::Int16(groups) => Self::multiply_pairs(groups, taps, &mut block),
+                Filters::Floats(groups) => Self::multiply_floats(groups, taps, relu, &mut block),
+                Filters::Int16(groups) => Self::multiply_pairs(groups, taps, relu, &mut block),
                 Filters::Depthwise { weights, bias } => {
                     let Block { kernel, values, starts, ref mut out, .. } = block;
-                    Channelwise { values, starts, taps, channels: bias.len(), out }
-                        .convolve(kernel, weights, bias);
+                    Channelwise { values, starts, taps, channels: bias.len(), out }.convolve(
+                        kernel,
+                        weights,
+                        bias,
+                        relu.is_some(),
+                    );
                 }
             }
-            if self.regions.is_some() {
-                // A tap on padding can turn a sum of -0 into 0, and which are skipped goes by the
-                // number of rows. So that the bits do not, every such sum is turned.
-                Binary::Add.apply(block.kernel, block.out, &[0.0], 1);
-            }
-            if let Some(activation) = self.activation {
+            if let Some(activation) = afterwards {
                 activation.apply(block.kernel, block.out);
             }
         });

@@ -1,8 +1,8 @@
 //! Operations that only move values.
 
-use super::rows::copy;
 use super::{Axis, Compute, Frame};
 use crate::kernels::binary::Binary;
+use crate::kernels::copy::copy;
 use crate::kernels::transpose::transpose;
 use std::ops::Range;
 

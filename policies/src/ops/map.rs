@@ -1,7 +1,7 @@
 //! Operations that rewrite a copy of their first input.
 
-use super::rows::copy;
 use super::{Compute, Frame, Rows};
+use crate::kernels::copy::copy;
 use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
 use std::ops::Range;
 

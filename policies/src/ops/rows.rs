@@ -1,25 +1,7 @@
 //! One tensor for each agent of a tile, possibly with gaps between them.
 
+use crate::kernels::copy::copy;
 use std::ops::Range;
-
-/// Copies between slices of one length. Most are so short that a call would cost more than the copy.
-#[inline(always)]
-pub(super) fn copy(source: &[f32], out: &mut [f32]) {
-    #[inline(always)]
-    fn both_ends<const LEN: usize>(source: &[f32], out: &mut [f32]) {
-        let last = source.len() - LEN;
-        out[..LEN].copy_from_slice(&source[..LEN]);
-        out[last..][..LEN].copy_from_slice(&source[last..][..LEN]);
-    }
-    match source.len() {
-        1 => out[0] = source[0],
-        2..4 => both_ends::<2>(source, out),
-        4..8 => both_ends::<4>(source, out),
-        8..16 => both_ends::<8>(source, out),
-        16..=32 => both_ends::<16>(source, out),
-        _ => out.copy_from_slice(source),
-    }
-}
 
 /// Rows of `width` values, `stride` apart. A constant has a stride of zero.
 #[derive(Clone, Copy, Default)]

@@ -1,8 +1,8 @@
 //! Where the windows of a convolution or a pooling lie. Images have their channels last.
 
-use super::rows::copy;
 use super::{Frame, STEP_COST};
 use crate::Kernel;
+use crate::kernels::copy::copy;
 use std::ops::Range;
 
 /// Windows that go through a kernel together: eight register tiles of six.

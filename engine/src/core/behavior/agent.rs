@@ -102,7 +102,7 @@ impl<'a> AgentMut<'a> {
     #[inline]
     pub(crate) fn add_reward(&mut self, reward: f32) {
         if reward.is_finite() {
-            self.behavior.episodes.add_reward(self.slot, reward);
+            self.behavior.episodes.rewards().add(self.slot, reward);
         } else {
             self.report_bad_reward();
         }

@@ -86,11 +86,11 @@ fn an_overdue_episode_keeps_its_length_until_the_reset() {
 #[test]
 fn rewards_belong_to_the_episode_that_earned_them() {
     let mut agents = Agents::new(1, None);
-    agents.episodes.add_reward(0, 1.5);
+    agents.episodes.rewards().add(0, 1.5);
     agents.episodes.add_group_reward(0, 0.25);
     agents.roster.end_episode(0, Outcome::Ended);
     agents.run(1);
-    agents.episodes.add_reward(0, 8.0);
+    agents.episodes.rewards().add(0, 8.0);
     let episode = agents.episodes.finished(&agents.roster).next().unwrap();
     assert_eq!((episode.number, episode.reward, episode.group_reward), (0, 1.5, 0.25));
     assert_eq!((agents.episodes.reward(0), agents.episodes.group_reward(0)), (8.0, 0.0));
@@ -138,7 +138,7 @@ fn a_group_lists_its_present_members() {
 fn a_restored_episode_goes_on_from_its_length() {
     let mut old = Agents::new(1, Some(10));
     old.run(16);
-    old.episodes.add_reward(0, 2.0);
+    old.episodes.rewards().add(0, 2.0);
     let saved = old.episodes.save(0, old.tick);
 
     let mut new = Agents::new(1, Some(10));

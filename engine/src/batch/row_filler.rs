@@ -4,7 +4,7 @@ use crate::observe::{Row, RowState};
 use crate::table::{copy, split_front};
 use throng_policies::Draws;
 
-/// Some rows of a batch, numbered from 0. Each must be set.
+/// Some rows of a batch, numbered from 0. Each must be set, and so must its draws.
 pub(crate) struct RowFiller<'a> {
     pub(super) rows: &'a mut [Row],
     pub(super) states: &'a mut [RowState],
@@ -26,9 +26,13 @@ impl RowFiller<'_> {
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, index: usize, row: Row, draws: Draws) {
+    pub(crate) fn set(&mut self, index: usize, row: Row) {
         self.rows[index] = row;
         self.states[index] = RowState::default();
+    }
+
+    #[inline]
+    pub(crate) fn set_draws(&mut self, index: usize, draws: Draws) {
         self.draws[index] = draws;
     }
 

@@ -5,7 +5,7 @@
 
 use super::calendar::CalendarChunk;
 use super::roster::RosterChunk;
-use super::{RecurrentState, Roster, Scheduler};
+use super::{Record, RecurrentState, Roster, Scheduler};
 use crate::batch::{Batch, Results, RowFiller};
 use crate::held::{HeldChunk, HeldTable};
 use crate::pool::Pool;
@@ -18,6 +18,8 @@ use throng_policies::Draws;
 
 /// Fewer rows take under 50 µs, which is about what waking a worker costs.
 const MIN_ROWS_TO_SHARE: usize = 8192;
+/// A second pass over this many agents still finds their records in L1.
+const MAX_RUN_ROWS: usize = 256;
 
 /// The chunks for a list whose slots ascend.
 fn chunks_of<T>(list: &[T], slot_of: impl Fn(&T) -> u32, pool: &Pool) -> Chunks {
@@ -51,8 +53,15 @@ impl Beginning<'_> {
         let earliest_due = AtomicU64::new(u64::MAX);
         pool.for_each(work, |(picked, mut roster, mut rows)| {
             let mut earliest = u64::MAX;
-            for (row, &slot) in picked.iter().enumerate() {
-                earliest = earliest.min(self.begin(&mut roster, slot as usize, &mut rows, row));
+            for picked in picked.chunks(MAX_RUN_ROWS) {
+                let mut rows = rows.split_front(picked.len());
+                // Each stream is a long chain of products, and in a loop of their own they overlap.
+                for (row, &slot) in picked.iter().enumerate() {
+                    rows.set_draws(row, self.draws_of(roster.record(slot as usize)));
+                }
+                for (row, &slot) in picked.iter().enumerate() {
+                    earliest = earliest.min(self.begin(&mut roster, slot as usize, &mut rows, row));
+                }
             }
             earliest_due.fetch_min(earliest, Relaxed);
         });
@@ -70,10 +79,17 @@ impl Beginning<'_> {
         let mut earliest = u64::MAX;
         for slot in self.scheduler.picked().iter().map(|&slot| slot as usize) {
             let row = &mut next_rows[usize::from(roster.record(slot).policy())];
+            rows.set_draws(*row as usize, self.draws_of(roster.record(slot)));
             earliest = earliest.min(self.begin(&mut roster, slot, &mut rows, *row as usize));
             *row += 1;
         }
         earliest
+    }
+
+    /// The stream for an agent's next decision, which has not begun.
+    #[inline(always)]
+    fn draws_of(&self, record: &Record) -> Draws {
+        self.draws.fork(record.id()).fork(record.decisions().into())
     }
 
     /// Returns the tick on which the agent was due.
@@ -85,9 +101,7 @@ impl Beginning<'_> {
         rows: &mut RowFiller,
         row: usize,
     ) -> u64 {
-        let record = roster.record(slot);
-        let draws = self.draws.fork(record.id()).fork(record.decisions().into());
-        rows.set(row, roster.row(slot), draws);
+        rows.set(row, roster.row(slot));
         if self.recurrent.state_width() > 0 {
             rows.set_recurrent(row, self.recurrent.state(slot));
         }
@@ -102,7 +116,7 @@ pub(super) struct Landing<'a> {
     pub(super) results: &'a Results,
     pub(super) tick: u64,
     pub(super) next_select: u64,
-    /// The behaviour's.
+    /// Of the behaviour and the tick.
     pub(super) digest: Digest,
 }
 
@@ -153,24 +167,14 @@ impl Landing<'_> {
         Landed { checksum: checksum.into_inner(), has_failures: has_failures.into_inner() }
     }
 
-    /// The actions of each run of consecutive slots are copied at once.
-    fn land_rows(&self, indices: Range<usize>, targets: Targets) -> Landed {
-        let Targets { mut roster, mut calendar, mut states, mut held } = targets;
-        let Self { batch, results, tick, .. } = *self;
-        let delay = u32::try_from(tick - batch.observed()).unwrap_or(u32::MAX);
-        let mut copy_run = |run: Range<usize>| {
-            if !run.is_empty() {
-                let first_slot = batch.rows()[run.start].slot as usize;
-                held.set_run(first_slot..first_slot + run.len(), results.actions(run), tick, delay);
-            }
-        };
-        let digest = self.digest.word(tick);
+    fn land_rows(&self, indices: Range<usize>, mut targets: Targets) -> Landed {
+        let Self { batch, results, .. } = *self;
         let mut clock = PhaseClock::starting_at(self.next_select);
         let mut landed = Landed { checksum: 0, has_failures: false };
         let mut run = indices.start..indices.start;
         let mut next_slot = 0;
         for (index, row) in indices.clone().zip(&batch.rows()[indices]) {
-            if !roster.is_current(row) {
+            if !targets.roster.is_current(row) {
                 continue;
             }
             if batch.has_error(index) || !results.is_good(index) {
@@ -178,23 +182,35 @@ impl Landing<'_> {
                 continue;
             }
             let slot = row.slot as usize;
-            if slot != next_slot || index != run.end {
-                copy_run(run);
+            if slot != next_slot || index != run.end || run.len() == MAX_RUN_ROWS {
+                self.hold_actions(run, &mut targets, &mut landed.checksum);
                 run = index..index;
             }
             run.end += 1;
             next_slot = slot + 1;
 
-            if roster.land(slot) && states.width() > 0 {
-                states.set(slot..slot + 1, results.recurrent(index));
+            if targets.roster.land(slot) && targets.states.width() > 0 {
+                targets.states.set(slot..slot + 1, results.recurrent(index));
             }
-            let record = roster.record(slot);
-            calendar.schedule(record, slot, &mut clock);
-            let (continuous, discrete) = results.values_and_choices(index);
-            let hash = digest.word(record.id()).floats(continuous).words(discrete.iter().copied());
-            landed.checksum = landed.checksum.wrapping_add(hash.finish());
+            targets.calendar.schedule(targets.roster.record(slot), slot, &mut clock);
         }
-        copy_run(run);
+        self.hold_actions(run, &mut targets, &mut landed.checksum);
         landed
+    }
+
+    /// Copies the actions of some rows whose slots are consecutive, and adds their hashes.
+    #[inline(always)]
+    fn hold_actions(&self, run: Range<usize>, targets: &mut Targets, checksum: &mut u64) {
+        let Self { batch, results, tick, digest, .. } = *self;
+        let Some(first) = batch.rows()[run.clone()].first() else { return };
+        let slots = first.slot as usize..first.slot as usize + run.len();
+        let delay = u32::try_from(tick - batch.observed()).unwrap_or(u32::MAX);
+        targets.held.set_run(slots.clone(), results.actions(run.clone()), tick, delay);
+        for (index, slot) in run.zip(slots) {
+            let (continuous, discrete) = results.values_and_choices(index);
+            let hash = digest.word(targets.roster.record(slot).id());
+            let hash = hash.floats(continuous).words(discrete.iter().copied());
+            *checksum = checksum.wrapping_add(hash.finish());
+        }
     }
 }

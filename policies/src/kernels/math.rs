@@ -46,7 +46,12 @@ pub(super) fn exp<V: Lanes>(x: V) -> V {
 
 #[inline(always)]
 pub(super) fn exp_minus_one<V: Lanes>(x: V) -> V {
-    let (scale, fraction) = exp_parts(x.clamp(EXP_FLOOR, 88.0), 0.0);
+    exp_minus_one_in_range(x.clamp(EXP_FLOOR, 88.0))
+}
+
+#[inline(always)]
+fn exp_minus_one_in_range<V: Lanes>(x: V) -> V {
+    let (scale, fraction) = exp_parts(x, 0.0);
     scale.mul_add(fraction, scale - V::splat(1.0))
 }
 
@@ -66,7 +71,7 @@ pub(super) fn times_sigmoid<V: Lanes>(numerator: V, x: V) -> V {
 
 #[inline(always)]
 pub(super) fn tanh<V: Lanes>(x: V) -> V {
-    let grown = exp_minus_one(V::splat(40.0).min(x.abs() + x.abs()));
+    let grown = exp_minus_one_in_range(V::splat(40.0).min(x.abs() + x.abs()));
     (grown / (grown + V::splat(2.0))).times_sign_of(x)
 }
 

@@ -120,7 +120,7 @@ impl Product<'_> {
         let epilogue = Epilogue { clears_negative_zero, has_relu };
         let group = match self.activation {
             Some(_) => (GROUP_VALUES / rows).max(1).next_multiple_of(4 * PANEL),
-            None => usize::MAX / 2,
+            None => self.columns.len().max(1),
         };
         for start in self.columns.clone().step_by(group) {
             let columns = start..self.columns.end.min(start + group);

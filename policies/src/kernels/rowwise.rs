@@ -1,6 +1,6 @@
 //! Kernels that look at a whole line of values: sums, softmax and standardisation.
 
-use super::lanes::{EightLanes, Lanes, fold, map_in_place};
+use super::lanes::{EIGHT, EightLanes, Lanes, fold, map_in_place};
 use super::{Job, Kernel, math};
 
 /// A function that rewrites each line in place.
@@ -100,11 +100,26 @@ struct Rewrite<'a> {
 impl Job for Rewrite<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        for line in self.values.chunks_exact_mut(self.width) {
-            match self.function {
-                LineFunction::Softmax => softmax::<V>(line),
-                LineFunction::LogSoftmax => log_softmax::<V>(line),
-                LineFunction::Standardize { epsilon } => standardize::<V>(line, epsilon),
+        let Self { function, values, width } = self;
+        match function {
+            LineFunction::Softmax => {
+                for line in values.chunks_exact_mut(width) {
+                    softmax::<V>(line);
+                }
+            }
+            LineFunction::LogSoftmax => {
+                for line in values.chunks_exact_mut(width) {
+                    log_softmax::<V>(line);
+                }
+            }
+            LineFunction::Standardize { epsilon } => {
+                let mut groups = values.chunks_exact_mut(4 * width);
+                for lines in &mut groups {
+                    standardize::<V, 4>(lines, epsilon);
+                }
+                for line in groups.into_remainder().chunks_exact_mut(width) {
+                    standardize::<V, 1>(line, epsilon);
+                }
             }
         }
     }
@@ -144,24 +159,60 @@ fn log_softmax<V: Lanes>(line: &mut [f32]) {
     );
 }
 
+/// Sums each of `LINES` lines with `step(total, x, line)`, in the order that [`sum`] has. One line
+/// alone would keep the CPU waiting for each step.
 #[inline(always)]
-fn standardize<V: Lanes>(line: &mut [f32], epsilon: f32) {
-    let count = line.len() as f32;
-    let mean = sum::<V::Eight>(line) / count;
-    let squares = fold(
-        line,
-        V::Eight::splat(0.0),
-        mean,
+fn sum_each<V: EightLanes, const LINES: usize>(
+    values: &[f32],
+    neutrals: [f32; LINES],
+    step: impl Fn(V, V, usize) -> V,
+) -> [f32; LINES] {
+    let width = values.len() / LINES;
+    let lines: [_; LINES] =
+        std::array::from_fn(|line| values[line * width..][..width].as_chunks::<EIGHT>());
+    let mut totals = [V::splat(0.0); LINES];
+    for chunk in 0..width / EIGHT {
+        for (line, total) in totals.iter_mut().enumerate() {
+            *total = step(*total, V::load(&lines[line].0[chunk]), line);
+        }
+    }
+    let mut sums = [0.0; LINES];
+    for (line, (sum, mut total)) in sums.iter_mut().zip(totals).enumerate() {
+        let (_, tail) = lines[line];
+        if !tail.is_empty() {
+            total = step(total, V::load_part(tail, neutrals[line]), line);
+        }
+        *sum = total.sum();
+    }
+    sums
+}
+
+#[inline(always)]
+fn standardize<V: Lanes, const LINES: usize>(values: &mut [f32], epsilon: f32) {
+    let width = values.len() / LINES;
+    let sums = sum_each::<V::Eight, LINES>(
+        values,
+        [0.0; LINES],
         #[inline(always)]
-        |total, x| {
-            let deviation = x - V::Eight::splat(mean);
+        |total, x, _| total + x,
+    );
+    let means = sums.map(|sum| sum / width as f32);
+    let squares = sum_each::<V::Eight, LINES>(
+        values,
+        means,
+        #[inline(always)]
+        |total, x, line| {
+            let deviation = x - V::Eight::splat(means[line]);
             deviation.mul_add(deviation, total)
         },
     );
-    let scale = V::splat(1.0 / (squares.sum() / count + epsilon).sqrt());
-    map_in_place(
-        line,
-        #[inline(always)]
-        |x: V| (x - V::splat(mean)) * scale,
-    );
+    let scales = squares.map(|squares| 1.0 / (squares / width as f32 + epsilon).sqrt());
+    for (index, line) in values.chunks_exact_mut(width).enumerate() {
+        let (mean, scale) = (V::splat(means[index]), V::splat(scales[index]));
+        map_in_place(
+            line,
+            #[inline(always)]
+            |x: V| (x - mean) * scale,
+        );
+    }
 }

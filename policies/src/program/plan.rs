@@ -12,6 +12,9 @@ use std::sync::Arc;
 
 /// Eight register tiles of six rows. More would push a tile's activations out of L2.
 const MOST_TILE_ROWS: usize = 48;
+/// For a policy so cheap that handing out a tile of 48 would be a tenth of its time.
+const MOST_TINY_TILE_ROWS: usize = 144;
+const TINY_ROW_COST: u64 = 2048;
 /// The scratch floats that a tile aims to stay within: 384 kB, of a typical 512 kB L2.
 const TILE_FLOATS: usize = 96 * 1024;
 /// Short constant operands are repeated up to this length, so that a pass can span many rows.
@@ -28,8 +31,9 @@ impl Program {
         let computed: Vec<NodeId> = (0..graph.nodes.len())
             .filter(|&id| readers[id] > 0 && graph.nodes[id].op.compute().is_some())
             .collect();
-        check_work(&graph, &computed)?;
-        let (tile_rows, blocks) = lay_out(&graph, &homes, &computed, outputs)?;
+        let is_tiny = check_work(&graph, &computed)? <= TINY_ROW_COST;
+        let most_rows = if is_tiny { MOST_TINY_TILE_ROWS } else { MOST_TILE_ROWS };
+        let (tile_rows, blocks) = lay_out(&graph, &homes, &computed, outputs, most_rows)?;
         let mut places = Places { graph, homes, blocks, constants: BTreeMap::new() };
         let mut program = Self {
             instructions: Vec::new(),
@@ -74,7 +78,8 @@ impl Program {
     }
 }
 
-fn check_work(graph: &Graph, computed: &[NodeId]) -> Result<()> {
+/// Returns the cost of one decision.
+fn check_work(graph: &Graph, computed: &[NodeId]) -> Result<u64> {
     let mut work = 0_u64;
     for Node { op, len, .. } in computed.iter().map(|&id| &graph.nodes[id]) {
         let Some(compute) = op.compute() else { continue };
@@ -87,7 +92,7 @@ fn check_work(graph: &Graph, computed: &[NodeId]) -> Result<()> {
         TooLarge,
         "one decision takes {work} multiply-adds; the limit is {limit}"
     );
-    Ok(())
+    Ok(work)
 }
 
 fn too_much_scratch() -> String {
@@ -132,6 +137,7 @@ fn lay_out(
     homes: &[(NodeId, usize)],
     computed: &[NodeId],
     outputs: &[Value],
+    most_rows: usize,
 ) -> Result<(usize, BTreeMap<NodeId, Range<usize>>)> {
     let mut lifetimes = BTreeMap::new();
     for &id in computed {
@@ -162,7 +168,7 @@ fn lay_out(
         .unwrap_or(1);
     // Six rows share each pass over the weights, unless a single row is already enormous.
     let fewest = if per_row > 4 * TILE_FLOATS { 1 } else { 6 };
-    let tile_rows = (TILE_FLOATS / per_row / 6 * 6).clamp(fewest, MOST_TILE_ROWS);
+    let tile_rows = (TILE_FLOATS / per_row / 6 * 6).clamp(fewest, most_rows);
     let blocks = assign(2 * limits::SCRATCH_VALUES, &|len| (len * tile_rows).next_multiple_of(16))?;
     Ok((tile_rows, lifetimes.into_keys().zip(blocks).collect()))
 }

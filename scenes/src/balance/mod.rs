@@ -9,7 +9,7 @@ use crate::file::numbers::{Real, Ticks};
 use crate::{Canvas, Error, Launch, Scene, memory, start_draws};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
-use physics::{Dropped, Table};
+use physics::{Dropped, LANES, Table};
 use serde::Deserialize;
 use std::sync::Arc;
 use throng::policies::{Decision, ModelSource};
@@ -18,7 +18,7 @@ use throng::{Episode, Outcome, Policy};
 
 const REWARD_PER_TICK: f32 = 0.02;
 const REWARD_FOR_A_DROP: f32 = -1.0;
-/// It takes some 50 µs, which is longer than waking a worker.
+/// A multiple of the lanes. It takes some 50 µs, which is longer than waking a worker.
 const TABLES_IN_A_CHUNK: usize = 8192;
 
 #[derive(Resource, Clone, Deserialize)]
@@ -109,7 +109,7 @@ fn step_chunk(
     dropped: &mut [Dropped],
 ) {
     // Finding the actions branches, so it is kept out of the arithmetic's loop.
-    const BLOCK: usize = 256;
+    const BLOCK: usize = 32 * LANES;
     let mut turns = [physics::NO_TURN; BLOCK];
     let blocks = agents.chunks(BLOCK).zip(tables.chunks_mut(BLOCK)).zip(dropped.chunks_mut(BLOCK));
     for ((agents, tables), dropped) in blocks {
@@ -117,7 +117,19 @@ fn step_chunk(
         for run in actions.runs(agents) {
             turns[run.indices()].as_flattened_mut().copy_from_slice(run.continuous());
         }
-        physics::step(tables, &turns, gravity, dropped);
+        let (tables, last_tables) = tables.as_chunks_mut();
+        let (dropped, last_dropped) = dropped.as_chunks_mut();
+        let (turns, rest) = turns.as_chunks().0.split_at(tables.len());
+        for ((tables, turns), dropped) in tables.iter_mut().zip(turns).zip(dropped) {
+            physics::step(tables, turns, gravity, dropped);
+        }
+        if let (Some(turns), count @ 1..) = (rest.first(), last_tables.len()) {
+            let (mut tables, mut dropped) = ([Table::default(); LANES], [Dropped(false); LANES]);
+            tables[..count].copy_from_slice(last_tables);
+            physics::step(&mut tables, turns, gravity, &mut dropped);
+            last_tables.copy_from_slice(&tables[..count]);
+            last_dropped.copy_from_slice(&dropped[..count]);
+        }
     }
 }
 

@@ -324,7 +324,7 @@ impl BehaviorState {
             results: &results,
             tick: context.clock.tick(),
             next_select: context.clock.next_select(),
-            digest: identity.digest(),
+            digest: identity.digest().word(context.clock.tick()),
         };
         let landed = landing.land((roster, scheduler, recurrent), held, context.pool());
         context.stats.action_checksum = context.stats.action_checksum.wrapping_add(landed.checksum);

@@ -9,7 +9,6 @@ use crate::measure::{
 use crate::plot::{self, Panel, Series};
 use crate::table::{Cell, Output, cells};
 use ceiling::Ceiling;
-use clap::ValueEnum;
 use setup::{Mode, PERIOD, Setup, Size, name, take_turn};
 use std::time::Duration;
 use throng::TickStats;
@@ -18,8 +17,6 @@ use throng_benches::Result;
 const LABELS: [&str; 4] = ["policy", "mode     ", "workers", "agents "];
 const FIGURES: [&str; 13] = [
     "decisions/s",
-    "spread %",
-    "ceiling/s",
     "p50 µs ",
     "p99 µs ",
     "worst µs",
@@ -30,11 +27,13 @@ const FIGURES: [&str; 13] = [
     "in policy µs",
     "allocations",
     "bytes/agent",
+    "spread %",
+    "ceiling/s",
 ];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Time every mode for long enough to publish, which takes about half an hour on two cores
+    /// Time each cell and each search for long enough to publish, which takes several times as long
     #[arg(long)]
     full: bool,
     /// The agent counts
@@ -44,16 +43,19 @@ pub(crate) struct Arguments {
     /// The sizes of policy
     #[arg(long, value_delimiter = ',', default_value = "small,medium,wide,forage")]
     sizes: Vec<Size>,
-    /// The scheduling modes, all at period 5. The first is plotted [default: now; all with --full]
-    #[arg(long, value_delimiter = ',')]
+    /// The scheduling modes, all at period 5. The first is plotted
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "now,next-tick,aligned,spread,ready,budget"
+    )]
     modes: Vec<Mode>,
     /// The worker counts [default: from 0 to one fewer than the cores]
     #[arg(long, value_delimiter = ',')]
     workers: Vec<u8>,
     /// Skip a cell whose agents need more than this many billion multiply-adds to decide once
-    /// [default: 5; 20 with --full]
-    #[arg(long, value_name = "BILLIONS")]
-    most_work: Option<u32>,
+    #[arg(long, value_name = "BILLIONS", default_value_t = 30)]
+    most_work: u32,
 }
 
 /// How long each figure is measured for.
@@ -65,24 +67,13 @@ struct Effort {
     paced_ticks: usize,
     /// The search ends when it is within this share of the most agents.
     tolerance: f64,
-    billions_of_work: u32,
 }
 
 impl Effort {
-    const QUICK: Self = Self {
-        rounds: 5,
-        turn: Duration::from_millis(40),
-        paced_ticks: 25,
-        tolerance: 0.1,
-        billions_of_work: 5,
-    };
-    const FULL: Self = Self {
-        rounds: 15,
-        turn: Duration::from_millis(80),
-        paced_ticks: 200,
-        tolerance: 0.03,
-        billions_of_work: 20,
-    };
+    const QUICK: Self =
+        Self { rounds: 3, turn: Duration::from_millis(40), paced_ticks: 25, tolerance: 0.1 };
+    const FULL: Self =
+        Self { rounds: 11, turn: Duration::from_millis(80), paced_ticks: 200, tolerance: 0.03 };
 }
 
 /// One world, and what it has shown so far.
@@ -138,8 +129,6 @@ impl Trial {
         };
         cells![
             self.rate(),
-            100.0 * (rate(0.75) - rate(0.25)) / self.rate(),
-            self.ceiling_rate(),
             whole(0.5),
             whole(0.99),
             whole(1.0),
@@ -150,6 +139,8 @@ impl Trial {
             mean(|stats| stats.policy),
             ticks.iter().map(|tick| tick.allocations).sum::<usize>(),
             self.world.engine().memory().total() as f64 / self.agents as f64,
+            100.0 * (rate(0.75) - rate(0.25)) / self.rate(),
+            self.ceiling_rate(),
         ]
     }
 }
@@ -184,7 +175,6 @@ fn panel(size: Size, trials: &[Trial], worker_counts: &[usize]) -> Panel {
 struct Plan<'a> {
     arguments: &'a Arguments,
     effort: Effort,
-    modes: &'a [Mode],
     worker_counts: Vec<usize>,
 }
 
@@ -195,13 +185,16 @@ impl Plan<'_> {
 
     /// Times every count of agents and of workers in turn, so that a slow spell falls on all alike.
     fn trials(&self, size: Size, mode: Mode) -> Result<Vec<Trial>> {
-        let billions = self.arguments.most_work.unwrap_or(self.effort.billions_of_work);
-        let most_agents = u64::from(billions) * 1_000_000_000 / size.work();
+        let most_agents = u64::from(self.arguments.most_work) * 1_000_000_000 / size.work();
         let mut trials = Vec::new();
         for setup in self.setups(size, mode) {
             for &agents in &self.arguments.agents {
                 if u64::from(agents) <= most_agents {
-                    trials.push(Trial::new(setup, agents as usize, mode == self.modes[0])?);
+                    trials.push(Trial::new(
+                        setup,
+                        agents as usize,
+                        mode == self.arguments.modes[0],
+                    )?);
                 }
             }
         }
@@ -215,14 +208,14 @@ impl Plan<'_> {
         let mut table = output.table("scaling", &[&LABELS[..], &FIGURES].concat())?;
         let mut panels = Vec::new();
         for &size in &self.arguments.sizes {
-            for &mode in self.modes {
+            for &mode in &self.arguments.modes {
                 let trials = self.trials(size, mode)?;
                 for trial in &trials {
                     table.row(
                         labels(trial.setup, trial.agents).into_iter().chain(trial.figures()),
                     )?;
                 }
-                if mode == self.modes[0] {
+                if mode == self.arguments.modes[0] {
                     panels.push(panel(size, &trials, &self.worker_counts));
                 }
             }
@@ -234,7 +227,7 @@ impl Plan<'_> {
     fn searches(&self, output: &Output) -> Result {
         let mut table = output.table("most-agents-at-50-hz", &LABELS)?;
         for &size in &self.arguments.sizes {
-            let modes = self.modes.iter().filter(|mode| !mode.adapts());
+            let modes = self.arguments.modes.iter().filter(|mode| !mode.adapts());
             for setup in modes.flat_map(|&mode| self.setups(size, mode)) {
                 let p99 = |agents| {
                     let mut world = setup.start(agents)?;
@@ -257,13 +250,8 @@ pub(crate) fn run(arguments: &Arguments, output: &Output) -> Result {
     }
     worker_counts.sort_unstable();
     worker_counts.dedup();
-    let modes = match (&arguments.modes[..], arguments.full) {
-        ([], true) => Mode::value_variants(),
-        ([], false) => &[Mode::Now],
-        (chosen, _) => chosen,
-    };
     let effort = if arguments.full { Effort::FULL } else { Effort::QUICK };
-    let plan = Plan { arguments, effort, modes, worker_counts };
+    let plan = Plan { arguments, effort, worker_counts };
     plan.rates(output)?;
     plan.searches(output)
 }

@@ -1,7 +1,8 @@
 //! The agents of one behaviour: a record for each slot, and the way from an id to its slot.
 //!
 //! Only this file can name an agent's flags. Others read a [`Record`], and change it through the
-//! [`Roster`]'s transitions. An agent has three states at once.
+//! [`Roster`]'s transitions. `begin_decision` and `land` are those of a [`RosterChunk`], so that
+//! threads can share them. An agent has three states at once.
 //!
 //! | Of its | State | Entered by | Left by |
 //! | --- | --- | --- | --- |

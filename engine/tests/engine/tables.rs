@@ -120,8 +120,8 @@ fn a_table_rewards_each_agent_and_reports_bad_rewards_in_order() {
         game.tick();
         assert_eq!(game.stats().faults, 6);
         let faults = &game.log().faults;
-        assert!(faults.iter().all(|fault| fault.kind == FaultKind::NonFiniteReward));
-        let ids = Vec::from_iter(faults.iter().filter_map(|fault| fault.agent_id));
+        assert!(faults.iter().all(|fault| fault.kind() == FaultKind::NonFiniteReward));
+        let ids = Vec::from_iter(faults.iter().filter_map(|fault| fault.agent_id()));
         assert_eq!(ids[..3], [7, 30_007, 60_007]);
     }
 }
@@ -146,7 +146,7 @@ fn a_large_batch_lands_the_same_with_and_without_workers() {
                 assert_eq!(seen.continuous[..2], [id as f32, seen.observed as f32]);
             }
         }
-        let faults = Vec::from_iter(game.log().faults.iter().map(|fault| fault.agent_id));
+        let faults = Vec::from_iter(game.log().faults.iter().map(|fault| fault.agent_id()));
         assert!(!faults.is_empty() && game.log().actions.last().unwrap().len() > 19_000);
         (game.log().actions.clone(), faults, game.stats().action_checksum)
     };

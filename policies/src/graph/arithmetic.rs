@@ -197,7 +197,7 @@ impl Graph {
             }
             None => (x.clone(), inner),
         };
-        self.charge(size)?;
+        self.budget.charge(size)?;
         let pool = Pool::whole(x.len() / (size * channels).max(1), size, channels, fold);
         self.add(Op::other(pool), &[&input], shape, x.kind)
     }

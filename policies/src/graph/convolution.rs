@@ -67,7 +67,7 @@ impl ConvLayer {
         let borders = Borders::new(&self.axes)?;
         let is_worthwhile = graph.optimize && taps.len() >= MIN_TAPS_TO_SKIP;
         let table_values = 2 * taps.len() * borders.region_count() + self.windows.starts.len();
-        if !is_worthwhile || !graph.charge_if_spare(table_values) {
+        if !is_worthwhile || !graph.budget.charge_if_spare(table_values) {
             return None;
         }
         borders.sort(&mut self.windows);
@@ -83,7 +83,7 @@ impl ConvLayer {
 
     fn depthwise(&self, graph: &mut Graph) -> Result<Filters> {
         let (channels, taps) = (self.groups, self.pixels.len());
-        graph.charge(self.weights.len())?;
+        graph.budget.charge(self.weights.len())?;
         let mut weights = AlignedFloats::zeros(self.weights.len());
         for (index, weight) in graph.finite_weights(&self.weights)?.values().enumerate() {
             weights[index % taps * channels + index / taps] = weight;

@@ -48,7 +48,7 @@ impl Graph {
             return source.reshaped(shape);
         }
         if let Some(constant) = self.as_constant(source.node).cloned() {
-            self.charge(len)?;
+            self.budget.charge(len)?;
             return self.constant(constant.part(offset..offset + len), shape, source.kind);
         }
         let (root, start) = self.origin(source.node);
@@ -78,7 +78,7 @@ impl Graph {
         if limits::element_count(&shape, self.value_limit(&[source]))? == 0 {
             return self.filled(shape, 0.0, source.kind);
         }
-        self.charge(shape.iter().sum())?;
+        self.budget.charge(shape.iter().sum())?;
         let entry = |axis, index| offset(axis, index).map_or(Take::OUTSIDE, |offset| offset as u32);
         let tables = shape
             .iter()

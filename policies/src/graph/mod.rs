@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod borders;
+mod budget;
 mod constant;
 mod convolution;
 mod fuse;
@@ -17,14 +18,17 @@ pub(crate) use arithmetic::broadcast_shape;
 pub(crate) use borders::AxisReach;
 pub(crate) use constant::{Constant, Encoding};
 pub(crate) use convolution::ConvLayer;
+pub(crate) use fuse::fuse;
 pub(crate) use images::{channels_first, channels_last};
 pub(crate) use layout::strides;
 pub use precision::Precision;
+pub(crate) use precision::choose_weight_forms;
 
 use crate::error::{Result, ensure};
 use crate::kernels::{binary::Binary, rowwise::LineFunction};
 use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut, Transpose};
 use crate::{Draws, Kernel, limits};
+use budget::LoadBudget;
 
 /// A node's position in the graph. Its inputs come before it.
 pub(crate) type NodeId = usize;
@@ -126,63 +130,13 @@ pub(crate) struct Graph {
     /// Whether rewrites that are not needed for correctness are made.
     pub(crate) optimize: bool,
     pub(crate) precision: Precision,
-    /// The nodes that count towards the limit. Transpositions do not, since most are dropped.
-    operations: usize,
-    value_budget: usize,
-    values_made: usize,
-    spare_values: usize,
-    work_done: u64,
+    pub(crate) budget: LoadBudget,
 }
 
 impl Graph {
     /// An empty graph, which may take memory in proportion to the model's `file_bytes`.
     pub(crate) fn new(file_bytes: usize, optimize: bool, precision: Precision) -> Self {
-        let value_budget = limits::LOAD_VALUES
-            .saturating_add(file_bytes.saturating_mul(limits::LOAD_VALUES_PER_BYTE));
-        Self {
-            nodes: Vec::new(),
-            optimize,
-            precision,
-            operations: 0,
-            value_budget,
-            values_made: 0,
-            spare_values: limits::LOAD_VALUES / 8,
-            work_done: 0,
-        }
-    }
-
-    /// Accounts for values before they are allocated.
-    pub(crate) fn charge(&mut self, values: usize) -> Result<()> {
-        self.values_made = self.values_made.saturating_add(values);
-        let limit = self.value_budget;
-        ensure!(
-            self.values_made <= limit,
-            TooLarge,
-            "loading would create more than the limit of {limit} values for a file of this size"
-        );
-        Ok(())
-    }
-
-    /// Whether there is room for values that only make the model faster. They have a budget of
-    /// their own, so that no model is refused for them.
-    pub(crate) fn charge_if_spare(&mut self, values: usize) -> bool {
-        let has_room = values <= self.spare_values;
-        if has_room {
-            self.spare_values -= values;
-        }
-        has_room
-    }
-
-    /// Accounts for work on constants before it is done.
-    pub(crate) fn spend(&mut self, work: u64) -> Result<()> {
-        self.work_done = self.work_done.saturating_add(work);
-        let limit = limits::LOAD_WORK;
-        ensure!(
-            self.work_done <= limit,
-            TooLarge,
-            "its constants take more than the limit of {limit} multiply-adds to compute"
-        );
-        Ok(())
+        Self { nodes: Vec::new(), optimize, precision, budget: LoadBudget::new(file_bytes) }
     }
 
     fn push(
@@ -192,13 +146,10 @@ impl Graph {
         shape: Vec<usize>,
         kind: Kind,
     ) -> Result<Value> {
-        let limit = limits::OPERATIONS;
-        self.operations += usize::from(!matches!(op, Op::Transpose(_) | Op::ChannelsFirst(_)));
-        ensure!(
-            self.operations <= limit,
-            TooLarge,
-            "the graph is past the limit of {limit} operations"
-        );
+        // Transpositions do not count, since most are dropped.
+        if !matches!(op, Op::Transpose(_) | Op::ChannelsFirst(_)) {
+            self.budget.count_operation()?;
+        }
         self.nodes.push(Node { op, inputs, len: shape.iter().product() });
         Ok(Value { node: self.nodes.len() - 1, shape, kind })
     }
@@ -226,13 +177,13 @@ impl Graph {
 
     pub(crate) fn filled(&mut self, shape: Vec<usize>, value: f32, kind: Kind) -> Result<Value> {
         let len = limits::element_count(&shape, limits::ACTIVATION_VALUES)?;
-        self.charge(len)?;
+        self.budget.charge(len)?;
         self.constant(vec![value; len].into(), shape, kind)
     }
 
     /// `count` multiples of `step` from zero, along an axis that has `later_axes` of size 1 after it.
     pub(crate) fn ramp(&mut self, count: usize, step: usize, later_axes: usize) -> Result<Value> {
-        self.charge(limits::element_count(&[count], limits::ACTIVATION_VALUES)?)?;
+        self.budget.charge(limits::element_count(&[count], limits::ACTIVATION_VALUES)?)?;
         let values = Vec::from_iter((0..count).map(|index| index as f32 * step as f32));
         self.constant(values.into(), [vec![count], vec![1; later_axes]].concat(), Kind::Integer)
     }
@@ -318,9 +269,9 @@ impl Graph {
         constants: &[Constant],
         len: usize,
     ) -> Result<Vec<f32>> {
-        self.spend(compute.cost(len))?;
-        self.charge(len.saturating_add(compute.workspace()))?;
-        constants.iter().try_for_each(|constant| self.charge(constant.decoding_len()))?;
+        self.budget.spend(compute.cost(len))?;
+        self.budget.charge(len.saturating_add(compute.workspace()))?;
+        constants.iter().try_for_each(|constant| self.budget.charge(constant.decoding_len()))?;
         let operands: Vec<_> = constants.iter().map(Constant::decoded).collect();
         let mut result = vec![0.0; len];
         let frame = Frame {

@@ -42,27 +42,24 @@ enum Form {
     Int16(Arc<Quantized>),
 }
 
-impl Graph {
-    pub(crate) fn choose_weight_forms(&mut self, readers: &[usize]) {
-        let choose = |weights: &Packed| {
-            let narrow = self.optimize.then(|| Narrow::new(weights)).flatten();
-            let int16 =
-                || (self.precision != Precision::F32).then(|| Quantized::new(weights)).flatten();
-            (narrow.map(|narrow| Form::Narrow(narrow.into())))
-                .or_else(|| int16().map(|int16| Form::Int16(int16.into())))
-                .unwrap_or(Form::Packed)
-        };
-        // Layers that share weights go on sharing them. Every key was alive when this began, so
-        // no two have one address.
-        let mut forms = HashMap::new();
-        for (node, _) in self.nodes.iter_mut().zip(readers).filter(|(_, readers)| **readers > 0) {
-            let Op::Dense(dense) = &node.op else { continue };
-            match forms.entry(Arc::as_ptr(&dense.weights)).or_insert_with(|| choose(&dense.weights))
-            {
-                Form::Packed => {}
-                Form::Narrow(weights) => node.op = Op::other(dense.with_weights(weights.clone())),
-                Form::Int16(weights) => node.op = Op::other(dense.with_weights(weights.clone())),
-            }
+pub(crate) fn choose_weight_forms(graph: &mut Graph, readers: &[usize]) {
+    let choose = |weights: &Packed| {
+        let narrow = graph.optimize.then(|| Narrow::new(weights)).flatten();
+        let int16 =
+            || (graph.precision != Precision::F32).then(|| Quantized::new(weights)).flatten();
+        (narrow.map(|narrow| Form::Narrow(narrow.into())))
+            .or_else(|| int16().map(|int16| Form::Int16(int16.into())))
+            .unwrap_or(Form::Packed)
+    };
+    // Layers that share weights go on sharing them. Every key was alive when this began, so
+    // no two have one address.
+    let mut forms = HashMap::new();
+    for (node, _) in graph.nodes.iter_mut().zip(readers).filter(|(_, readers)| **readers > 0) {
+        let Op::Dense(dense) = &node.op else { continue };
+        match forms.entry(Arc::as_ptr(&dense.weights)).or_insert_with(|| choose(&dense.weights)) {
+            Form::Packed => {}
+            Form::Narrow(weights) => node.op = Op::other(dense.with_weights(weights.clone())),
+            Form::Int16(weights) => node.op = Op::other(dense.with_weights(weights.clone())),
         }
     }
 }

@@ -20,7 +20,7 @@ impl Graph {
     ) -> Result<Packed> {
         ensure!(weights.len() > 0, Unsupported, "the weights are an empty tensor");
         let depth = weights.len() / columns;
-        self.charge(packed_len(depth, columns))?;
+        self.budget.charge(packed_len(depth, columns))?;
         Ok(Packed::new(depth, columns, transposed, self.finite_weights(weights)?.values()))
     }
 
@@ -39,7 +39,7 @@ impl Graph {
     /// Part of a constant, padded as the matrix kernel wants its bias.
     pub(crate) fn padded_bias(&mut self, bias: &Value, part: Range<usize>) -> Result<Vec<f32>> {
         let padded = part.len().next_multiple_of(PANEL);
-        self.charge(padded)?;
+        self.budget.charge(padded)?;
         let constant = self
             .as_constant(bias.node)
             .ok_or_else(|| error!(Unsupported, "the bias must be constant"))?;
@@ -81,7 +81,7 @@ impl Graph {
             return self.dense(left, weights)?.reshaped(shape);
         }
         let count = limits::element_count(&batch, limits::ACTIVATION_VALUES)?;
-        self.charge(4 * count)?;
+        self.budget.charge(4 * count)?;
         let locator = |own: &[usize]| {
             let own = with_rank(own, batch.len());
             let steps: Vec<_> = strides(&batch).into_iter().zip(strides(&own)).zip(own).collect();

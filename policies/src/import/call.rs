@@ -60,7 +60,7 @@ impl Call<'_> {
     /// The values of an input that must be known at load.
     pub(super) fn known(&mut self, position: usize) -> Result<Option<Vec<f32>>> {
         let Some(value) = self.optional(position) else { return Ok(None) };
-        self.graph.charge(3 * value.len())?;
+        self.graph.budget.charge(3 * value.len())?;
         let varies = || {
             error!(
                 Unsupported,

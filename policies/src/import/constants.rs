@@ -55,7 +55,7 @@ pub(super) fn non_zero(call: &mut Call) -> Result<Value> {
     let (shape, values) = (call.input(0)?.shape, call.known(0)?.unwrap_or_default());
     let places = (0..values.len()).filter(|&place| values[place] != 0.0);
     let result_shape = vec![shape.len(), places.clone().count()];
-    call.graph.charge(limits::element_count(&result_shape, limits::WEIGHT_VALUES)?)?;
+    call.graph.budget.charge(limits::element_count(&result_shape, limits::WEIGHT_VALUES)?)?;
     let along = |(stride, size): (usize, usize)| {
         places.clone().map(move |place| (place / stride % size) as f32)
     };
@@ -68,7 +68,7 @@ pub(super) fn range(call: &mut Call) -> Result<Value> {
     let (start, limit, step) = (start?, limit?, step?);
     ensure!(step != 0.0, Invalid, "its step is zero");
     let count = size(libm::ceilf((limit - start) / step).max(0.0) as i64)?;
-    call.graph.charge(count)?;
+    call.graph.budget.charge(count)?;
     vector(call, (0..count).map(|index| start + index as f32 * step).collect(), call.input(0)?.kind)
 }
 

@@ -26,7 +26,7 @@ pub(super) fn branch(call: &mut Call) -> Result<Value> {
 
 /// A sequence is passed around as its length, whose node is the key to its items.
 fn new_sequence(call: &mut Call, items: Vec<Value>) -> Result<Value> {
-    call.graph.charge(32 * items.len())?;
+    call.graph.budget.charge(32 * items.len())?;
     let length = call.graph.scalar(items.len() as f32)?.with_kind(Kind::Integer);
     call.sequences.insert(length.node, items);
     Ok(length)
@@ -35,7 +35,7 @@ fn new_sequence(call: &mut Call, items: Vec<Value>) -> Result<Value> {
 fn items(call: &mut Call) -> Result<Vec<Value>> {
     let items = call.sequences.get(&call.input(0)?.node);
     let items = items.ok_or_else(|| error!(Invalid, "input 0 is not a sequence"))?;
-    call.graph.spend(1000 * items.len() as u64)?;
+    call.graph.budget.spend(1000 * items.len() as u64)?;
     Ok(items.clone())
 }
 

@@ -88,7 +88,7 @@ pub(super) fn resize(call: &mut Call) -> Result<Value> {
     for (axis, stretch) in stretches(call, &x)?.into_iter().filter(|(_, axis)| axis.scale != 1.0) {
         let graph = &mut *call.graph;
         let count = limits::element_count(&[stretch.new as usize], limits::ACTIVATION_VALUES)?;
-        graph.charge(3 * count)?;
+        graph.budget.charge(3 * count)?;
         let place = |index| locate(index as f64, stretch).clamp(0.0, stretch.old - 1.0);
         let places = Vec::from_iter((0..count).map(place));
         let below = sample(graph, &x, axis, &places, rounding.unwrap_or(libm::floor))?;

@@ -15,7 +15,7 @@ pub(super) fn check_stored(
 ) -> Result<()> {
     let stored = call.optional(position).and_then(|value| call.graph.as_constant(value.node));
     if let Some(constant @ Constant::Stored(..)) = stored.cloned() {
-        call.graph.spend(8 * constant.len() as u64)?;
+        call.graph.budget.spend(8 * constant.len() as u64)?;
         ensure!(
             !constant.values().any(is_broken),
             Invalid,

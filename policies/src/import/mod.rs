@@ -154,7 +154,7 @@ impl<'a> Importer<'a> {
 fn load_tensor(graph: &mut Graph, tensor: &Tensor, external: &ExternalFiles) -> Result<Value> {
     let (constant, kind) = tensor.load(external)?;
     // External tensors may overlap, so their total is not bounded by the size of the file.
-    graph.charge(constant.len() / 4)?;
+    graph.budget.charge(constant.len() / 4)?;
     if kind == Kind::Float {
         // An infinity can be meant, as a bound or the logit of a masked action. Not so in a product.
         let name = &tensor.name;

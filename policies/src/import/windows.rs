@@ -112,7 +112,7 @@ fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<(Windo
     let distances = strides(&padded.shape);
     let mut grid = |walk: fn(&Slide) -> (usize, usize)| -> Result<Vec<u32>> {
         let counts: Vec<_> = slides.iter().map(|slide| walk(slide).0).collect();
-        graph.charge(limits::element_count(&counts, limits::ACTIVATION_VALUES)?)?;
+        graph.budget.charge(limits::element_count(&counts, limits::ACTIVATION_VALUES)?)?;
         Ok(slides.iter().zip(&distances[1..]).fold(vec![0], |outer, (slide, &distance)| {
             let (count, step) = walk(slide);
             let along =

@@ -25,6 +25,18 @@ fn bits(values: &[f32]) -> Vec<u32> {
 }
 
 fn check_product(kernel: Kernel, rows: usize, depth: usize, columns: usize) {
+    // The first is applied in registers, and the second afterwards.
+    check_activated_product(kernel, (rows, depth, columns), Unary::Relu, |sum| sum.max(0.0));
+    let leaky = |sum| if sum < 0.0 { sum * 0.5 } else { sum };
+    check_activated_product(kernel, (rows, depth, columns), Unary::LeakyRelu { alpha: 0.5 }, leaky);
+}
+
+fn check_activated_product(
+    kernel: Kernel,
+    (rows, depth, columns): (usize, usize, usize),
+    function: Unary,
+    reference: fn(f32) -> f32,
+) {
     let (stride, out_stride) = (depth + 3, columns + 2);
     let left = noise(1, rows * stride);
     let right = noise(2, depth * columns);
@@ -36,7 +48,7 @@ fn check_product(kernel: Kernel, rows: usize, depth: usize, columns: usize) {
             let (x, weight) = (left[row * stride + k], right[k * columns + column]);
             if fused { x.mul_add(weight, sum) } else { x * weight + sum }
         });
-        expected[row * out_stride + column] = if sum < 0.0 { sum * 0.5 } else { sum };
+        expected[row * out_stride + column] = reference(sum);
     }
 
     let packed = Packed::new(depth, columns, false, right.iter().copied());
@@ -47,7 +59,7 @@ fn check_product(kernel: Kernel, rows: usize, depth: usize, columns: usize) {
         Left::Gathered { values: &left, starts: &starts, taps: &taps },
     ] {
         let mut out = vec![f32::NAN; rows * out_stride];
-        let activation = Some(Unary::LeakyRelu { alpha: 0.5 });
+        let activation = Some(function);
         let (right, bias) = (packed.panels(), &bias[..]);
         Product { right, bias, activation, columns: 0..columns, out: &mut out, out_stride }
             .run(kernel, &left);
@@ -385,7 +397,7 @@ fn lines_give_the_same_bits_at_any_width() {
 
 #[test]
 fn transpositions_move_every_value_around_every_block_edge() {
-    let sides = [1, 2, 3, 7, 8, 9, 16, 21];
+    let sides = [1, 2, 3, 4, 5, 7, 8, 9, 16, 21];
     for kernel in Kernel::available() {
         for (rows, columns) in sides.into_iter().flat_map(|rows| sides.map(|other| (rows, other))) {
             let values = noise(1, 3 * rows * columns);
@@ -427,6 +439,7 @@ fn windows_fold_bit_for_bit_at_every_count_of_channels() {
             let starts = Vec::from_iter((0..windows).map(|window| 2 * window * channels));
             let len = starts[windows - 1] + 11 * channels;
             let (weights, bias) = (noise(2, 11 * channels), noise(3, channels));
+            let has_relu = windows == 9;
             let check = |fold: Option<Fold>,
                          values: &[f32],
                          rule: &dyn Fn(&[f32], usize) -> f32| {
@@ -435,7 +448,7 @@ fn windows_fold_bit_for_bit_at_every_count_of_channels() {
                 let work = Channelwise { values, starts: &starts, taps, channels, out: &mut out };
                 match fold {
                     Some(fold) => work.fold(kernel, fold),
-                    None => work.convolve(kernel, &weights, &bias, false),
+                    None => work.convolve(kernel, &weights, &bias, has_relu),
                 }
                 let expected = (0..out.len()).map(|at| {
                     let first = starts[at / channels] + at % channels;
@@ -461,7 +474,8 @@ fn windows_fold_bit_for_bit_at_every_count_of_channels() {
             });
             check(None, &plain, &|window, channel| {
                 let products = window.iter().zip(weights[channel..].iter().step_by(channels));
-                products.fold(bias[channel], |sum, (x, &weight)| x.mul_add(weight, sum))
+                let sum = products.fold(bias[channel], |sum, (x, &weight)| x.mul_add(weight, sum));
+                if has_relu { sum.max(0.0) } else { sum }
             });
         }
     }
@@ -477,5 +491,36 @@ fn the_largest_of_a_line_is_the_first_of_equals_or_nan() {
             let lines = values.chunks(width).map(|line| first_largest(line.iter().copied()));
             assert_eq!(bits(&out), bits(&Vec::from_iter(lines)), "{kernel:?} {width}");
         }
+    }
+}
+
+#[test]
+fn a_line_is_standardized_the_same_alone_and_among_others() {
+    let function = LineFunction::Standardize { epsilon: 1e-5 };
+    for kernel in Kernel::available() {
+        for width in [1, 5, 8, 19, 64] {
+            let mut together = noise(1, 9 * width);
+            let mut alone = together.clone();
+            function.apply(kernel, &mut together, width);
+            alone.chunks_mut(width).for_each(|line| function.apply(kernel, line, width));
+            assert_eq!(bits(&together), bits(&alone), "{kernel:?} {width}");
+        }
+    }
+}
+
+#[test]
+fn a_sum_of_negative_zero_is_the_same_whichever_taps_are_skipped() {
+    let packed = Packed::new(2, 1, false, [-1e-30, 1.0].into_iter());
+    let sum_of = |kernel, kept: usize| {
+        let taps = Taps::new(&[0, 1]).filtered(|line| line < kept);
+        let left = Left::Gathered { values: &[1e-30, 0.0], starts: &[0], taps: &taps };
+        let mut out = [f32::NAN];
+        let right = packed.panels();
+        Product { right, bias: &[], activation: None, columns: 0..1, out: &mut out, out_stride: 1 }
+            .run(kernel, &left);
+        out[0].to_bits()
+    };
+    for kernel in Kernel::available() {
+        assert_eq!([sum_of(kernel, 1), sum_of(kernel, 2)], [0, 0], "{kernel:?}");
     }
 }

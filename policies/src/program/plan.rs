@@ -3,7 +3,7 @@
 use super::arena::{self, Lifetime};
 use super::{Instruction, Place, Program, Region};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Node, NodeId, Op, Value};
+use crate::graph::{Graph, Node, NodeId, Op, Value, choose_weight_forms, fuse};
 use crate::limits;
 use crate::ops::Map;
 use std::collections::BTreeMap;
@@ -23,10 +23,10 @@ const OPERAND_RUN: usize = 128;
 impl Program {
     pub(crate) fn compile(mut graph: Graph, outputs: &[Value]) -> Result<Self> {
         if graph.optimize {
-            graph.fuse(outputs)?;
+            fuse(&mut graph, outputs)?;
         }
         let readers = graph.readers(outputs);
-        graph.choose_weight_forms(&readers);
+        choose_weight_forms(&mut graph, &readers);
         let homes = choose_homes(&mut graph, &readers);
         let computed: Vec<NodeId> = (0..graph.nodes.len())
             .filter(|&id| readers[id] > 0 && graph.nodes[id].op.compute().is_some())
@@ -197,7 +197,7 @@ impl Places {
         };
         let repeated = cyclic && (2..OPERAND_RUN).contains(&width);
         if !self.constants.contains_key(&(root, repeated)) {
-            self.graph.charge(constant.decoding_len())?;
+            self.graph.budget.charge(constant.decoding_len())?;
             let mut values = constant.decoded();
             if repeated {
                 values = Arc::new(values.repeat(OPERAND_RUN.div_ceil(width).next_multiple_of(8)));

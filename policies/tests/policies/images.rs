@@ -2,6 +2,7 @@
 
 use crate::builder::*;
 use crate::harness::*;
+use crate::proto::Tensor;
 use throng_policies::{Draws, Kernel, ModelSource, Precision};
 
 fn bits(values: &[f32]) -> Vec<u32> {

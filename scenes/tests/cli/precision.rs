@@ -20,6 +20,9 @@ fn int16_changes_the_bits_and_keeps_the_score() {
     let folder = Folder::new();
     folder.write("scene.ron", r#"(version: 1, scene: "forage", precision: "int16")"#);
     assert_eq!(folder.run("scene.ron --agents 100 --ticks 50")["action_checksum"], int16);
+    // With no convolution, the two give the same bits.
+    folder.write("scene.ron", r#"(version: 1, scene: "forage", precision: "int16-conv")"#);
+    assert_eq!(folder.run("scene.ron --agents 100 --ticks 50")["action_checksum"], int16);
     folder.write("scene.ron", r#"(version: 1, scene: "balance", precision: "int61")"#);
     folder.refuses("run scene.ron", &["scene.ron:1:", "`int16`"]);
 }

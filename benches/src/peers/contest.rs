@@ -22,7 +22,10 @@ pub(super) struct Contest<'a> {
 impl<'a> Contest<'a> {
     pub(super) fn new(environment: &'a Environment, name: &str, bytes: Vec<u8>) -> Result<Self> {
         let graph = Graph::decode(&bytes)?;
-        Ok(Self { environment, graph, source: ModelSource::from_bytes(name, bytes)? })
+        let source = ModelSource::from_bytes(name, bytes)?;
+        // Timing needs no manifest to say what each input is for.
+        let source = if source.compile().is_ok() { source } else { source.observe_all_inputs() };
+        Ok(Self { environment, graph, source })
     }
 
     /// A row's multiply-adds, if the policy is a plain stack of dense layers.
@@ -76,12 +79,9 @@ impl<'a> Contest<'a> {
             let ours = Vec::from_iter(
                 results.fields().iter().flat_map(|field| column(&expected, field.columns())),
             );
-            let (theirs, is_near) =
-                (outputs.concat(), |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-3 * (1.0 + b.abs()));
-            if ours.len() != theirs.len() || !ours.iter().zip(&theirs).all(is_near) {
-                return Err(
-                    format!("{name} and Throng disagree on {compared:?} at {rows} rows").into()
-                );
+            if let Some(difference) = first_difference(&ours, &outputs.concat()) {
+                let place = format!("{compared:?} at {rows} rows");
+                return Err(format!("Throng and {name} disagree on {place}: {difference}").into());
             }
             peers.push(Some(peer));
         }
@@ -114,4 +114,13 @@ impl<'a> Contest<'a> {
         };
         (0..rounds).map(|_| round()).collect()
     }
+}
+
+fn first_difference(ours: &[f32], theirs: &[f32]) -> Option<String> {
+    if ours.len() != theirs.len() {
+        return Some(format!("{} values against {}", ours.len(), theirs.len()));
+    }
+    let is_near = |a: f32, b: f32| a == b || (a - b).abs() <= 1e-3 * (1.0 + b.abs());
+    let (ours, theirs) = ours.iter().zip(theirs).find(|&(&a, &b)| !is_near(a, b))?;
+    Some(format!("{ours} against {theirs}"))
 }

@@ -3,6 +3,7 @@
 use crate::measure::time;
 use ort::environment::Environment;
 use ort::session::{IoBinding, Session};
+use ort::value::ValueRef;
 use std::hint::black_box;
 use std::sync::Arc;
 use throng_benches::{Result, onnxruntime};
@@ -22,7 +23,7 @@ pub(super) struct Input {
 pub(super) trait Peer {
     /// The microseconds that this many calls take.
     fn time(&mut self, calls: usize) -> Result<f64>;
-    /// Every output, which must hold floats.
+    /// Every output, as floats.
     fn outputs(&mut self) -> Result<Vec<Vec<f32>>>;
 }
 
@@ -76,7 +77,11 @@ impl Peer for Ort {
 
     fn outputs(&mut self) -> Result<Vec<Vec<f32>>> {
         let outputs = self.session.run_binding(&self.binding)?;
-        outputs.values().map(|value| Ok(value.try_extract_tensor::<f32>()?.1.to_vec())).collect()
+        let floats = |value: ValueRef| match value.try_extract_tensor::<i64>() {
+            Ok((_, choices)) => Ok(choices.iter().map(|&choice| choice as f32).collect()),
+            Err(_) => Ok(value.try_extract_tensor::<f32>()?.1.to_vec()),
+        };
+        outputs.values().map(floats).collect()
     }
 }
 

@@ -114,7 +114,7 @@ impl Batch {
         exclusive(&mut self.work).sensing = Sensing::default();
     }
 
-    /// Empties the batch for reuse, which lets go of its policies.
+    /// Readies the batch for reuse, and lets go of its policies. Its rows stay until it is opened.
     pub(crate) fn clear(&mut self) {
         exclusive(&mut self.work).clear();
         self.is_in_slot_order = false;

@@ -2,11 +2,12 @@
 
 use crate::core::{AgentMut, BehaviorState, IdleReason};
 use crate::error::Error;
+use crate::pool::lock;
 use crate::{Agent, BehaviorId, Engine, Episode, EpisodeStart, Outcome};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Mutex;
 
 /// Rewarding this many takes some 30 µs, which is about as long as waking a worker.
 const AGENTS_IN_A_CHUNK: usize = 32_768;
@@ -82,7 +83,7 @@ impl Agents<'_> {
     }
 
     /// Adds `reward(index)` to each of a table's `agents`, as `contiguous_iter` gives them. Idle
-    /// workers help when there are many. After a fault, `reward` may be called again for an index.
+    /// workers help when there are many.
     ///
     /// ```
     /// # use {bevy_ecs::prelude::*, throng::prelude::*};
@@ -97,18 +98,16 @@ impl Agents<'_> {
     /// ```
     pub fn reward_table<B>(&mut self, agents: &[Agent<B>], reward: impl Fn(usize) -> f32 + Sync) {
         let engine: &Engine = self;
-        let first_fault = AtomicUsize::new(agents.len());
+        let bad_rewards = Mutex::new(Vec::new());
         engine.pool().for_each(agents.chunks(AGENTS_IN_A_CHUNK).enumerate(), |(chunk, agents)| {
             let first = chunk * AGENTS_IN_A_CHUNK;
-            if let Some(index) = add_rewards(engine, agents, |index| reward(first + index)) {
-                first_fault.fetch_min(first + index, Relaxed);
-            }
+            let reject = |index, bad| lock(&bad_rewards).push((first + index, bad));
+            add_rewards(engine, agents, |index| reward(first + index), reject);
         });
-        for (index, agent) in agents.iter().enumerate().skip(first_fault.into_inner()) {
-            let reward = reward(index);
-            if !reward.is_finite() {
-                self.reward(agent, reward);
-            }
+        let mut bad_rewards = lock(&bad_rewards);
+        bad_rewards.sort_unstable_by_key(|&(index, _)| index);
+        for &(index, bad) in bad_rewards.iter() {
+            self.reward(&agents[index], bad);
         }
     }
 
@@ -149,14 +148,14 @@ impl Agents<'_> {
     }
 }
 
-/// Adds the rewards that are finite, and returns the first index whose reward is not.
+/// Adds the rewards that are finite, and hands the others to `reject`.
 #[inline]
 fn add_rewards<B>(
     engine: &Engine,
     agents: &[Agent<B>],
     reward: impl Fn(usize) -> f32,
-) -> Option<usize> {
-    let mut first_fault = None;
+    reject: impl Fn(usize, f32),
+) {
     let mut index = 0;
     while let Some(agent) = agents.get(index) {
         let behavior = agent.behavior_id();
@@ -168,14 +167,13 @@ fn add_rewards<B>(
         for agent in agents[index..].iter().take_while(|agent| agent.behavior_id() == behavior) {
             let reward = reward(index);
             if !reward.is_finite() {
-                first_fault = first_fault.or(Some(index));
+                reject(index, reward);
             } else if let Some(slot) = agent.slot() {
                 rewards.add(slot, reward);
             }
             index += 1;
         }
     }
-    first_fault
 }
 
 /// Teams and groups. A group may span behaviours.

@@ -2,6 +2,7 @@
 
 use crate::game::{Blind, Game, Tag, echo, echoing, workers};
 use bevy_ecs::prelude::*;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use throng::FaultKind;
 use throng::policies::Draws;
 use throng::prelude::*;
@@ -110,7 +111,12 @@ fn a_table_rewards_each_agent_and_reports_bad_rewards_in_order() {
         for _ in 0..2 {
             game.once(move |mut agents: Agents, all: Query<(&Agent, &Tag)>| {
                 for (table, tags) in all.contiguous_iter().unwrap() {
-                    agents.reward_table(table, |index| reward(tags[index].0));
+                    let calls = AtomicUsize::new(0);
+                    agents.reward_table(table, |index| {
+                        calls.fetch_add(1, Relaxed);
+                        reward(tags[index].0)
+                    });
+                    assert_eq!(calls.into_inner(), table.len());
                 }
             });
         }

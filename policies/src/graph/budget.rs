@@ -37,10 +37,16 @@ impl LoadBudget {
 
     /// Accounts for values before they are allocated.
     pub(crate) fn charge(&mut self, values: usize) -> Result<()> {
-        self.values_made = self.values_made.saturating_add(values);
+        self.check_room_for(values)?;
+        self.values_made += values;
+        Ok(())
+    }
+
+    /// For values that are freed again at once.
+    pub(super) fn check_room_for(&self, values: usize) -> Result<()> {
         let limit = self.value_budget;
         ensure!(
-            self.values_made <= limit,
+            values <= limit - self.values_made,
             TooLarge,
             "loading would create more than the limit of {limit} values for a file of this size"
         );

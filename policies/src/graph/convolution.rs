@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::kernels::matrix::Taps;
 use crate::kernels::packed::Packed;
 use crate::kernels::quantize::{PairedTaps, Quantized};
-use crate::ops::{Conv, Filters, Groups, ImageToPairs, Region, Windows};
+use crate::ops::{Conv, Filters, Groups, ImageToPairs, Regions, Windows};
 
 /// In a shorter sum, skipping the taps on padding saves less than sorting the windows costs.
 const MIN_TAPS_TO_SKIP: usize = 64;
@@ -21,11 +21,14 @@ pub(crate) struct ConvLayer {
     pub(crate) windows: Windows,
     /// Where each pixel of a window lies, from its start.
     pub(crate) pixels: Vec<u32>,
+    /// From a value to the same pixel of the next channel.
+    pub(crate) channel_distance: usize,
+    /// Empty if no taps are to be skipped.
     pub(crate) axes: Vec<AxisReach>,
 }
 
 impl ConvLayer {
-    /// The `image` is padded. It and the result's `shape` have their channels last.
+    /// The `image` is padded. The result's `shape` has its channels last.
     pub(crate) fn add(
         mut self,
         graph: &mut Graph,
@@ -33,29 +36,41 @@ impl ConvLayer {
         shape: Vec<usize>,
     ) -> Result<Value> {
         let (channels, inputs) = (self.weights.shape[0], self.weights.shape[1]);
-        // Each sum runs through all pixels of one channel, and then the next channel.
-        let of_channel = |channel| self.pixels.iter().map(move |pixel| pixel + channel as u32);
-        let offsets = Vec::from_iter((0..inputs).flat_map(of_channel));
         let mut input = image.clone();
-        let mut taps = Taps::new(&offsets);
-        let mut regions = None;
-        let filters = if inputs == 1 && channels == self.groups && channels > 1 {
-            self.depthwise(graph)?
+        // The weights come first, since they are checked and bound the size of the tables.
+        let (filters, taps, regions);
+        if inputs == 1 && channels == self.groups && channels > 1 {
+            filters = self.depthwise(graph)?;
+            taps = Taps::new(&self.pixels);
+            regions = None;
         } else {
             let groups = self.packed(graph)?;
+            let offsets = self.offsets();
             let pairs = self.paired_taps(graph, image, &offsets);
-            if let Some(pairs) = &pairs {
-                input = to_pairs(graph, image, offsets.len())?;
-                taps = pairs.taps();
-            }
-            regions = self.sort_into_regions(graph, &taps, pairs.as_ref());
-            match pairs {
-                Some(pairs) => quantized(groups, &pairs),
+            taps = pairs.as_ref().map_or_else(|| Taps::new(&offsets), PairedTaps::taps);
+            regions = match groups.has_bias_of_negative_zero() {
+                true => None,
+                false => self.sort_into_regions(graph, &taps, pairs.as_ref()),
+            };
+            filters = match pairs {
+                Some(pairs) => {
+                    input = to_pairs(graph, image, offsets.len())?;
+                    quantized(groups, &pairs)
+                }
                 None => Filters::Floats(groups),
-            }
-        };
+            };
+        }
         let conv = Conv { windows: self.windows, taps, regions, filters, activation: None };
         graph.add(Op::Conv(conv), &[&input], shape, Kind::Float)
+    }
+
+    /// Where each step of a sum reads. It runs through all pixels of one channel, and then the next.
+    fn offsets(&self) -> Vec<u32> {
+        let of_channel = |channel: usize| {
+            let start = (channel * self.channel_distance) as u32;
+            self.pixels.iter().map(move |pixel| start + pixel)
+        };
+        (0..self.weights.shape[1]).flat_map(of_channel).collect()
     }
 
     fn sort_into_regions(
@@ -63,7 +78,7 @@ impl ConvLayer {
         graph: &mut Graph,
         taps: &Taps,
         pairs: Option<&PairedTaps>,
-    ) -> Option<[Vec<Region>; 2]> {
+    ) -> Option<Regions> {
         let borders = Borders::new(&self.axes)?;
         let is_worthwhile = graph.optimize && taps.len() >= MIN_TAPS_TO_SKIP;
         let table_values = 2 * taps.len() * borders.region_count() + self.windows.starts.len();
@@ -78,7 +93,7 @@ impl ConvLayer {
                 None => is_needed(line),
             })
         };
-        Some([borders.bands(taps_for), borders.rectangles(taps_for)])
+        Some(Regions { for_few: borders.bands(taps_for), for_many: borders.rectangles(taps_for) })
     }
 
     fn depthwise(&self, graph: &mut Graph) -> Result<Filters> {

@@ -5,9 +5,13 @@
 //! operation that can work in either layout reads what is behind such a node, and ends in a new one.
 //! Most of them are then never read, and are dropped.
 
-use super::{Graph, Op, Value};
+use super::{Graph, Op, Precision, Value};
 use crate::error::Result;
+use crate::limits;
 use crate::ops::Transpose;
+
+/// The ways of a typical L1 cache.
+const MOST_PLANES: usize = 8;
 
 /// The sizes of a tensor of images, with all the spatial axes as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,8 +56,10 @@ pub(super) fn with_channels_last(shape: &[usize]) -> Vec<usize> {
 
 /// The sizes of a value that is at hand with its channels last.
 pub(super) fn hidden_image(graph: &Graph, x: &Value) -> Option<ImageSizes> {
+    // Transpositions count towards no limit, so no rewrite adds them to a graph that is very large.
+    let may_rewrite = graph.optimize && graph.nodes.len() < limits::OPERATIONS;
     match graph.nodes[x.node].op {
-        Op::ChannelsFirst(Transpose { rows, columns }) if graph.optimize => {
+        Op::ChannelsFirst(Transpose { rows, columns }) if may_rewrite => {
             Some(ImageSizes { images: x.len() / (rows * columns), channels: columns, pixels: rows })
         }
         _ => None,
@@ -63,6 +69,16 @@ pub(super) fn hidden_image(graph: &Graph, x: &Value) -> Option<ImageSizes> {
 /// Whether it is, and its own shape still says which axis has the channels.
 pub(super) fn is_hidden_image(graph: &Graph, x: &Value) -> bool {
     hidden_image(graph, x).is_some_and(|sizes| Some(sizes) == ImageSizes::of(&x.shape))
+}
+
+/// Whether a convolution should read `x` with its channels first, as from a camera. That saves a
+/// transposition, but int16 needs one, and many planes would push one another out of the cache.
+pub(crate) fn is_best_left_in_planes(graph: &Graph, x: &Value) -> bool {
+    let is_transposed = matches!(graph.nodes[x.node].op, Op::Transpose(_) | Op::ChannelsFirst(_));
+    graph.optimize
+        && graph.precision != Precision::Int16Conv
+        && !is_transposed
+        && x.shape[1] <= MOST_PLANES
 }
 
 /// Moves the second axis of `x` to the end.

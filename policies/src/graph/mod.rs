@@ -19,7 +19,7 @@ pub(crate) use borders::AxisReach;
 pub(crate) use constant::{Constant, Encoding};
 pub(crate) use convolution::ConvLayer;
 pub(crate) use fuse::fuse;
-pub(crate) use images::{channels_first, channels_last};
+pub(crate) use images::{channels_first, channels_last, is_best_left_in_planes};
 pub(crate) use layout::strides;
 pub use precision::Precision;
 pub(crate) use precision::choose_weight_forms;
@@ -270,7 +270,8 @@ impl Graph {
         len: usize,
     ) -> Result<Vec<f32>> {
         self.budget.spend(compute.cost(len))?;
-        self.budget.charge(len.saturating_add(compute.workspace()))?;
+        self.budget.charge(len)?;
+        self.budget.check_room_for(compute.workspace())?;
         constants.iter().try_for_each(|constant| self.budget.charge(constant.decoding_len()))?;
         let operands: Vec<_> = constants.iter().map(Constant::decoded).collect();
         let mut result = vec![0.0; len];

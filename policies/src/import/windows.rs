@@ -4,7 +4,8 @@ use super::call::{Call, size, sizes};
 use super::linear::finite_input;
 use crate::error::{Result, ensure, error};
 use crate::graph::{
-    AxisReach, ConvLayer, Graph, Kind, Op, Value, channels_first, channels_last, strides,
+    AxisReach, ConvLayer, Graph, Kind, Op, Value, channels_first, channels_last,
+    is_best_left_in_planes, strides,
 };
 use crate::kernels::{binary::Binary, channelwise::Fold, matrix::Taps};
 use crate::limits;
@@ -107,9 +108,9 @@ fn all_padding(slide: &Slide) -> (usize, usize) {
     (slide.pads.0, slide.pads.1 + slide.overhang)
 }
 
-/// The windows over a padded image whose channels come last, and where each pixel of one lies.
-fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<(Windows, Vec<u32>)> {
-    let distances = strides(&padded.shape);
+/// The windows over padded images whose channels come last, and where each pixel of one lies.
+fn windows(graph: &mut Graph, shape: &[usize], slides: &[Slide]) -> Result<(Windows, Vec<u32>)> {
+    let distances = strides(shape);
     let mut grid = |walk: fn(&Slide) -> (usize, usize)| -> Result<Vec<u32>> {
         let counts: Vec<_> = slides.iter().map(|slide| walk(slide).0).collect();
         graph.budget.charge(limits::element_count(&counts, limits::ACTIVATION_VALUES)?)?;
@@ -122,7 +123,7 @@ fn windows(graph: &mut Graph, padded: &Value, slides: &[Slide]) -> Result<(Windo
     };
     let starts = grid(|slide| (slide.positions, slide.stride))?;
     let pixels = grid(|slide| (slide.kernel, slide.dilation))?;
-    Ok((Windows { images: padded.shape[0], starts, pixels: Vec::new() }, pixels))
+    Ok((Windows { images: shape[0], starts, pixels: Vec::new() }, pixels))
 }
 
 fn output_shape(images: usize, channels: usize, slides: &[Slide]) -> Vec<usize> {
@@ -150,13 +151,28 @@ pub(super) fn conv(call: &mut Call) -> Result<Value> {
     }
     let bias = bias.map(|bias| bias.reshaped([channels])).transpose()?;
     let graph = &mut *call.graph;
-    let image = channels_last(graph, &x)?;
-    let padded = pad(graph, &image, &slides, 0.0, all_padding)?;
-    let (windows, pixels) = windows(graph, &padded, &slides)?;
-    let axes =
-        slides.iter().zip(&x.shape[2..]).map(|(slide, &length)| slide.reach(length)).collect();
-    let layer = ConvLayer { weights, bias, groups: group_count, windows, pixels, axes };
-    let result = layer.add(graph, &padded, output_shape(x.shape[0], channels, &slides))?;
+    let has_padding = slides.iter().any(|slide| all_padding(slide) != (0, 0));
+    let (image, shape, channel_distance);
+    if group_count == 1 && !has_padding && is_best_left_in_planes(graph, &x) {
+        shape = [&x.shape[..1], &x.shape[2..], &[1]].concat();
+        channel_distance = x.shape[2..].iter().product();
+        image = x.clone();
+    } else {
+        let unpadded = channels_last(graph, &x)?;
+        image = pad(graph, &unpadded, &slides, 0.0, all_padding)?;
+        shape = image.shape.clone();
+        channel_distance = 1;
+    }
+    let (windows, pixels) = windows(graph, &shape, &slides)?;
+    let reach_values =
+        slides.iter().map(|slide| slide.positions.saturating_mul(4)).fold(0, usize::saturating_add);
+    let mut axes = Vec::new();
+    if has_padding && graph.budget.charge_if_spare(reach_values) {
+        axes.extend(slides.iter().zip(&x.shape[2..]).map(|(slide, &length)| slide.reach(length)));
+    }
+    let layer =
+        ConvLayer { weights, bias, groups: group_count, windows, pixels, channel_distance, axes };
+    let result = layer.add(graph, &image, output_shape(x.shape[0], channels, &slides))?;
     channels_first(graph, &result)
 }
 
@@ -165,7 +181,7 @@ fn pool_slides(call: &Call, x: &Value) -> Result<Vec<Slide>> {
 }
 
 fn pool(graph: &mut Graph, padded: &Value, slides: &[Slide], fold: Fold) -> Result<Value> {
-    let (windows, pixels) = windows(graph, padded, slides)?;
+    let (windows, pixels) = windows(graph, &padded.shape, slides)?;
     let channels = padded.shape[padded.rank() - 1];
     let pool = Pool { windows, taps: Taps::new(&pixels), channels, fold };
     let shape = output_shape(padded.shape[0], channels, slides);

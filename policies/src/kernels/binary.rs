@@ -122,7 +122,9 @@ impl Job for Apply<'_> {
                 )
             };
         }
-        let zero = V::splat(0.0);
+        // None of these chooses `x` itself. That would compile to a masked store, which is slow on
+        // AMD's CPUs.
+        let (zero, one, nan) = (V::splat(0.0), V::splat(1.0), V::splat(f32::NAN));
         match self.function {
             Binary::Add => apply!(x, y => x + y),
             Binary::Sub => apply!(x, y => x - y),
@@ -131,16 +133,16 @@ impl Job for Apply<'_> {
             Binary::Div => apply!(x, y => x / y),
             Binary::DivInto => apply!(x, y => y / x),
             // A NaN on either side must reach the output, where it counts as a fault.
-            Binary::Min => apply!(x, y => x.equal(x).select(x.min(y), x)),
-            Binary::Max => apply!(x, y => x.equal(x).select(x.max(y), x)),
+            Binary::Min => apply!(x, y => x.equal(x).select(x.min(y), nan)),
+            Binary::Max => apply!(x, y => x.equal(x).select(x.max(y), nan)),
             Binary::Equal => apply!(x, y => x.equal(y).truth()),
             Binary::Less => apply!(x, y => x.less(y).truth()),
             Binary::LessOrEqual => apply!(x, y => x.less_or_equal(y).truth()),
             Binary::Greater => apply!(x, y => y.less(x).truth()),
             Binary::GreaterOrEqual => apply!(x, y => y.less_or_equal(x).truth()),
-            Binary::Keep => apply!(x, y => y.equal(zero).select(zero, x)),
-            Binary::Drop => apply!(x, y => y.equal(zero).select(x, zero)),
-            Binary::PRelu => apply!(x, y => x.less(zero).select(x * y, x)),
+            Binary::Keep => apply!(x, y => x.xor(x.and(y.equal(zero)))),
+            Binary::Drop => apply!(x, y => x.and(y.equal(zero))),
+            Binary::PRelu => apply!(x, y => x * x.less(zero).select(y, one)),
             Binary::Pow => apply!(x, y => each_pair(x, y, libm::powf)),
             Binary::Fmod => apply!(x, y => each_pair(x, y, libm::fmodf)),
             Binary::Mod => apply!(x, y => each_pair(x, y, floored_remainder)),

@@ -137,7 +137,10 @@ impl Job for Apply<'_> {
             Unary::HardSwish => {
                 apply!(x => x * x.mul_add(V::splat(1.0 / 6.0), half).clamp(0.0, 1.0))
             }
-            Unary::LeakyRelu { alpha } => apply!(x => x.less(zero).select(x * V::splat(alpha), x)),
+            // Choosing `x` itself would compile to a masked store, which is slow on AMD's CPUs.
+            Unary::LeakyRelu { alpha } => {
+                apply!(x => x * x.less(zero).select(V::splat(alpha), one))
+            }
             Unary::Log => apply!(x => math::ln(x)),
             Unary::Mish => apply!(x => math::mish(x)),
             Unary::Neg => apply!(x => x.negate()),

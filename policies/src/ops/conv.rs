@@ -1,4 +1,4 @@
-//! Convolution, over padded images whose channels come last.
+//! Convolution, from padded images to images whose channels come last.
 
 use super::dense::describe_epilogue;
 use super::windows::{BLOCK, Block};
@@ -19,10 +19,16 @@ pub(crate) struct Conv {
     pub(crate) windows: Windows,
     /// What a window reads for its first group. Each group reads the channels after the last one's.
     pub(crate) taps: Taps,
-    /// The same without the taps on padding, if that is worthwhile: for few rows, and for many.
-    pub(crate) regions: Option<[Vec<Region>; 2]>,
+    /// The same without the taps on padding, if that is worthwhile.
+    pub(crate) regions: Option<Regions>,
     pub(crate) filters: Filters,
     pub(crate) activation: Option<Unary>,
+}
+
+/// Two ways to cover an image: for a tile of few images, and for one of many.
+pub(crate) struct Regions {
+    pub(crate) for_few: Vec<Region>,
+    pub(crate) for_many: Vec<Region>,
 }
 
 /// Windows that need the same taps.
@@ -63,6 +69,12 @@ impl<W> Groups<W> {
 
     fn has_bias(&self) -> bool {
         !self.each[0].1.is_empty()
+    }
+
+    /// Skipping taps would lose the sign of such a bias, where the image is all zeros.
+    pub(crate) fn has_bias_of_negative_zero(&self) -> bool {
+        let mut biases = self.each.iter().flat_map(|(_, bias)| bias);
+        biases.any(|&bias| bias == 0.0 && bias.is_sign_negative())
     }
 
     fn bytes(&self, of_weights: impl Fn(&W) -> usize) -> usize {
@@ -170,7 +182,7 @@ impl Conv {
 impl Compute for Conv {
     fn run(&self, mut frame: Frame, parts: Range<usize>) {
         let wanted = self.windows.in_parts(parts, self.window_cost());
-        let Some([for_few, for_many]) = &self.regions else {
+        let Some(Regions { for_few, for_many }) = &self.regions else {
             return self.run_windows(&mut frame, wanted, &self.taps);
         };
         let has_many = frame.rows() * self.windows.images >= MANY_IMAGES;
@@ -209,7 +221,7 @@ impl Compute for Conv {
     }
 
     fn bytes(&self) -> usize {
-        let regions = self.regions.iter().flatten().flatten();
+        let regions = self.regions.iter().flat_map(|all| all.for_few.iter().chain(&all.for_many));
         let tables = self.taps.bytes() + regions.map(|region| region.taps.bytes()).sum::<usize>();
         let filters = match &self.filters {
             Filters::Floats(groups) => groups.bytes(Packed::bytes),

@@ -14,7 +14,7 @@ mod rows;
 mod sample;
 mod windows;
 
-pub(crate) use conv::{Conv, Filters, Groups, ImageToPairs, Region};
+pub(crate) use conv::{Conv, Filters, Groups, ImageToPairs, Region, Regions};
 pub(crate) use copy::{Concat, Gather, Scatter, Take, Transpose};
 pub(crate) use dense::Dense;
 pub(crate) use map::{Lines, Map, Stage};

@@ -1,4 +1,4 @@
-//! Where the windows of a convolution or a pooling lie. Images have their channels last.
+//! Where the windows of a convolution or a pooling lie. The output has its channels last.
 
 use super::{Frame, STEP_COST};
 use crate::Kernel;

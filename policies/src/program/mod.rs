@@ -99,7 +99,7 @@ impl Program {
         {
             let Some(compute) = instruction.op.compute() else { continue };
             let Region { ref block, offset, width, stride } = instruction.out;
-            // No input shares a block with the output, so each lies wholly below or above it.
+            // Each input lies wholly below or above the output, or is in place and is never fetched.
             let (below, rest) = arena.split_at_mut(block.start);
             let (out, above) = rest.split_at_mut(block.len());
             let (below, above) = (&*below, &*above);

@@ -154,6 +154,14 @@ fn a_sum_that_vanishes_has_one_sign_in_any_batch() {
 }
 
 #[test]
+fn a_bias_of_negative_zero_keeps_its_sign_over_a_blank_image() {
+    let graph = Graph::new(18).input("x", &[1, 8, 3, 3]).weights("b", floats(&[1], &[-0.0]));
+    let graph = graph.weights("w", floats(&[1, 8, 3, 3], &[-1.0; 72]));
+    let source = graph.node(r#"y = Conv(x, w, b) {"pads": [1, 1, 1, 1]}"#).outputs("y").source();
+    assert_eq!(bits(&run(&source, 6, &[0.0; 6 * 72])), bits(&[-0.0; 6 * 9]));
+}
+
+#[test]
 fn int16_convolutions_are_close_and_the_same_on_every_kernel() {
     let mut converted = 0;
     for layer in (0..150).map(Layer::random) {

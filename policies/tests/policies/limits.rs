@@ -95,3 +95,14 @@ fn a_file_past_the_limit_is_refused_unread() {
     file.as_file().set_len((1 << 30) + 1).unwrap();
     assert_refused(Model::load(file.path()), TooLarge, &["1024 MiB"]);
 }
+
+#[test]
+fn a_long_chain_of_constants_folds() {
+    const STEPS: usize = 19_000;
+    let mut graph = Graph::new(18).input("x", &[1, 1]).weights("c0", floats(&[], &[1.0]));
+    for step in 0..STEPS {
+        graph = graph.node(&format!("c{} = Add(c{step}, c0)", step + 1));
+    }
+    let source = graph.node(&format!("y = Add(x, c{STEPS})")).outputs("y").source();
+    assert_eq!(run_probe(&mut source.probe(&["y"]).unwrap(), 1, &[0.5]), [STEPS as f32 + 1.5]);
+}

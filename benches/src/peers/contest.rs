@@ -120,7 +120,9 @@ fn first_difference(ours: &[f32], theirs: &[f32]) -> Option<String> {
     if ours.len() != theirs.len() {
         return Some(format!("{} values against {}", ours.len(), theirs.len()));
     }
-    let is_near = |a: f32, b: f32| a == b || (a - b).abs() <= 1e-3 * (1.0 + b.abs());
+    // Throng flushes a probability under e^-86.5 to zero, and so its logarithm is infinite.
+    let is_flushed = |a: f32, b: f32| a == f32::NEG_INFINITY && b < -86.0;
+    let is_near = |a: f32, b: f32| is_flushed(a, b) || (a - b).abs() <= 1e-3 * (1.0 + b.abs());
     let (ours, theirs) = ours.iter().zip(theirs).find(|&(&a, &b)| !is_near(a, b))?;
     Some(format!("{ours} against {theirs}"))
 }

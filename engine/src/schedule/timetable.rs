@@ -69,19 +69,18 @@ impl Timetable {
     /// Lists, in order, each slot that is armed for `tick` or earlier, and parks it at its tick.
     pub(crate) fn take_due(&mut self, tick: u64, taken: &mut Vec<u32>) {
         for (first, block, earliest) in self.blocks_due(tick) {
-            // After some churn, which slots are due is random, so no branch depends on that.
-            let mut slots = [0; BLOCK + 1];
-            let mut count = 0;
-            let mut soonest = PARKED;
-            for (entry, slot) in block.iter_mut().zip(first as u32..) {
-                let is_due = *entry <= tick;
-                slots[count] = slot;
-                count += usize::from(is_due);
-                *entry |= u64::from(is_due) * PARKED;
-                soonest = soonest.min(*entry);
+            // After some churn, which slots are due is random, so they are found with no branch.
+            let mut due = 0_u32;
+            for (index, &entry) in block.iter().enumerate() {
+                due |= u32::from(entry <= tick) << index;
             }
-            *earliest = soonest;
-            taken.extend_from_slice(&slots[..count]);
+            while due != 0 {
+                let index = due.trailing_zeros() as usize;
+                due &= due - 1;
+                block[index % BLOCK] |= PARKED;
+                taken.push((first + index) as u32);
+            }
+            *earliest = earliest_of(block);
         }
     }
 
@@ -109,6 +108,18 @@ impl Timetable {
         all.filter(move |(_, (_, earliest))| **earliest <= tick)
             .map(|(index, (block, earliest))| (index * BLOCK, block, earliest))
     }
+}
+
+/// Takes the minima in pairs, which compiles to no branches.
+#[inline]
+fn earliest_of(block: &[u64; BLOCK]) -> u64 {
+    let mut minima = *block;
+    for distance in [8, 4, 2, 1] {
+        for index in 0..distance {
+            minima[index] = minima[index].min(minima[index + distance]);
+        }
+    }
+    minima[0]
 }
 
 /// Some slots of a [`Timetable`], under the numbers that they have there.

@@ -69,10 +69,16 @@ pub(super) fn times_sigmoid<V: Lanes>(numerator: V, x: V) -> V {
     numerator * (below / biased.low_bits_to_exponent().mul_add(above, below))
 }
 
+/// The first half of `tanh`: `exp(2 |x|) - 1`, with the sign of `x`.
 #[inline(always)]
-pub(super) fn tanh<V: Lanes>(x: V) -> V {
-    let grown = exp_minus_one_in_range(V::splat(40.0).min(x.abs() + x.abs()));
-    (grown / (grown + V::splat(2.0))).times_sign_of(x)
+pub(super) fn tanh_growth<V: Lanes>(x: V) -> V {
+    exp_minus_one_in_range(V::splat(40.0).min(x.abs() + x.abs())).times_sign_of(x)
+}
+
+/// The second half.
+#[inline(always)]
+pub(super) fn tanh_of_growth<V: Lanes>(growth: V) -> V {
+    growth / (growth.abs() + V::splat(2.0))
 }
 
 /// `ln(1 + x)` for `x` from -0.3 to 1, by the series of `2 atanh(x / (x + 2))`.

@@ -155,7 +155,11 @@ impl Job for Apply<'_> {
             Unary::Sqrt => apply!(x => x.sqrt()),
             Unary::Square => apply!(x => x * x),
             Unary::Swish => apply!(x => math::times_sigmoid(x, x)),
-            Unary::Tanh => apply!(x => math::tanh(x)),
+            Unary::Tanh => {
+                // In one loop, the chain of results is too long for the CPU to overlap with the next.
+                apply!(x => math::tanh_growth(x));
+                apply!(x => math::tanh_of_growth(x));
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::measure::{
 use crate::plot::{self, Panel, Series};
 use crate::table::{Cell, Output, cells};
 use ceiling::Ceiling;
-use setup::{Mode, PERIOD, Setup, Size, name, take_turn};
+use setup::{Mode, PERIOD, Setup, Size, name};
 use std::time::Duration;
 use throng::TickStats;
 use throng_benches::Result;
@@ -102,7 +102,7 @@ impl Trial {
     }
 
     fn take_turn(&mut self, length: Duration) -> Result {
-        let ticks = take_turn(&mut *self.world, length);
+        let ticks = self.setup.take_turn(&mut *self.world, self.agents, length);
         self.rates.push(decisions_per_second(&ticks));
         self.ticks.extend(ticks);
         if let Some(ceiling) = &mut self.ceiling {

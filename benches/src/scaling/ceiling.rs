@@ -1,6 +1,6 @@
 //! The most that threads could give: one-thread processes that share the agents and nothing else.
 
-use super::setup::{Mode, Setup, Size, name};
+use super::setup::{Mode, Setup, Size, name, take_turn};
 use crate::measure::decisions_per_second;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -17,10 +17,9 @@ pub(crate) struct Share {
 
 /// For each number of microseconds on standard input, takes a turn and writes its rate.
 pub(crate) fn serve(&Share { size, mode, agents }: &Share) -> Result {
-    let setup = Setup { size, mode, workers: 0 };
-    let mut world = setup.start(agents)?;
+    let mut world = Setup { size, mode, workers: 0 }.start(agents)?;
     for line in std::io::stdin().lines() {
-        let ticks = setup.take_turn(&mut *world, agents, Duration::from_micros(line?.parse()?));
+        let ticks = take_turn(&mut *world, Duration::from_micros(line?.parse()?));
         writeln!(std::io::stdout(), "{}", decisions_per_second(&ticks))?;
     }
     Ok(())

@@ -9,7 +9,7 @@ use crate::measure::{
 use crate::plot::{self, Panel, Series};
 use crate::table::{Cell, Output, cells};
 use ceiling::Ceiling;
-use setup::{Mode, PERIOD, Setup, Size, name};
+use setup::{Mode, PERIOD, Setup, Size, name, take_turn};
 use std::time::Duration;
 use throng::TickStats;
 use throng_benches::Result;
@@ -102,7 +102,7 @@ impl Trial {
     }
 
     fn take_turn(&mut self, length: Duration) -> Result {
-        let ticks = self.setup.take_turn(&mut *self.world, self.agents, length);
+        let ticks = take_turn(&mut *self.world, length);
         self.rates.push(decisions_per_second(&ticks));
         self.ticks.extend(ticks);
         if let Some(ceiling) = &mut self.ceiling {
@@ -111,8 +111,10 @@ impl Trial {
         Ok(())
     }
 
+    /// NaN if most turns began no decision, because a batch that lands when ready outlasted them.
     fn rate(&self) -> f64 {
-        median(self.rates.iter().copied())
+        let rate = median(self.rates.iter().copied());
+        if rate > 0.0 { rate } else { f64::NAN }
     }
 
     /// NaN if it has none.

@@ -120,27 +120,18 @@ impl Setup {
         herd.ticks(1 + PERIOD as usize);
         Ok(Box::new(herd))
     }
+}
 
-    /// Times whole periods for at least `length`. While others had their turns, the world's caches
-    /// went cold and its batches finished, so the first ticks are left out.
-    pub(super) fn take_turn(
-        self,
-        world: &mut dyn Ticking,
-        agents: usize,
-        length: Duration,
-    ) -> Vec<Tick> {
-        // A batch that lands when it is ready may outlast many periods.
-        let fewest_decisions = if self.mode == Mode::Ready { agents } else { 1 };
-        let mut for_at_least = |length| {
-            let (mut ticks, mut decisions, start) = (Vec::new(), 0, Instant::now());
-            while decisions < fewest_decisions || start.elapsed() < length {
-                let period = world.ticks(PERIOD as usize);
-                decisions += period.iter().map(|tick| tick.stats.decisions).sum::<usize>();
-                ticks.extend(period);
-            }
-            ticks
-        };
-        for_at_least(length / 4);
-        for_at_least(length)
-    }
+/// Times whole periods for at least `length`. While others had their turns, the world's caches
+/// went cold and its batches finished, so the first ticks are left out.
+pub(super) fn take_turn(world: &mut dyn Ticking, length: Duration) -> Vec<Tick> {
+    let mut for_at_least = |length| {
+        let (mut ticks, start) = (Vec::new(), Instant::now());
+        while ticks.is_empty() || start.elapsed() < length {
+            ticks.extend(world.ticks(PERIOD as usize));
+        }
+        ticks
+    };
+    for_at_least(length / 4);
+    for_at_least(length)
 }

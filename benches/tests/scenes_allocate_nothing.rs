@@ -22,8 +22,10 @@ fn check(
     let mut scene = Catalog::builtin().open(name).unwrap();
     scene.set("episode_ticks", &episode_ticks.to_string()).unwrap();
     let options = &mut scene.options;
-    (options.agents, options.threads) = (agents, Some(threads));
-    (options.latency, options.aligned) = (latency.into(), aligned);
+    options.agents = agents;
+    options.threads = Some(threads);
+    options.latency = latency.into();
+    options.aligned = aligned;
     let mut simulation = Simulation::new(&scene).unwrap();
     // Spawning grows some buffers, which come in pairs, so two generations go first.
     (0..2 * episode_ticks + 10).for_each(|_| simulation.tick());

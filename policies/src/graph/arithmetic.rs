@@ -1,6 +1,6 @@
 //! Adding element-wise operations and reductions, with broadcasting and local simplifications.
 
-use super::images::{ImageSizes, channels_first, channels_last, hidden_image};
+use super::images::{channels_first, channels_last, hidden_image};
 use super::{Graph, Node, NodeId, Op, Value};
 use crate::error::{Result, ensure};
 use crate::kernels::{binary::Binary, channelwise::Fold, rowwise::LineFunction, unary::Unary};
@@ -38,10 +38,10 @@ fn repeat_count(operand: &[usize], shape: &[usize]) -> Option<usize> {
 impl Graph {
     pub(crate) fn unary(&mut self, x: &Value, function: Unary) -> Result<Value> {
         let map = Op::Map(Map::new(Stage::Unary(function)));
-        let Some(ImageSizes { images, channels, pixels }) = hidden_image(self, x) else {
+        let Some(sizes) = hidden_image(self, x) else {
             return self.add(map, &[x], x.shape.clone(), x.kind);
         };
-        let image = channels_last(self, &x.reshaped([images, channels, pixels])?)?;
+        let image = sizes.channels_last(self, x)?;
         let result = self.add(map, &[&image], image.shape.clone(), x.kind)?;
         channels_first(self, &result)?.reshaped(x.shape.clone())
     }
@@ -69,15 +69,14 @@ impl Graph {
         function: Binary,
         y: &Value,
     ) -> Result<Option<Value>> {
-        let whole_operand = hidden_image(self, y).filter(|_| y.len() == x.len());
+        let whole_operand = if y.len() == x.len() { hidden_image(self, y) } else { None };
         let Some(sizes) = hidden_image(self, x).or(whole_operand) else { return Ok(None) };
         let repeat = repeat_count(&y.shape, &x.shape);
         let Some(operand_shape) = repeat.and_then(|repeat| sizes.of_operand(y.len(), repeat))
         else {
             return Ok(None);
         };
-        let image =
-            channels_last(self, &x.reshaped([sizes.images, sizes.channels, sizes.pixels])?)?;
+        let image = sizes.channels_last(self, x)?;
         let operand = channels_last(self, &y.reshaped(operand_shape)?)?;
         let result = self.combine(&image, function, &operand)?;
         channels_first(self, &result)?.reshaped(x.shape.clone()).map(Some)
@@ -188,9 +187,7 @@ impl Graph {
         };
         let image = hidden_image(self, x).filter(|sizes| (sizes.pixels, 1) == (size, inner));
         let (input, channels) = match image {
-            Some(ImageSizes { images, channels, pixels }) => {
-                (channels_last(self, &x.reshaped([images, channels, pixels])?)?, channels)
-            }
+            Some(sizes) => (sizes.channels_last(self, x)?, sizes.channels),
             None if inner == 1 && fold != Fold::Product => {
                 let reduce = Reduce { width: size, is_sum: combine == Binary::Add };
                 return self.add(Op::other(reduce), &[x], shape, x.kind);

@@ -37,7 +37,6 @@ impl AxisReach {
     }
 }
 
-#[derive(Clone)]
 struct Stretch {
     positions: Range<usize>,
     inside: Range<usize>,

@@ -28,6 +28,11 @@ impl ImageSizes {
         Some(Self { images, channels, pixels: space.iter().product() })
     }
 
+    /// Takes `x` as images of these sizes, and puts their channels last.
+    pub(super) fn channels_last(self, graph: &mut Graph, x: &Value) -> Result<Value> {
+        channels_last(graph, &x.reshaped([self.images, self.channels, self.pixels])?)
+    }
+
     /// The shape, by image, channel and pixel, of an operand of `len` values that each serve `repeat`
     /// of these in turn. It is `None` if the operand covers part of an axis.
     pub(super) fn of_operand(self, len: usize, repeat: usize) -> Option<[usize; 3]> {

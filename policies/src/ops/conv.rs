@@ -6,7 +6,7 @@ use super::{Compute, Frame, Windows};
 use crate::AlignedFloats;
 use crate::kernels::channelwise::Channelwise;
 use crate::kernels::matrix::{Left, Product, Taps};
-use crate::kernels::packed::{PANEL, Packed};
+use crate::kernels::packed::{PANEL, Packed, Panels};
 use crate::kernels::quantize::{Quantized, quantize_image};
 use crate::kernels::unary::Unary;
 use std::ops::Range;
@@ -77,6 +77,27 @@ impl<W> Groups<W> {
         biases.any(|&bias| bias == 0.0 && bias.is_sign_negative())
     }
 
+    /// Computes one group's channels of a block.
+    fn multiply(
+        &self,
+        group: usize,
+        left: &Left,
+        right: Panels,
+        activation: Option<Unary>,
+        block: &mut Block,
+    ) {
+        let (_, bias) = &self.each[group];
+        let product = Product {
+            right,
+            bias,
+            activation,
+            columns: 0..self.outputs,
+            out: &mut block.out[group * self.outputs..],
+            out_stride: self.channels(),
+        };
+        product.run(block.kernel, left);
+    }
+
     fn bytes(&self, of_weights: impl Fn(&W) -> usize) -> usize {
         self.each.iter().map(|(weights, bias)| of_weights(weights) + size_of_val(&bias[..])).sum()
     }
@@ -99,18 +120,10 @@ impl Conv {
         activation: Option<Unary>,
         block: &mut Block,
     ) {
-        for (group, (weights, bias)) in groups.each.iter().enumerate() {
+        for (group, (weights, _)) in groups.each.iter().enumerate() {
             let values = &block.values[group * groups.inputs..];
             let left = Left::Gathered { values, starts: block.starts, taps };
-            let product = Product {
-                right: weights.panels(),
-                bias,
-                activation,
-                columns: 0..groups.outputs,
-                out: &mut block.out[group * groups.outputs..],
-                out_stride: groups.channels(),
-            };
-            product.run(block.kernel, &left);
+            groups.multiply(group, &left, weights.panels(), activation, block);
         }
     }
 
@@ -126,7 +139,7 @@ impl Conv {
             row_scales[next..next + piece.len].fill(block.values[piece.image_end - 1]);
             next += piece.len;
         }
-        for (group, (weights, bias)) in groups.each.iter().enumerate() {
+        for (group, (weights, _)) in groups.each.iter().enumerate() {
             let left = Left::GatheredPairs {
                 values: &block.values[group * groups.inputs..],
                 starts: block.starts,
@@ -134,15 +147,7 @@ impl Conv {
                 row_scales: &row_scales,
                 column_scales: &weights.scales,
             };
-            let product = Product {
-                right: weights.pairs.panels(),
-                bias,
-                activation,
-                columns: 0..groups.outputs,
-                out: &mut block.out[group * groups.outputs..],
-                out_stride: groups.channels(),
-            };
-            product.run(block.kernel, &left);
+            groups.multiply(group, &left, weights.pairs.panels(), activation, block);
         }
     }
 

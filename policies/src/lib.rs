@@ -10,6 +10,9 @@ mod error;
 mod graph;
 mod import;
 mod kernels;
+#[cfg(feature = "learning")]
+#[doc(hidden)]
+pub mod learning;
 mod limits;
 mod model;
 mod onnx;

@@ -1,5 +1,8 @@
 //! Choosing one discrete action from its weights.
 
+/// Keeps the streams of each branch's choices apart from those of a graph's own nodes.
+pub(crate) const BRANCH_STREAMS: u64 = 1 << 32;
+
 /// The first index of the largest score, or `None` if there is no score or one is NaN.
 #[inline]
 pub(crate) fn most_likely(scores: impl Iterator<Item = f32>) -> Option<usize> {

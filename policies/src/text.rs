@@ -1,8 +1,9 @@
 //! Reads RON as people save it. Shared with Throng's other crates; not a stable API.
 
 use ron::extensions::Extensions;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 /// The largest text file that is read.
@@ -50,7 +51,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 }
 
 /// Parses RON in which `Some(..)` is optional. An error reads `LINE:COLUMN: cause`.
-pub fn parse_ron<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+pub fn parse_ron<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
     let options = ron::Options::default()
         .with_default_extension(Extensions::IMPLICIT_SOME)
         .with_recursion_limit(MAX_NESTING);
@@ -94,4 +95,32 @@ pub fn unknown<'a>(what: &str, found: &str, valid: impl IntoIterator<Item = &'a 
         None => "there are none".to_owned(),
     };
     format!("unknown {what} `{found}`; {hint}")
+}
+
+/// Passes a count on, if it is in range.
+pub fn within(value: u64, range: RangeInclusive<u64>) -> Result<u64, String> {
+    if range.contains(&value) {
+        Ok(value)
+    } else {
+        Err(format!("{value} is not {}", describe(&range)))
+    }
+}
+
+fn describe(range: &RangeInclusive<u64>) -> String {
+    format!("a whole number from {} to {}", range.start(), range.end())
+}
+
+/// Reads a count as people type it: `1000`, `1_000`, `1000.0` or `1e3`.
+pub fn parse_count(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    let digits = text.trim().replace('_', "");
+    // `1.000` may mean a thousand, so three decimals are refused.
+    let is_ambiguous = !digits.contains(['e', 'E'])
+        && digits.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+    let as_float = || {
+        digits.parse().ok().filter(|value: &f64| {
+            !is_ambiguous && value.fract() == 0.0 && (0.0..9e15).contains(value)
+        })
+    };
+    let value = digits.parse().ok().or_else(|| as_float().map(|value| value as u64));
+    within(value.ok_or_else(|| format!("`{}` is not {}", text.trim(), describe(&range)))?, range)
 }

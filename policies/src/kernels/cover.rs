@@ -157,7 +157,7 @@ unsafe fn strip<V: Lanes, A: Addressing, N: Arithmetic, const ROWS: usize, const
                 2 => group.tile::<V, 2, PANELS>(row, column, 0),
                 3 => group.tile::<V, 3, PANELS>(row, column, 0),
                 4 => group.tile::<V, 4, PANELS>(row, column, 0),
-                6 => group.tile::<V, 6, PANELS>(row, column, share),
+                6 if const { ROWS > 6 } => group.tile::<V, 6, PANELS>(row, column, share),
                 _ => group.tile::<V, ROWS, PANELS>(row, column, share),
             }
         }

@@ -42,6 +42,19 @@ impl Taps {
         Self { steps, depth: offsets.len(), reach, is_filtered: false }
     }
 
+    /// Becomes the steps down a column of a row-major matrix. It allocates only to grow.
+    #[cfg(feature = "learning")]
+    pub(crate) fn set_to_column(&mut self, rows: usize, stride: usize) {
+        let reach = super::addressing::span(rows, stride, 1);
+        assert!(u32::try_from(reach.max(rows.saturating_mul(PANEL))).is_ok());
+        let step = |row| Tap { offset: (row * stride) as u32, weights: (row * PANEL) as u32 };
+        self.steps.clear();
+        self.steps.extend((0..rows).map(step));
+        self.depth = rows;
+        self.reach = reach;
+        self.is_filtered = false;
+    }
+
     /// Only the steps whose line of weights passes a test.
     pub(crate) fn filtered(&self, keeps: impl Fn(usize) -> bool) -> Self {
         let mut steps = self.steps.clone();

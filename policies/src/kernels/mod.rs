@@ -12,6 +12,8 @@ mod cover;
 #[cfg(test)]
 mod doubled;
 mod epilogue;
+#[cfg(feature = "learning")]
+pub(crate) mod gradients;
 mod lanes;
 mod math;
 pub(crate) mod matrix;

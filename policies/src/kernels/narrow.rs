@@ -23,14 +23,20 @@ impl Narrow {
     pub(crate) fn new(packed: &Packed) -> Option<Self> {
         let (depth, columns) = (packed.depth(), packed.columns());
         (columns <= MOST_COLUMNS && depth >= LEAST_DEPTH).then(|| {
-            let mut weights = vec![[0.0; EIGHT]; depth.div_ceil(EIGHT) * columns];
-            for column in 0..columns {
-                for (k, weight) in packed.column(column).enumerate() {
-                    weights[k / EIGHT * columns + column][k % EIGHT] = weight;
-                }
-            }
-            Self { weights, depth, columns }
+            let weights = vec![[0.0; EIGHT]; depth.div_ceil(EIGHT) * columns];
+            let mut narrow = Self { weights, depth, columns };
+            narrow.refill(packed);
+            narrow
         })
+    }
+
+    /// Replaces the weights with those of a matrix of the same shape.
+    pub(crate) fn refill(&mut self, packed: &Packed) {
+        for column in 0..self.columns {
+            for (k, weight) in packed.column(column).enumerate() {
+                self.weights[k / EIGHT * self.columns + column][k % EIGHT] = weight;
+            }
+        }
     }
 
     pub(crate) fn shape(&self) -> (usize, usize) {

@@ -46,6 +46,18 @@ impl Packed {
         Self { values, depth, columns }
     }
 
+    /// Replaces the values with those of a row-major matrix of the same shape.
+    #[cfg(feature = "learning")]
+    pub(crate) fn refill(&mut self, kernel: super::Kernel, matrix: &[f32]) {
+        super::gradients::vectorized(
+            kernel,
+            #[inline(always)]
+            || {
+                Panels::pack(matrix, self.depth, self.columns, &mut self.values);
+            },
+        );
+    }
+
     pub(crate) fn panels(&self) -> Panels<'_> {
         Panels { values: &self.values, depth: self.depth, columns: self.columns }
     }
@@ -71,6 +83,7 @@ impl Packed {
 
 impl<'a> Panels<'a> {
     /// Packs a row-major matrix into `space`.
+    #[inline(always)]
     pub(crate) fn pack(matrix: &[f32], depth: usize, columns: usize, space: &'a mut [f32]) -> Self {
         let values = &mut space[..packed_len(depth, columns)];
         let lines = values.as_chunks_mut::<PANEL>().0;

@@ -13,6 +13,7 @@ use super::matrix::Product;
 use super::packed::{PANEL, packed_len};
 use std::ops::Range;
 use std::slice;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 /// Some columns of all rows of a product.
 ///
@@ -123,6 +124,11 @@ impl<A: Addressing, N: Arithmetic> Group<'_, A, N> {
                     let x = V::splat(input(offset));
                     for (sum, weight) in row_sums.iter_mut().zip(held) {
                         *sum = N::step(x, weight, *sum);
+                    }
+                    // The compiler would otherwise load every row's input first, and put sums on
+                    // the stack to make room. The fence itself is no instruction.
+                    if const { V::WIDTH > EIGHT && ROWS * VECTORS >= 24 } {
+                        compiler_fence(Ordering::SeqCst);
                     }
                 }
             } else {

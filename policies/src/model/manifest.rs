@@ -117,6 +117,38 @@ impl Numbers {
     }
 }
 
+/// The text of the manifest for a model whose `input` is the game's whole row, and whose `output`
+/// is its continuous actions and then its logits.
+#[cfg(feature = "learning")]
+pub(crate) fn trained_manifest(
+    input: &str,
+    output: &str,
+    spec: &crate::Spec,
+    period: Option<u32>,
+    latency: Option<u32>,
+) -> String {
+    let fields = spec.observations().fields().iter();
+    let fields = fields.map(|field| (field.name().to_owned(), field.shape().width())).collect();
+    let observations = vec![Observation { input: input.into(), fields, ..Observation::default() }];
+    let (values, choices) = (spec.actions().continuous(), spec.actions().choices());
+    let part = |kind, columns| Action {
+        output: output.into(),
+        kind,
+        columns: Some(columns),
+        ..Action::default()
+    };
+    let mut actions = Vec::new();
+    if values > 0 {
+        actions.push(part(ActionKind::Values, (0, values)));
+    }
+    if choices > 0 {
+        let branches = spec.actions().branches().to_vec();
+        actions.push(Action { branches, ..part(ActionKind::Logits, (values, values + choices)) });
+    }
+    let manifest = Manifest { observations, actions, period, latency, ..Manifest::default() };
+    manifest.to_text(&Layout::default())
+}
+
 impl Manifest {
     pub(super) fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         /// Read first, so that a newer file is reported as newer, and not as misspelt.

@@ -9,6 +9,8 @@ mod probe;
 mod runner;
 mod source;
 
+#[cfg(feature = "learning")]
+pub(crate) use manifest::trained_manifest;
 pub use probe::Probe;
 pub use source::ModelSource;
 

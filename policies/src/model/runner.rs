@@ -6,13 +6,11 @@ use super::{Compiled, observations};
 use crate::aligned::AlignedFloats;
 use crate::ops::Rows;
 use crate::program::Inputs;
-use crate::sampling::{choose, probabilities};
+use crate::sampling::{BRANCH_STREAMS, choose, probabilities};
 use crate::{Explanation, Kernel, Runner, RunnerSetup, Spec, Tile, TileInputs, TileOutputs, text};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Keeps the streams of choices made here apart from those of the graph's own nodes.
-const BRANCH_STREAMS: u64 = 1 << 32;
 /// The index given for a row whose choice failed.
 const NO_CHOICE: u32 = u32::MAX;
 

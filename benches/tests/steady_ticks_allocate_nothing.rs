@@ -1,9 +1,10 @@
 //! No thread allocates in a steady tick, in any scheduling mode.
 
 use bevy_ecs::prelude::*;
-use std::time::Duration;
-use throng::Settings;
+use bevy_ecs::system::SystemId;
+use std::time::{Duration, Instant};
 use throng::prelude::*;
+use throng::{Fault, FaultKind, Settings};
 use throng_benches::allocator::Counting;
 use throng_benches::herd::{Body, Herd};
 use throng_benches::synthetic;
@@ -49,22 +50,48 @@ fn request(mut agents: Agents, bodies: Query<&Agent<Body>>) {
     bodies.iter().step_by(2).for_each(|agent| agents.request_decision(agent));
 }
 
-fn check(what: &str, mut herd: Herd, between_ticks: Option<bevy_ecs::system::SystemId>) {
-    let run = |herd: &mut Herd, ticks| {
-        for _ in 0..ticks {
-            between_ticks.into_iter().for_each(|system| herd.world.run_system(system).unwrap());
-            herd.tick();
-        }
-    };
+/// From its hundredth tick on, the game takes longer to observe than the budgets above allow.
+fn slow_down(mut ticks: Local<usize>) {
+    *ticks += 1;
+    let start = Instant::now();
+    while *ticks >= 100 && start.elapsed() < Duration::from_micros(600) {}
+}
+
+/// Runs a tick. If it reports that the budget is too small, as any can be on a busy machine, returns
+/// what it allocated. That tick is not a steady one, since it writes the report's text.
+fn tick(herd: &mut Herd, between_ticks: Option<SystemId>) -> usize {
+    if let Some(system) = between_ticks {
+        herd.world.run_system(system).unwrap();
+    }
+    let faults_before = herd.engine().stats().faults;
+    let allocations = ALLOCATOR.allocations_in(|| herd.tick());
+    let faults = herd.engine().stats().faults;
+    if faults == faults_before {
+        return 0;
+    }
+    let mut messages = herd.world.resource_mut::<Messages<Fault>>();
+    let fault = messages.drain().next().unwrap();
+    assert_eq!((fault.kind(), faults), (FaultKind::OverBudget, 1), "{fault}");
+    allocations
+}
+
+fn check(what: &str, herd: &mut Herd, between_ticks: Option<SystemId>) {
     let mut bodies = herd.world.query_filtered::<Entity, With<Body>>();
     let marked = Vec::from_iter(bodies.iter(&herd.world).step_by(13).take(3));
     herd.world.insert_batch(marked.into_iter().map(|entity| (entity, LastDecision::default())));
-    run(&mut herd, 40);
+    for _ in 0..40 {
+        tick(herd, between_ticks);
+    }
     let before = herd.engine().stats();
-    assert_eq!(ALLOCATOR.allocations_in(|| run(&mut herd, 1000)), 0, "{what}");
+    let mut of_report = 0;
+    let allocations = ALLOCATOR.allocations_in(|| {
+        for _ in 0..1000 {
+            of_report += tick(herd, between_ticks);
+        }
+    });
+    assert_eq!(allocations, of_report, "{what}");
     let after = herd.engine().stats();
     assert!(after.decisions > before.decisions && after.episodes > before.episodes, "{what}");
-    assert_eq!(after.faults, 0, "{what}");
 }
 
 #[test]
@@ -81,22 +108,29 @@ fn steady_ticks_allocate_nothing() {
             };
             let mut herd = start();
             let requests = (name == "on request").then(|| herd.world.register_system(request));
-            check(&format!("{name}, {workers} workers"), herd, requests);
+            check(&format!("{name}, {workers} workers"), &mut herd, requests);
             let mut herd = start();
             let meddling = herd.world.register_system(meddle);
-            check(&format!("{name}, {workers} workers, meddled with"), herd, Some(meddling));
+            check(&format!("{name}, {workers} workers, meddled with"), &mut herd, Some(meddling));
         }
+        let budgeted = |behavior: Behavior| behavior.time_budget(Duration::from_micros(300));
+        let mut herd =
+            Herd::new(Settings::default().workers(workers), &model, AGENTS, budgeted).unwrap();
+        herd.world.resource_mut::<Schedules>().add_systems(Observe, slow_down);
+        check(&format!("over budget, {workers} workers"), &mut herd, None);
+        assert_eq!(herd.engine().stats().faults, 1);
+
         for name in ["recurrent", "visual", "attention"] {
             let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../policies/tests/fixtures");
             let model = Model::load(format!("{folder}/{name}.onnx")).unwrap();
             let settings = Settings::default().workers(workers);
             let herd = Herd::new(settings, &model, 30, |behavior| behavior.every(3).latency(2));
-            check(name, herd.unwrap(), None);
+            check(name, &mut herd.unwrap(), None);
         }
         let spec = throng::Spec::new().field("frames", 3).discrete_actions([2, 3]);
         let stacked =
             |behavior: Behavior| behavior.stack("frames", 4).policy(RandomPolicy).latency(1);
         let settings = Settings::default().workers(workers).lockstep(true);
-        check("stacked", Herd::with_spec(settings, &spec, AGENTS, stacked).unwrap(), None);
+        check("stacked", &mut Herd::with_spec(settings, &spec, AGENTS, stacked).unwrap(), None);
     }
 }

@@ -158,6 +158,9 @@ struct KindCount {
     behavior: Option<BehaviorId>,
     kind: Discriminant<FaultKind>,
     count: u64,
+    first: Fault,
+    /// Whether [`Faults::take_new_kinds`] has returned it.
+    is_taken: bool,
 }
 
 impl Faults {
@@ -186,6 +189,22 @@ impl Faults {
     /// The faults that have yet to be sent as messages.
     pub(crate) fn take_messages(&mut self) -> impl Iterator<Item = Fault> + '_ {
         self.outbox.drain(..)
+    }
+
+    /// The first fault of each kind in each behaviour, once.
+    pub(crate) fn take_new_kinds(&mut self) -> impl Iterator<Item = &Fault> {
+        self.counts.iter_mut().filter(|entry| !entry.is_taken).map(|entry| {
+            entry.is_taken = true;
+            &entry.first
+        })
+    }
+
+    /// The first fault for which a row of this behaviour was not shown to its policy.
+    pub(crate) fn first_lost_row(&self, behavior: BehaviorId) -> Option<&Fault> {
+        let own = self.counts.iter().filter(|entry| entry.behavior == Some(behavior));
+        own.map(|entry| &entry.first).find(|fault| {
+            fault.field.is_some() || matches!(fault.kind, FaultKind::EmptyMask { .. })
+        })
     }
 
     /// Counts a fault that its reporter logs and sends itself.
@@ -227,7 +246,13 @@ impl Faults {
             entry.count += 1;
             return entry.count;
         }
-        self.counts.push(KindCount { behavior, kind, count: 1 });
+        self.counts.push(KindCount {
+            behavior,
+            kind,
+            count: 1,
+            first: fault.clone(),
+            is_taken: false,
+        });
         1
     }
 }

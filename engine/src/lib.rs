@@ -21,6 +21,8 @@ mod error;
 mod fault;
 mod held;
 mod inspect;
+#[cfg(feature = "learning")]
+mod learning;
 mod memory;
 mod observe;
 mod omissions;
@@ -56,6 +58,8 @@ pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
 pub mod prelude {
     #[cfg(feature = "asset")]
     pub use crate::ModelAsset;
+    #[cfg(feature = "learning")]
+    pub use crate::training::TrainingPlugin;
     pub use crate::{
         Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, LastDecision, Latency, Model,
         Observations, Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,

@@ -261,6 +261,12 @@ impl Batch {
         self.is_in_slot_order
     }
 
+    /// Each row's random stream.
+    #[cfg(feature = "learning")]
+    pub(crate) fn draws(&self) -> &[throng_policies::Draws] {
+        &self.work.inputs.draws[..self.rows.len()]
+    }
+
     pub(crate) fn first_policy_rows(&self) -> usize {
         self.first_policy_rows
     }

@@ -82,6 +82,10 @@ impl Episodes {
         Self { limit, ..Self::default() }
     }
 
+    pub(crate) fn has_limit(&self) -> bool {
+        self.limit.is_some()
+    }
+
     pub(crate) fn bytes(capacity: &Capacity) -> usize {
         let per_slot =
             size_of::<f64>() + 2 * size_of::<u32>() + size_of::<u16>() + size_of::<Change>();

@@ -118,6 +118,11 @@ impl Layout {
         Ok(FieldTarget { index, name: &field.name, columns: field.newest() })
     }
 
+    /// Where the game writes the field at this index.
+    pub(crate) fn newest_columns(&self, field: usize) -> Range<usize> {
+        self.fields[field].newest()
+    }
+
     pub(crate) fn field_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.fields.iter().map(|field| &*field.name)
     }

@@ -86,6 +86,9 @@ impl Behavior {
     pub fn sensor(mut self, name: impl Into<String>, sensor: impl Sensor) -> Self {
         let name = name.into();
         let shape = sensor.shape();
+        if sensor.is_goal() {
+            self.goals.push(name.clone());
+        }
         self.sensors.push(sensor::installer(name.clone(), sensor));
         self.field(name, shape)
     }

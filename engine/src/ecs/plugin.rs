@@ -11,7 +11,7 @@ use bevy_time::{Fixed, Time};
 #[must_use]
 pub struct ThrongPlugin {
     settings: Settings,
-    pub(super) schedule: InternedScheduleLabel,
+    pub(crate) schedule: InternedScheduleLabel,
     slice_schedule: Option<InternedScheduleLabel>,
 }
 

@@ -46,6 +46,11 @@ pub trait Sensor: Send + Sync + 'static {
     /// The shape of the field, before any stacking.
     fn shape(&self) -> Shape;
 
+    /// Whether its field holds the agent's goal, as [`Behavior::goal`](crate::Behavior::goal) says.
+    fn is_goal(&self) -> bool {
+        false
+    }
+
     /// Adds any resources or systems that it needs. It is called once, as its behaviour is added.
     fn install(&mut self, _world: &mut World) {}
 

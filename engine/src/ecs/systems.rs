@@ -132,6 +132,9 @@ fn write_rows(world: &mut World) {
         resume_unwind(panic);
     }
     run_sensors(world);
+    if let Some(mut engine) = world.get_resource_mut::<Engine>() {
+        engine.end_observing();
+    }
 }
 
 fn run_extra_pass(world: &mut World, access: &mut EngineAccess, pass: ExtraPass) {

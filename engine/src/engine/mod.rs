@@ -38,6 +38,8 @@ pub struct Engine {
     markers: HashMap<TypeId, BehaviorId>,
     /// How often the world has been observed. Unlike the tick, a restore does not turn it back.
     observe_passes: u64,
+    /// Whether the `Observe` schedule or the sensors are running.
+    is_observing: bool,
     slices_between_ticks: bool,
     /// The time in the last tick's slices that were left to this tick's Collect.
     slice_left_over: BatchTime,
@@ -56,6 +58,7 @@ impl Engine {
             assets: AssetLinks::default(),
             markers: HashMap::default(),
             observe_passes: 0,
+            is_observing: false,
             slice_left_over: BatchTime::default(),
             overhead: Duration::ZERO,
         }

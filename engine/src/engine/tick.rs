@@ -58,7 +58,12 @@ impl Engine {
 impl Engine {
     pub(crate) fn begin_observing(&mut self) {
         self.observe_passes += 1;
+        self.is_observing = true;
         self.core.context.faults.omissions().clear();
+    }
+
+    pub(crate) fn end_observing(&mut self) {
+        self.is_observing = false;
     }
 
     /// Takes the time in views since the last call, for the statistics.
@@ -115,6 +120,12 @@ impl Engine {
         let state = self.core.behaviors.get_mut(behavior)?;
         let batches = state.capacity().batches;
         let is_needed_at_once = self.session.follows(behavior);
+        if is_needed_at_once
+            && state.batches().open_batch().is_some()
+            && let Some(field) = state.layout().field_names().position(|known| known == name)
+        {
+            self.session.field_written(behavior, field, self.is_observing);
+        }
         let (mut rows, layout, identity) = rows_to_write(state, &mut self.session)?;
         if is_needed_at_once {
             rows.deferred = None;

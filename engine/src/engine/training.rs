@@ -54,6 +54,23 @@ impl Engine {
     pub fn report_statistic(&mut self, name: &str, value: f32, aggregation: Aggregation) {
         self.session.report_statistic(name, value, aggregation);
     }
+
+    #[cfg(feature = "learning")]
+    pub(crate) fn set_seed(&mut self, seed: u64) {
+        self.core.context.seed = seed;
+    }
+
+    /// Also appends what may spoil training, and the first fault of each kind, to this file.
+    #[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+    pub(crate) fn copy_warnings_to(&mut self, log_file: &std::path::Path) {
+        self.session.copy_warnings_to(log_file);
+    }
+
+    /// Sets for how long a trainer may get only faulty rows.
+    #[cfg(feature = "learning")]
+    pub(crate) fn set_trainer_patience(&mut self, patience: std::time::Duration) {
+        self.session.set_patience(patience);
+    }
 }
 
 impl Drop for Engine {

@@ -4,7 +4,7 @@ use super::record::TrainingRecord;
 use super::session::Channels;
 use super::{Parameters, Row};
 use crate::behavior_id::ByBehavior;
-use crate::core::BehaviorState;
+use crate::core::{BehaviorState, Context};
 use crate::error::{Error, Result, require};
 use crate::schedule::Timing;
 use throng_policies::Spec;
@@ -51,7 +51,7 @@ pub struct Exchange<'a> {
     pub(super) behaviors: &'a ByBehavior<BehaviorState>,
     pub(super) records: &'a mut ByBehavior<TrainingRecord>,
     pub(super) channels: &'a mut Channels,
-    pub(super) seed: &'a mut u64,
+    pub(super) context: &'a mut Context,
 }
 
 impl Exchange<'_> {
@@ -62,7 +62,7 @@ impl Exchange<'_> {
 
     /// What the game has reported since the last exchange.
     pub fn statistics(&self) -> &[Statistic] {
-        &self.channels.statistics
+        self.channels.statistics.reported()
     }
 
     /// The parameters that the game reads.
@@ -77,7 +77,15 @@ impl Exchange<'_> {
 
     /// Changes [`Engine::seed`](crate::Engine::seed), so that parallel games differ.
     pub fn set_seed(&mut self, seed: u64) {
-        *self.seed = seed;
+        self.context.seed = seed;
+    }
+
+    /// [`Self::behaviors`], with the engine's pool and its account of memory.
+    #[cfg(feature = "learning")]
+    pub(super) fn behaviors_and_context(
+        &mut self,
+    ) -> (impl Iterator<Item = Rows<'_>>, &mut Context) {
+        (Rows::of_all(self.behaviors, self.records), self.context)
     }
 }
 
@@ -166,5 +174,51 @@ impl<'a> Rows<'a> {
         );
         self.record.set_action(index, continuous, discrete);
         Ok(())
+    }
+}
+
+/// For Throng's own trainer.
+#[cfg(feature = "learning")]
+impl Rows<'_> {
+    pub(super) fn id(&self) -> crate::BehaviorId {
+        self.behavior.id()
+    }
+
+    /// A hash of the behaviour's name.
+    pub(super) fn name_digest(&self) -> u64 {
+        self.behavior.identity().digest().finish()
+    }
+
+    /// More than any agent's slot.
+    pub(super) fn slots(&self) -> usize {
+        self.behavior.capacity().slots
+    }
+
+    /// The slot that each terminal row's agent had.
+    pub(super) fn terminal_slots(&self) -> impl Iterator<Item = usize> {
+        self.record.terminal().entries().iter().map(|entry| entry.slot as usize)
+    }
+
+    /// Each deciding row's slot, and the random stream that a policy would draw from.
+    pub(super) fn deciding_slots(
+        &self,
+    ) -> impl Iterator<Item = (usize, throng_policies::Draws)> + Clone {
+        let draws = self.behavior.batches().open_batch().map_or(&[][..], |batch| batch.draws());
+        let entries = self.record.deciding().entries().iter();
+        entries.map(move |entry| (entry.slot as usize, draws[entry.batch_row as usize]))
+    }
+
+    /// What the engine counts for the trainer of this behaviour.
+    pub(super) fn trainer_bytes(&self) -> usize {
+        self.record.trainer_bytes()
+    }
+
+    /// Raises that, until the trainer leaves.
+    pub(super) fn request_trainer_bytes(
+        &mut self,
+        bytes: usize,
+        memory: &mut crate::memory::MemoryAccount,
+    ) -> Result {
+        self.record.request_trainer_bytes(self.behavior.name(), bytes, memory)
     }
 }

@@ -25,35 +25,58 @@
 //! ```
 
 mod accounts;
+#[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+mod asset_root;
+mod checks;
 #[cfg(feature = "demos")]
 mod demo;
 mod exchange;
 mod extra_rows;
+#[cfg(any(feature = "learning", feature = "mlagents"))]
+#[cfg_attr(
+    not(feature = "mlagents"),
+    expect(unreachable_pub, dead_code, reason = "that feature exports it")
+)]
+mod launch;
+#[cfg(feature = "learning")]
+mod learner;
 #[cfg(feature = "mlagents")]
 mod mlagents;
 mod parameters;
 #[cfg(feature = "python")]
 mod pipe;
+#[cfg(feature = "learning")]
+mod plugin;
 #[cfg(feature = "demos")]
 mod proto;
 mod record;
 mod row_table;
+#[cfg(feature = "learning")]
+mod run;
 mod session;
+mod warnings;
 
 #[cfg(feature = "demos")]
 pub use demo::{Demo, DemoRecorder, DemoStep};
 pub use exchange::{Aggregation, Exchange, Presentation, Rows, Statistic};
 #[cfg(all(feature = "mlagents", feature = "app"))]
 pub use mlagents::MlAgentsPlugin;
-#[cfg(feature = "mlagents")]
-pub use mlagents::{LaunchArguments, MlAgents};
 pub use parameters::{Parameter, Parameters};
 #[cfg(feature = "python")]
 pub use pipe::PipeTrainer;
+#[cfg(feature = "learning")]
+pub use plugin::TrainingPlugin;
 pub use row_table::Row;
+#[cfg(feature = "learning")]
+#[doc(hidden)]
+pub use run::{TrainingRequest, TrainingRun, TrainingSummary};
 pub(crate) use session::{ExtraPass, Session};
+#[cfg(feature = "mlagents")]
+pub use {launch::LaunchArguments, mlagents::MlAgents};
 
 use crate::Error;
+#[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+use warnings::warn;
 
 /// Decides for agents in place of their policy. See [`Engine::attach_trainer`](crate::Engine::attach_trainer).
 pub trait Trainer: Send + Sync + 'static {

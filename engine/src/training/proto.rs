@@ -9,7 +9,6 @@ use prost::Message;
 use throng_policies::ActionSpec;
 
 pub(super) const PNG: i32 = 1;
-pub(super) const GOAL_SIGNAL: i32 = 1;
 // What an axis of an observation means to the trainer.
 const PLAIN: i32 = 1;
 const TRANSLATIONAL: i32 = 2;
@@ -144,7 +143,6 @@ impl AgentInfo {
                 2 => vec![VARIABLE_SIZE, PLAIN],
                 _ => vec![PLAIN, TRANSLATIONAL, TRANSLATIONAL],
             },
-            kind: if rows.is_goal(field.name()) { GOAL_SIGNAL } else { 0 },
             name: field.name().to_owned(),
             ..Observation::default()
         });

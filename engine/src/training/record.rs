@@ -2,8 +2,10 @@
 
 use super::ExtraPass;
 use super::accounts::Accounts;
+use super::checks::SetupChecks;
 use super::extra_rows::ExtraRows;
 use super::row_table::{Entry, RowTable};
+use super::warnings::Warnings;
 use crate::core::{BehaviorState, Capacity, Context, IdleReason, Outcome};
 use crate::error::Result;
 use crate::held::HeldTable;
@@ -18,6 +20,9 @@ pub(super) struct TrainingRecord {
     /// The tick on which the oldest terminal row was made.
     terminal_since: u64,
     extra: ExtraRows,
+    checks: SetupChecks,
+    /// What the engine's memory includes for the trainer.
+    trainer_bytes: usize,
 }
 
 /// Its life, and its agents'.
@@ -36,13 +41,36 @@ impl TrainingRecord {
             terminal: RowTable::for_terminal(spec),
             terminal_since: 0,
             extra: ExtraRows::new(spec),
+            checks: SetupChecks::new(behavior),
+            trainer_bytes: 0,
         })
     }
 
     pub(super) fn close(self, behavior: &mut BehaviorState, memory: &mut MemoryAccount) {
         let bytes = self.deciding.bytes() + self.terminal.bytes() + self.extra.bytes();
-        memory.release(MemoryUse::of_records(bytes));
+        memory.release(MemoryUse::of_records(bytes + self.trainer_bytes));
         behavior.release_records(memory);
+    }
+
+    #[cfg(feature = "learning")]
+    pub(super) fn trainer_bytes(&self) -> usize {
+        self.trainer_bytes
+    }
+
+    #[cfg(feature = "learning")]
+    pub(super) fn request_trainer_bytes(
+        &mut self,
+        behavior: &str,
+        bytes: usize,
+        memory: &mut MemoryAccount,
+    ) -> Result {
+        memory.request_records(behavior, self.trainer_bytes, bytes)?;
+        self.trainer_bytes = bytes;
+        Ok(())
+    }
+
+    pub(super) fn checks(&mut self) -> &mut SetupChecks {
+        &mut self.checks
     }
 
     /// Follows the behaviour's growth.
@@ -122,6 +150,20 @@ impl TrainingRecord {
                 let action = results.action(index);
                 self.deciding.set_action(position, action.continuous, action.discrete);
             }
+        }
+        Ok(())
+    }
+
+    /// Looks for mistakes in the game's set-up, once this tick's rows have been copied.
+    pub(super) fn check_setup(
+        &mut self,
+        behavior: &BehaviorState,
+        context: &Context,
+        warnings: &Warnings,
+    ) -> Result {
+        self.checks.check_writers(behavior, warnings)?;
+        if behavior.policies().is_trained(0) {
+            self.checks.check_rows(behavior, [&self.deciding, &self.terminal], context, warnings);
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A trainer or recorders that are attached to an engine, and their part in each tick.
 
 use super::record::TrainingRecord;
+use super::warnings::Warnings;
 use super::{
     Aggregation, Exchange, Parameters, Presentation, Recorder, Reply, Rows, Statistic, Status,
     Trainer,
@@ -12,16 +13,50 @@ use crate::held::HeldActions;
 use crate::memory::{MemoryAccount, MemoryUse};
 use crate::observe::{Row, RowsMut};
 use crate::schedule::Timing;
+use std::time::Duration;
 
 /// Statistics that are kept for one exchange. A game that reports more has no deciding agents.
 const MAX_STATISTICS: usize = 1 << 16;
+/// A game may have nothing to observe while it loads. Trainers give up after a minute.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(50);
 
 /// What passes between the game and its trainer beside the rows.
 #[derive(Default)]
 pub(super) struct Channels {
     pub(super) parameters: Parameters,
-    pub(super) statistics: Vec<Statistic>,
+    pub(super) statistics: ReportedStatistics,
     pub(super) presentation: Presentation,
+}
+
+/// What the game has reported since the last exchange. Entries are reused, names and all.
+#[derive(Default)]
+pub(super) struct ReportedStatistics {
+    entries: Vec<Statistic>,
+    count: usize,
+}
+
+impl ReportedStatistics {
+    pub(super) fn reported(&self) -> &[Statistic] {
+        &self.entries[..self.count]
+    }
+
+    fn push(&mut self, name: &str, value: f32, aggregation: Aggregation) {
+        if self.count == MAX_STATISTICS {
+            return;
+        }
+        if let Some(entry) = self.entries.get_mut(self.count) {
+            name.clone_into(&mut entry.name);
+            entry.value = value;
+            entry.aggregation = aggregation;
+        } else {
+            self.entries.push(Statistic { name: name.to_owned(), value, aggregation });
+        }
+        self.count += 1;
+    }
+
+    fn clear(&mut self) {
+        self.count = 0;
+    }
 }
 
 /// A run of the game's observing systems for agents that are not deciding.
@@ -51,6 +86,9 @@ pub(crate) struct Session {
     extra_pass: Option<ExtraPass>,
     /// Why a row could not be kept. It ends the session at the next exchange.
     failure: Option<Error>,
+    warnings: Warnings,
+    /// For how long a trainer may get only faulty rows, if not for the default time.
+    patience: Option<Duration>,
 }
 
 /// Attaching and detaching.
@@ -130,6 +168,13 @@ impl Session {
             outcome = outcome.and(attached.recorder.finish());
             core.context.memory.release(MemoryUse::of_records(attached.counted_bytes));
         }
+        if self.trainer.is_some() {
+            for behavior in core.behaviors.values() {
+                if let Some(record) = self.records.get_mut(behavior.id()) {
+                    record.checks().finish(behavior, &self.warnings);
+                }
+            }
+        }
         self.trainer = None;
         self.status = match &outcome {
             Ok(()) => Status::Finished,
@@ -194,10 +239,19 @@ impl Session {
     }
 
     pub(crate) fn report_statistic(&mut self, name: &str, value: f32, aggregation: Aggregation) {
-        let statistics = &mut self.channels.statistics;
-        if self.trainer.is_some() && value.is_finite() && statistics.len() < MAX_STATISTICS {
-            statistics.push(Statistic { name: name.to_owned(), value, aggregation });
+        if self.trainer.is_some() && value.is_finite() {
+            self.channels.statistics.push(name, value, aggregation);
         }
+    }
+
+    #[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+    pub(crate) fn copy_warnings_to(&mut self, log_file: &std::path::Path) {
+        self.warnings.copy_to(log_file);
+    }
+
+    #[cfg(feature = "learning")]
+    pub(crate) fn set_patience(&mut self, patience: Duration) {
+        self.patience = Some(patience);
     }
 }
 
@@ -220,6 +274,18 @@ impl Session {
         if let Some(record) = self.records.get_mut(behavior.id()) {
             record.grow(behavior);
             record.begin_episode(slot);
+        }
+    }
+
+    /// Notes that a system has asked for a field's rows.
+    pub(crate) fn field_written(
+        &mut self,
+        behavior: BehaviorId,
+        field: usize,
+        is_in_schedule: bool,
+    ) {
+        if let Some(record) = self.records.get_mut(behavior) {
+            record.checks().note_write(field, is_in_schedule);
         }
     }
 
@@ -264,6 +330,9 @@ impl Session {
 impl Session {
     /// Shows the open batches, whose rows have been checked, to whoever is attached.
     pub(crate) fn exchange(&mut self, core: &mut Core) {
+        if self.trainer.is_some() {
+            core.context.faults.take_new_kinds().for_each(|fault| self.warnings.pass_on(fault));
+        }
         if let Err(error) = self.copy_deciding_rows(core) {
             core.behaviors.values_mut().for_each(decline_trained_rows);
             self.failure = Some(error);
@@ -303,6 +372,20 @@ impl Session {
                 behavior.run_open_batch(core.context.pool());
             }
             record.copy_deciding_rows(behavior, &mut core.context.memory)?;
+            record.check_setup(behavior, &core.context, &self.warnings)?;
+        }
+        self.check_wait_for_first_row(core)
+    }
+
+    fn check_wait_for_first_row(&mut self, core: &Core) -> Result {
+        if self.records.values_mut().any(|record| record.checks().has_had_rows()) {
+            return Ok(());
+        }
+        let patience = self.patience.unwrap_or(DEFAULT_PATIENCE);
+        for behavior in core.behaviors.values() {
+            if let Some(record) = self.records.get_mut(behavior.id()) {
+                record.checks().check_wait(behavior, &core.context, patience)?;
+            }
         }
         Ok(())
     }
@@ -390,7 +473,7 @@ fn exchange<'a>(
     channels: &'a mut Channels,
     core: &'a mut Core,
 ) -> Exchange<'a> {
-    Exchange { behaviors: &core.behaviors, records, channels, seed: &mut core.context.seed }
+    Exchange { behaviors: &core.behaviors, records, channels, context: &mut core.context }
 }
 
 fn check_not_deciding(core: &Core) -> Result {

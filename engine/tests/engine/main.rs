@@ -17,6 +17,8 @@ mod inspection;
 mod interference;
 mod landing;
 mod layers;
+#[cfg(feature = "learning")]
+mod learning;
 mod lifecycle;
 mod memory;
 mod model_based;

@@ -46,14 +46,13 @@ fn reward(mut agents: Agents, pilot: Single<&Agent<Pilot>>, tick: Res<Tick>) {
     }
 }
 
-fn record() -> Vec<u8> {
+fn record(pilot: Behavior) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("pilot.demo");
     let mut world = World::new();
     let mut schedule = Schedule::default();
     throng::install(&mut world, &mut schedule, Settings::default().workers(0));
-    let pilot = Behavior::from_spec("Pilot", &spec()).policy(Scripted::new("fly", fly));
-    world.add_behavior::<Pilot>(pilot).unwrap();
+    world.add_behavior::<Pilot>(pilot.policy(Scripted::new("fly", fly))).unwrap();
     world.resource_mut::<Schedules>().add_systems(Observe, observe);
     schedule.add_systems(reward.in_set(ThrongSystems::Reward));
     world.spawn(Pilot);
@@ -97,5 +96,8 @@ fn the_sample_opens_whole() {
 
 #[test]
 fn the_same_play_records_the_same_bytes() {
-    assert_eq!(record(), SAMPLE);
+    let pilot = || Behavior::from_spec("Pilot", &spec());
+    assert_eq!(record(pilot()), SAMPLE);
+    // The release did not know which fields were goals.
+    assert_eq!(record(pilot().goal("clock")), SAMPLE);
 }

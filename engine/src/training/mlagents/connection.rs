@@ -3,7 +3,6 @@
 use super::messages::{CLOSE, Envelope, GO_ON, Input, Output};
 use crate::error::{Error, Result};
 use std::time::{Duration, Instant};
-use tokio::runtime::Runtime;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
@@ -22,8 +21,34 @@ pub(super) struct Connection {
     address: String,
     /// `None` once the trainer has gone.
     client: Option<tonic::client::Grpc<Channel>>,
-    /// It has no threads, and runs only inside a call.
     runtime: Runtime,
+}
+
+/// A tokio runtime that has no threads, and runs only inside a call. Unlike tokio's own, it can be
+/// used and dropped by a game that itself runs inside `#[tokio::main]`.
+struct Runtime(Option<tokio::runtime::Runtime>);
+
+impl Runtime {
+    fn new() -> std::io::Result<Self> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map(|it| Self(Some(it)))
+    }
+
+    fn block_on<T: Send>(&self, future: impl Future<Output = T> + Send) -> T {
+        let runtime = self.0.as_ref().expect("it is taken only when it is dropped");
+        if tokio::runtime::Handle::try_current().is_err() {
+            return runtime.block_on(future);
+        }
+        let outcome = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(future)).join());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
@@ -50,9 +75,8 @@ impl Connection {
             // A step may take any time, so only the system can tell that another host has gone.
             .tcp_keepalive(Some(KEEP_ALIVE))
             .tcp_keepalive_interval(Some(KEEP_ALIVE));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime =
-            runtime.map_err(|cause| Error::training(format!("cannot use the network: {cause}")))?;
+        let runtime = Runtime::new()
+            .map_err(|cause| Error::training(format!("cannot use the network: {cause}")))?;
         let start = Instant::now();
         let channel = loop {
             match runtime.block_on(endpoint.connect()) {
@@ -114,5 +138,23 @@ impl Drop for Connection {
     /// Tells the trainer that we are leaving, so that it does not wait for its time-out.
     fn drop(&mut self) {
         drop(self.send(Envelope::new(CLOSE, None), Some(GOODBYE)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_can_be_used_and_dropped_inside_another_runtime() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let games_own = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let outcome = games_own.block_on(async {
+            let mut connection = Connection::open("127.0.0.1", port).unwrap();
+            drop(listener.accept());
+            connection.call(None, Some(PATIENCE))
+        });
+        assert!(!matches!(outcome, Ok(Some(_))));
     }
 }

@@ -1,19 +1,17 @@
 //! The link to Unity's `mlagents-learn`, or to anything else built on `mlagents_envs`.
 
 mod connection;
-mod launch;
 mod messages;
 #[cfg(feature = "app")]
 mod plugin;
 mod side_channels;
 
-pub use launch::LaunchArguments;
 #[cfg(feature = "app")]
 pub use plugin::MlAgentsPlugin;
 
 use super::proto::{self, AgentInfo, BrainParameters, brain_name};
 use super::{Exchange, Parameters, Presentation, Reply, Row, Rows, Trainer};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use connection::{Connection, PATIENCE};
 use messages::{
     Capabilities, Envelope, GO_ON, Introduction, Output, RESET, STEP, StepInput, StepOutput,
@@ -146,11 +144,12 @@ impl MlAgents {
             for row in rows.terminal().filter(|row| !row.is_first).chain(rows.deciding()) {
                 let name = brain_name(rows.name(), row.team);
                 if !self.introduced.contains(&name) {
-                    proto::check(&rows)?;
+                    check_trainable(&rows)?;
                     brains.push(BrainParameters::new(name.clone(), rows.spec().actions(), true));
                     self.introduced.insert(name.clone());
                 }
-                let info = AgentInfo::new(&rows, &row, self.trainer_id(rows.name(), &row));
+                let mut info = AgentInfo::new(&rows, &row, self.trainer_id(rows.name(), &row));
+                mark_goals(&mut info, &rows);
                 step.agents.entry(name).or_default().list.push(info);
             }
         }
@@ -173,6 +172,22 @@ fn introduction() -> Introduction {
             groups: true,
         }),
     }
+}
+
+/// The trainer reads a behaviour's name back as a URL, and makes a folder of it.
+fn check_trainable(rows: &Rows) -> Result {
+    let name = rows.name();
+    let is_in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
+    let is_like_url = name
+        .split_once(':')
+        .is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(is_in_scheme));
+    let breaks_name = |letter: char| "#;/".contains(letter) || letter.is_control();
+    require!(
+        !is_like_url && !name.contains(breaks_name),
+        "ML-Agents cannot take the behaviour `{name}`; leave `:`, `#`, `;`, `/` and control \
+         characters out of its name"
+    );
+    proto::check(rows)
 }
 
 fn check_size(output: Output) -> Result<Output> {
@@ -224,7 +239,7 @@ fn read_frames(frames: &[u8], exchange: &mut Exchange) -> Result {
 
 impl Trainer for MlAgents {
     fn attached(&mut self, exchange: &mut Exchange) -> Result<(), Error> {
-        exchange.behaviors().try_for_each(|rows| proto::check(&rows))?;
+        exchange.behaviors().try_for_each(|rows| check_trainable(&rows))?;
         exchange.set_seed(self.seed);
         read_frames(&self.first_frames, exchange)
     }
@@ -239,5 +254,12 @@ impl Trainer for MlAgents {
         }
         exchange.behaviors().try_for_each(|mut rows| set_actions(&mut rows, &input))?;
         Ok(Reply::Step)
+    }
+}
+
+fn mark_goals(info: &mut AgentInfo, rows: &Rows) {
+    const GOAL_SIGNAL: i32 = 1;
+    for observation in info.observations.iter_mut().filter(|it| rows.is_goal(&it.name)) {
+        observation.kind = GOAL_SIGNAL;
     }
 }

@@ -1,7 +1,8 @@
 //! Training a whole Bevy `App`.
 
-use super::{LaunchArguments, MlAgents};
-use crate::training::{Presentation, Status};
+use super::MlAgents;
+use crate::training::asset_root::find_assets;
+use crate::training::{LaunchArguments, Presentation, Status};
 use crate::{Engine, Error};
 use bevy_app::{App, AppExit, First, Plugin, PostStartup};
 use bevy_ecs::prelude::*;
@@ -44,13 +45,18 @@ impl Plugin for MlAgentsPlugin {
         let address =
             launch.port().map(|port| ("127.0.0.1".into(), port)).or(self.waiting_at.clone());
         let Some(address) = parsed.map(|_| address).transpose() else { return };
+        if launch.port().is_some() {
+            find_assets(&launch);
+        }
         let connect = move |engine: Option<ResMut<Engine>>,
                             launch: Res<Launched>,
                             mut exit: MessageWriter<AppExit>| {
             let attached = address.clone().and_then(|(host, port)| {
-                engine
-                    .ok_or(Error::NotInstalled)?
-                    .attach_trainer(MlAgents::connect_to(&host, port)?)
+                let mut engine = engine.ok_or(Error::NotInstalled)?;
+                if let Some(path) = launch.0.log_file() {
+                    engine.copy_warnings_to(path);
+                }
+                engine.attach_trainer(MlAgents::connect_to(&host, port)?)
             });
             if let Err(error) = attached {
                 exit.write(fail(&error, &launch));
@@ -58,15 +64,59 @@ impl Plugin for MlAgentsPlugin {
         };
         app.insert_resource(Launched(launch)).add_systems(PostStartup, connect).add_systems(
             First,
-            follow_trainer.before(TimeSystems).run_if(resource_exists::<Engine>),
+            (follow_trainer, watch_shared_frames)
+                .chain()
+                .before(TimeSystems)
+                .run_if(resource_exists::<Engine>),
         );
     }
 }
 
 fn fail(error: &Error, launch: &Launched) -> AppExit {
     log::error!("{error}");
+    if !log::log_enabled!(log::Level::Error) {
+        eprintln!("error: {error}");
+    }
     launch.0.log(format_args!("error: {error}"));
     AppExit::error()
+}
+
+/// How the frames have gone, for [`watch_shared_frames`].
+#[derive(Default)]
+struct SharedFrames {
+    last_tick: u64,
+    /// Frames in which an agent with an image decided more than once.
+    count: u32,
+}
+
+/// A camera renders once a frame, however many ticks the frame has.
+fn watch_shared_frames(
+    engine: Res<Engine>,
+    launch: Res<Launched>,
+    mut frames: Local<SharedFrames>,
+) {
+    /// A few slow frames at the start are normal.
+    const MAX_SHARED_FRAMES: u32 = 20;
+    let ticks =
+        engine.tick().saturating_sub(std::mem::replace(&mut frames.last_tick, engine.tick()));
+    if frames.count >= MAX_SHARED_FRAMES {
+        return;
+    }
+    let stale_image = engine.behaviors().find_map(|id| {
+        let period = engine.timing(id)?.period.unwrap_or(1);
+        let mut fields = engine.spec(id)?.observations().fields().iter();
+        let image = fields.find(|field| field.shape().dims().len() == 3)?;
+        (ticks > period.into()).then_some((engine.name(id)?, image.name()))
+    });
+    let Some((behavior, field)) = stale_image else { return };
+    frames.count += 1;
+    if frames.count == MAX_SHARED_FRAMES {
+        launch.0.warn(format_args!(
+            "{ticks} ticks share each frame. If a camera renders the field `{field}` of `{behavior}`, \
+             several decisions see the same picture; give the trainer `--time-scale 1`, or replace \
+             `MlAgentsPlugin` with `TrainingPlugin`, which runs one tick a frame"
+        ));
+    }
 }
 
 fn follow_trainer(

@@ -1,5 +1,6 @@
-//! The arguments that the trainer puts in front of a game's own.
+//! The arguments that `mlagents-learn` puts in front of a game's own.
 
+use super::warnings::append_line;
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -60,11 +61,16 @@ impl LaunchArguments {
 
     /// Appends a line to the log file, if there is one and it can be written.
     pub fn log(&self, line: impl std::fmt::Display) {
-        use std::io::Write;
-        let open = |path| std::fs::File::options().create(true).append(true).open(path).ok();
-        if let Some(mut file) = self.log_file.as_ref().and_then(open) {
-            drop(writeln!(file, "{line}"));
+        if let Some(path) = &self.log_file {
+            append_line(path, line);
         }
+    }
+
+    /// Gives a warning, and copies it to the log file.
+    #[cfg(feature = "app")]
+    pub(super) fn warn(&self, message: impl std::fmt::Display) {
+        self.log(format_args!("warning: {message}"));
+        super::warn(message);
     }
 }
 

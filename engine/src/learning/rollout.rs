@@ -1,0 +1,250 @@
+//! The decisions that have been made since the last update, each linked to its agent's next row.
+//!
+//! Agents decide on different ticks, pause and despawn, so there is no grid of agents by time. A
+//! decision is *open* until its agent is heard from again, and then *complete*. An update learns
+//! from the complete ones, and the open ones are carried into the next rollout.
+
+use crate::table::{Table, grow, make_room, split_front};
+use std::ops::Range;
+use throng_policies::learning::{ChosenAction, Samples};
+use throng_policies::{Draws, Spec};
+
+/// What came after a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Next {
+    /// The agent in this slot has not been heard from since.
+    Open { slot: u32 },
+    /// It earned this, and then observed that row, which is a later one.
+    Row { reward: f32, row: u32 },
+    /// It earned this, and its episode ended.
+    Ended { reward: f32 },
+    /// The row is there only to be valued, as the last observation of an interrupted episode is.
+    Nothing,
+}
+
+pub(crate) struct Rollout {
+    batch: usize,
+    next: Vec<Next>,
+    observations: Table<f32>,
+    masks: Table<bool>,
+    continuous: Table<f32>,
+    discrete: Table<u32>,
+    log_probabilities: Vec<f32>,
+    /// Each slot's open decision.
+    open_rows: Vec<Option<u32>>,
+    open_count: usize,
+    complete_count: usize,
+    /// The random streams of the newest rows, which have no actions yet.
+    draws: Vec<Draws>,
+}
+
+/// Rows that are waiting for their actions.
+pub(super) struct Undecided<'a> {
+    pub(super) observations: &'a [f32],
+    pub(super) masks: &'a [bool],
+    pub(super) draws: &'a [Draws],
+    pub(super) samples: Samples<'a>,
+}
+
+/// Its size.
+impl Rollout {
+    /// One that is full at `batch` complete decisions. It has no room until [`Self::grow`].
+    pub(crate) fn new(spec: &Spec, batch: usize) -> Self {
+        let actions = spec.actions();
+        Self {
+            batch,
+            next: Vec::new(),
+            observations: Table::new(0, spec.observations().width()),
+            masks: Table::new(0, actions.choices()),
+            continuous: Table::new(0, actions.continuous()),
+            discrete: Table::new(0, actions.branches().len()),
+            log_probabilities: Vec::new(),
+            open_rows: Vec::new(),
+            open_count: 0,
+            complete_count: 0,
+            draws: Vec::new(),
+        }
+    }
+
+    /// It is also full at this many rows that are not open, in case most episodes are interrupted.
+    fn max_closed_rows(batch: usize) -> usize {
+        batch + batch / 8
+    }
+
+    /// Just short of full, each slot may have an open row, be interrupted, and decide again.
+    pub(crate) fn capacity(batch: usize, slots: usize) -> usize {
+        Self::max_closed_rows(batch) + 3 * slots
+    }
+
+    pub(crate) fn bytes(spec: &Spec, batch: usize, slots: usize) -> usize {
+        let actions = spec.actions();
+        let words = spec.observations().width() + actions.continuous() + actions.branches().len();
+        let row_bytes = size_of::<Next>() + 4 * (words + 1) + actions.choices();
+        let slot_bytes = size_of::<Option<u32>>() + size_of::<Draws>();
+        Self::capacity(batch, slots).saturating_mul(row_bytes).saturating_add(slots * slot_bytes)
+    }
+
+    pub(crate) fn grow(&mut self, slots: usize) {
+        let rows = Self::capacity(self.batch, slots);
+        make_room(&mut self.next, rows);
+        self.observations.grow(rows);
+        self.masks.grow(rows);
+        self.continuous.grow(rows);
+        self.discrete.grow(rows);
+        grow(&mut self.log_probabilities, rows, 0.0);
+        grow(&mut self.open_rows, slots, None);
+        make_room(&mut self.draws, slots);
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        let closed_rows = self.next.len() - self.open_count;
+        self.complete_count >= self.batch || closed_rows >= Self::max_closed_rows(self.batch)
+    }
+
+    /// How many agents are waiting for the outcome of a decision.
+    pub(crate) fn open_count(&self) -> usize {
+        self.open_count
+    }
+
+    /// How many decisions an update would learn from.
+    pub(crate) fn complete_count(&self) -> usize {
+        self.complete_count
+    }
+}
+
+/// Taking in what agents report. Each `reward` is what was earned since the slot's last row.
+impl Rollout {
+    /// An agent is to decide. Its action comes from [`super::Ppo::act`].
+    #[inline]
+    pub(crate) fn push_decision(
+        &mut self,
+        slot: usize,
+        reward: f32,
+        observation: &[f32],
+        mask: &[bool],
+        draws: Draws,
+    ) {
+        let row = self.next.len();
+        self.close(slot, Next::Row { reward, row: row as u32 });
+        self.next.push(Next::Open { slot: slot as u32 });
+        self.observations.set(row, observation);
+        self.masks.set(row, mask);
+        self.draws.push(draws);
+        self.open_rows[slot] = Some(row as u32);
+        self.open_count += 1;
+    }
+
+    /// An episode has reached a final state, after which nothing more is earned.
+    pub(crate) fn end_episode(&mut self, slot: usize, reward: f32) {
+        self.close(slot, Next::Ended { reward });
+    }
+
+    /// An episode is cut off, and would have gone on from this observation.
+    pub(crate) fn interrupt_episode(&mut self, slot: usize, reward: f32, observation: &[f32]) {
+        let row = self.next.len();
+        if self.close(slot, Next::Row { reward, row: row as u32 }) {
+            self.next.push(Next::Nothing);
+            self.observations.set(row, observation);
+        }
+    }
+
+    /// What came of a slot's open decision, if it has one, will never be known.
+    #[inline]
+    pub(crate) fn abandon_decision(&mut self, slot: usize) {
+        self.close(slot, Next::Nothing);
+    }
+
+    /// Returns whether the slot had an open decision.
+    #[inline]
+    fn close(&mut self, slot: usize, next: Next) -> bool {
+        let Some(row) = self.open_rows[slot].take() else { return false };
+        self.next[row as usize] = next;
+        self.open_count -= 1;
+        self.complete_count += usize::from(next != Next::Nothing);
+        true
+    }
+
+    /// Starts the next rollout, with the open decisions.
+    pub(crate) fn keep_open_rows(&mut self) {
+        let mut kept = 0;
+        for row in 0..self.next.len() {
+            let Next::Open { slot } = self.next[row] else { continue };
+            self.next[kept] = self.next[row];
+            self.observations.copy_row(row, kept);
+            self.masks.copy_row(row, kept);
+            self.continuous.copy_row(row, kept);
+            self.discrete.copy_row(row, kept);
+            self.log_probabilities[kept] = self.log_probabilities[row];
+            self.open_rows[slot as usize] = Some(kept as u32);
+            kept += 1;
+        }
+        self.next.truncate(kept);
+        self.complete_count = 0;
+    }
+}
+
+/// Acting, which is for the newest rows. No other row may follow them until they are decided.
+impl Rollout {
+    pub(crate) fn undecided_rows(&self) -> Range<usize> {
+        self.next.len() - self.draws.len()..self.next.len()
+    }
+
+    /// Those rows, in parts of `part_rows`.
+    pub(super) fn undecided(
+        &mut self,
+        part_rows: usize,
+    ) -> impl ExactSizeIterator<Item = Undecided<'_>> {
+        let rows = self.undecided_rows();
+        let (count, branches) = (self.continuous.width(), self.discrete.width());
+        let mut continuous = self.continuous.rows_mut(rows.clone());
+        let mut discrete = self.discrete.rows_mut(rows.clone());
+        let mut log_probabilities = &mut self.log_probabilities[rows.clone()];
+        let (observations, masks) = (&self.observations, &self.masks);
+        self.draws.chunks(part_rows).zip(rows.step_by(part_rows)).map(move |(draws, start)| {
+            let rows = start..start + draws.len();
+            let samples = Samples {
+                continuous: split_front(&mut continuous, rows.len() * count),
+                discrete: split_front(&mut discrete, rows.len() * branches),
+                log_probabilities: split_front(&mut log_probabilities, rows.len()),
+            };
+            let masks = masks.rows(rows.clone());
+            Undecided { observations: observations.rows(rows), masks, draws, samples }
+        })
+    }
+
+    pub(super) fn mark_decided(&mut self) {
+        self.draws.clear();
+    }
+}
+
+/// Reading.
+impl Rollout {
+    /// What came after each row.
+    pub(super) fn next(&self) -> &[Next] {
+        &self.next
+    }
+
+    /// The rows of the complete decisions.
+    pub(super) fn complete_rows(&self) -> impl Iterator<Item = usize> + Clone {
+        let is_complete =
+            |&row: &usize| matches!(self.next[row], Next::Row { .. } | Next::Ended { .. });
+        (0..self.next.len()).filter(is_complete)
+    }
+
+    #[inline]
+    pub(super) fn observation(&self, row: usize) -> &[f32] {
+        self.observations.row(row)
+    }
+
+    #[inline]
+    pub(crate) fn action(&self, row: usize) -> ChosenAction<'_> {
+        let (continuous, discrete) = (self.continuous.row(row), self.discrete.row(row));
+        ChosenAction { continuous, discrete, mask: self.masks.row(row) }
+    }
+
+    /// That of the row's action, under the policy that chose it.
+    #[inline]
+    pub(super) fn log_probability(&self, row: usize) -> f32 {
+        self.log_probabilities[row]
+    }
+}

@@ -1,0 +1,53 @@
+//! Gets warnings to someone who will read them.
+//!
+//! A headless game often has no logger, and `mlagents-learn` discards all that a game prints.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Logs a warning, or prints it if nothing would show the log.
+#[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+pub(super) fn warn(message: impl Display) {
+    log::warn!("{message}");
+    print_if_unlogged(&message);
+}
+
+fn print_if_unlogged(message: &impl Display) {
+    if !log::log_enabled!(log::Level::Warn) {
+        eprintln!("warning: {message}");
+    }
+}
+
+/// Appends a line to a file, if it can be written.
+pub(super) fn append_line(path: &Path, line: impl Display) {
+    if let Ok(mut file) = std::fs::File::options().create(true).append(true).open(path) {
+        drop(writeln!(file, "{line}"));
+    }
+}
+
+/// A session's warnings, which also go to the file in which its trainer expects the game's log.
+#[derive(Default)]
+pub(super) struct Warnings {
+    log_file: Option<PathBuf>,
+}
+
+impl Warnings {
+    #[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
+    pub(super) fn copy_to(&mut self, log_file: &Path) {
+        self.log_file = Some(log_file.to_owned());
+    }
+
+    pub(super) fn warn(&self, message: impl Display) {
+        log::warn!("{message}");
+        self.pass_on(message);
+    }
+
+    /// For a warning that has been logged already.
+    pub(super) fn pass_on(&self, message: impl Display) {
+        print_if_unlogged(&message);
+        if let Some(path) = &self.log_file {
+            append_line(path, format_args!("warning: {message}"));
+        }
+    }
+}

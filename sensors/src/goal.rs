@@ -98,6 +98,10 @@ impl Sensor for GoalSensor {
         (tasks + usize::from(target_dimensions > 0) + target_dimensions).into()
     }
 
+    fn is_goal(&self) -> bool {
+        true
+    }
+
     fn sense(&mut self, (goals, hierarchy): SystemParamItem<Self::Param>, mut rows: FieldRows) {
         let GoalSettings { tasks, target_dimensions: dimensions, range, turns } = self.settings;
         rows.par_for_each(|entity, cursor| {

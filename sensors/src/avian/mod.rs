@@ -4,6 +4,7 @@
 
 mod colliders;
 mod derive;
+mod first_step;
 #[cfg(feature = "avian2d")]
 pub(crate) mod planar;
 #[cfg(feature = "avian3d")]
@@ -22,6 +23,21 @@ use throng::Observe;
 #[derive(Resource)]
 struct DerivesDetectables;
 
+/// Says that the systems of `first_step` have been added.
+#[derive(Resource)]
+struct KeepsFirstPoses;
+
+pub(crate) fn install_first_step(world: &mut World) {
+    if world.contains_resource::<KeepsFirstPoses>() {
+        return;
+    }
+    world.insert_resource(KeepsFirstPoses);
+    #[cfg(feature = "avian2d")]
+    planar::keep_first_poses(world);
+    #[cfg(feature = "avian3d")]
+    spatial::keep_first_poses(world);
+}
+
 pub(crate) fn install_derivation(world: &mut World) {
     if world.contains_resource::<DerivesDetectables>() {
         return;
@@ -35,17 +51,18 @@ pub(crate) fn install_derivation(world: &mut World) {
     schedules.add_systems(Observe, spatial::derive_detectables.ambiguous_with_all());
 }
 
-/// Takes a cast the rest of the way to a convex shape, whose `nearest` point is known.
+/// Takes a ray from `distance` the rest of the way to a convex shape, whose `nearest` point is known.
 ///
 /// avian's casts iterate, and stop as much as a thousandth of their length short. From outside a
-/// convex shape Newton's method never overshoots, and it finds out a near miss.
+/// convex shape Newton's method never overshoots, and it finds out a near miss. A few steps are
+/// enough, except for a ray that grazes the shape, where each halves what is left.
 fn refine(
     mut distance: f32,
     origin: Vec3,
     ray: &Ray,
     nearest: impl Fn(Vec3) -> Vec3,
 ) -> Option<f32> {
-    for _ in 0..8 {
+    for _ in 0..32 {
         let point = origin + ray.direction * distance;
         let way = nearest(point) - point;
         let gap = way.length() - ray.radius;
@@ -78,7 +95,8 @@ macro_rules! avian_space {
         use $avian::prelude::{Collider, ColliderAabb, ColliderDisabled, ColliderOf, CollisionLayers};
         use $avian::prelude::{Position, RigidBody, Rotation};
         use $avian::schedule::LastPhysicsTick;
-        use $crate::{Body, Bounds, Fan, Geometry, Hierarchy, Ray, RayHit, Region, Space, TieBreak, Viewer};
+        use $crate::{Body, Bounds, Detectable, Fan, Geometry, Hierarchy, Ray, RayHit, Region, Solid};
+        use $crate::{Space, Tag, TieBreak, Viewer};
 
         super::colliders::avian_colliders!($avian, $is_planar);
         super::derive::avian_derive!();
@@ -88,7 +106,7 @@ macro_rules! avian_space {
         /// It reads avian's own trees. [`Space::prepare`] adds the colliders that those do not have
         /// in their places until physics steps: new ones, and children of bodies that moved. Layers are the
         /// memberships of `CollisionLayers`, and a body's position is the middle of its shape's
-        /// local bounds. [`Tag`](crate::Tag) and [`Arena`](crate::Arena) work as they do in Throng's
+        /// local bounds. [`Tag`] and [`Arena`](crate::Arena) work as they do in Throng's
         /// own index. Results are as repeatable as avian is.
         #[derive(SystemParam)]
         pub struct $name<'w, 's> {
@@ -96,6 +114,17 @@ macro_rules! avian_space {
             colliders: Colliders<'w, 's>,
             shapes: Query<'w, 's, (&'static Collider, &'static CollisionLayers, Option<&'static TieBreak>)>,
             strays: Local<'s, Strays>,
+        }
+
+        /// A capsule or a segment as our own index holds it. avian's tests of those can miss a
+        /// shallow overlap or a slanting ray, and ours are exact.
+        fn as_own_capsule(entity: Entity, shape: &dyn Shape, mut pose: Pose) -> Option<Body<Solid>> {
+            let geometry = to_geometry(shape)?;
+            if !matches!(geometry, Geometry::Capsule { .. } | Geometry::Segment { .. }) {
+                return None;
+            }
+            let solid = Solid::new(&Detectable::try_from(geometry).ok()?, &mut pose, Vec3::ONE);
+            Some(Body::new(entity, pose, Tag::default(), TieBreak::default(), solid))
         }
 
         impl $name<'_, '_> {
@@ -126,27 +155,38 @@ macro_rules! avian_space {
             /// How far a ray travels before it touches a collider; 0 if it starts in it.
             fn distance(&self, entity: Entity, origin: Vec3, ray: &Ray) -> Option<f32> {
                 let (shape, pose) = self.shape(entity)?;
+                if let Some(capsule) = as_own_capsule(entity, shape, pose) {
+                    let distance = capsule.meet::<$is_planar>(origin, ray).distance(true);
+                    return (distance <= ray.length).then_some(distance);
+                }
                 let (pose, direction) = (to_parry(&pose), lower(ray.direction));
                 let nearest = |point| lift(shape.project_point(&pose, lower(point), true).point);
+                let thin_cast = || {
+                    let thin = parry_query::Ray::new(lower(origin), direction);
+                    shape.cast_ray(&pose, &thin, ray.length, true)
+                };
                 let starts_inside = || match shape.as_heightfield() {
                     // Its nearest point with no limit would be sought among all of its triangles.
                     Some(_) => shape.project_point_with_max_dist(&pose, lower(origin), true, ray.radius).is_some(),
+                    None if ray.radius == 0.0 => shape.contains_point(&pose, lower(origin)),
                     None => nearest(origin).distance(origin) <= ray.radius,
                 };
-                let guess = if ray.radius == 0.0 {
-                    let thin = parry_query::Ray::new(lower(origin), direction);
-                    shape.cast_ray(&pose, &thin, ray.length, true)?
-                } else if starts_inside() {
-                    0.0
-                } else {
-                    let start = to_parry(&Pose { position: origin, ..Pose::default() });
-                    let (ball, at_rest) = (Ball::new(ray.radius), lower(Vec3::ZERO));
-                    let options = ShapeCastOptions::with_max_time_of_impact(ray.length);
-                    parry_query::cast_shapes(&pose, at_rest, shape, &start, direction, &ball, options)
-                        .ok()??
-                        .time_of_impact
-                };
-                if shape.is_convex() { super::refine(guess, origin, ray, nearest) } else { Some(guess) }
+                if ray.radius == 0.0 && !shape.is_convex() {
+                    return thin_cast();
+                }
+                if starts_inside() {
+                    return Some(0.0);
+                }
+                if shape.is_convex() {
+                    // avian's casts now and then miss such a shape, even head on.
+                    let guess = if ray.radius == 0.0 { thin_cast() } else { None };
+                    return super::refine(guess.unwrap_or(0.0), origin, ray, nearest);
+                }
+                let start = to_parry(&Pose { position: origin, ..Pose::default() });
+                let (ball, at_rest) = (Ball::new(ray.radius), lower(Vec3::ZERO));
+                let options = ShapeCastOptions::with_max_time_of_impact(ray.length);
+                let hit = parry_query::cast_shapes(&pose, at_rest, shape, &start, direction, &ball, options);
+                Some(hit.ok()??.time_of_impact)
             }
 
             fn first_hit(&self, viewer: &Viewer, fan: &Fan, ray: &Ray) -> Option<RayHit> {
@@ -182,9 +222,15 @@ macro_rules! avian_space {
             }
         }
 
+        super::first_step::avian_first_step!($avian);
+
         impl Space for $name<'_, '_> {
             const PLANAR: bool = $is_planar;
             type Handle = ();
+
+            fn install(world: &mut World) {
+                super::install_first_step(world);
+            }
 
             fn prepare(&mut self, _: &throng::FieldRows) {
                 self.strays.fill(self.colliders.strays(&self.trees));
@@ -237,6 +283,9 @@ macro_rules! avian_space {
             fn touches(&self, body: &Body<()>, region: &Region) -> bool {
                 let (cell, cell_pose) = (Cuboid::new(lower(region.half_size)), to_parry(&region.pose));
                 let Some((shape, pose)) = self.shape(body.entity) else { return false };
+                if let Some(capsule) = as_own_capsule(body.entity, shape, pose) {
+                    return capsule.touches::<$is_planar>(region);
+                }
                 let pose = to_parry(&pose);
                 let overlaps = |shape: &dyn Shape| parry_query::intersection_test(&pose, shape, &cell_pose, &cell) == Ok(true);
                 // avian has no such test for a heightfield, so its pieces under the cell are tested.

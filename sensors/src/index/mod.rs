@@ -211,6 +211,8 @@ impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
         world.init_resource::<Index<PLANAR>>();
         #[cfg(any(feature = "avian2d", feature = "avian3d"))]
         crate::avian::install_derivation(world);
+        #[cfg(any(feature = "avian2d", feature = "avian3d"))]
+        crate::avian::install_first_step(world);
     }
 
     fn prepare(&mut self, rows: &FieldRows) {

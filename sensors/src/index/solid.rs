@@ -33,7 +33,7 @@ impl Solid {
 
     /// Scales a shape, and moves `pose` to its middle.
     #[inline(always)]
-    pub(super) fn new(shape: &Detectable, pose: &mut Pose, scale: Vec3) -> Self {
+    pub(crate) fn new(shape: &Detectable, pose: &mut Pose, scale: Vec3) -> Self {
         let scale = if shape.is_planar() { scale.with_z(0.0) } else { scale };
         let lift = |point| Vec2::from(point).extend(0.0);
         let mut segment = |from: Vec3, to: Vec3, radius: f32| {
@@ -84,7 +84,7 @@ impl Body<Solid> {
     }
 
     /// Where a ray from `origin` first touches it.
-    pub(super) fn meet<const PLANAR: bool>(&self, origin: Vec3, ray: &Ray) -> Meeting {
+    pub(crate) fn meet<const PLANAR: bool>(&self, origin: Vec3, ray: &Ray) -> Meeting {
         let (offset, direction) = (self.pose.position - origin, ray.direction);
         match self.handle.0 {
             Form::Round { radius } => sweep::sphere(offset, direction, radius + ray.radius),
@@ -104,7 +104,7 @@ impl Body<Solid> {
 
     /// Whether it overlaps a box.
     #[inline]
-    pub(super) fn touches<const PLANAR: bool>(&self, region: &Region) -> bool {
+    pub(crate) fn touches<const PLANAR: bool>(&self, region: &Region) -> bool {
         let offset = region.pose.unrotate(self.pose.position - region.pose.position);
         match self.handle.0 {
             Form::Round { radius } => sweep::is_near_box(offset, region.half_size, radius),

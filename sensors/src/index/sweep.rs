@@ -6,7 +6,7 @@ use bevy_math::Vec3;
 
 /// How a ray meets a shape.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Meeting {
+pub(crate) enum Meeting {
     StartsInside,
     /// The distance, which is infinite for a miss.
     At(f32),
@@ -16,7 +16,7 @@ const MISS: f32 = f32::INFINITY;
 
 impl Meeting {
     #[inline]
-    pub(super) fn distance(self, hit_from_inside: bool) -> f32 {
+    pub(crate) fn distance(self, hit_from_inside: bool) -> f32 {
         match self {
             Self::StartsInside if hit_from_inside => 0.0,
             Self::StartsInside => MISS,

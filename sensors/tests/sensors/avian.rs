@@ -4,7 +4,7 @@ use crate::harness::{Harness, assert_within, watcher};
 use crate::properties::{
     Sensed, check_grid, check_list, check_rays, grid_settings, list_settings, ray_settings,
 };
-use crate::worlds::{AGENTS, Scene, scene};
+use crate::worlds::{AGENTS, LISTED, Scene, scene};
 use bevy_app::{App, PostUpdate, TaskPoolPlugin};
 use bevy_ecs::prelude::*;
 use bevy_math::Vec3;
@@ -54,6 +54,17 @@ fn sense_both(
     [sense(world(), ours), sense(world(), theirs)]
 }
 
+/// Holds each sensor to the poses that it reads. Ours reads `Transform`, to which avian writes back a
+/// turn that it has rounded, in 2-D by as much as 0.0004 radians.
+fn check_both(scene: &Scene, [ours, theirs]: &[Sensed; 2], check: impl Fn(&Scene, &Sensed)) {
+    let mut written_back = scene.clone();
+    for (thing, &entity) in written_back.things.iter_mut().zip(&ours.entities) {
+        thing.transform = *ours.harness.world.get::<Transform>(entity).unwrap();
+    }
+    check(&written_back, ours);
+    check(scene, theirs);
+}
+
 /// Brute force has vouched for both, so they can differ only where a body is grazed, which is rare.
 fn assert_agree([ours, theirs]: &[Sensed; 2]) {
     let (ours, theirs) = (ours.rows.concat(), theirs.rows.concat());
@@ -82,34 +93,49 @@ macro_rules! agreement {
                 })
             }
 
+            pub(super) fn compare_rays(seed: u64, settings: &RaySettings) {
+                let scene = evenly_scaled(seed, $is_planar);
+                let ours = RaySensor::<Ours>::new(settings.clone()).unwrap();
+                let theirs = RaySensor::<Theirs>::new(settings.clone()).unwrap();
+                let both = sense_both(|| world(&scene), ours, theirs);
+                check_both(&scene, &both, |scene, sensed| check_rays(scene, settings, sensed, MARGINS));
+                assert_agree(&both);
+            }
+
+            pub(super) fn compare_grids(seed: u64, settings: &GridSettings) {
+                let scene = evenly_scaled(seed, $is_planar);
+                let ours = GridSensor::<Ours>::new(settings.clone()).unwrap();
+                let theirs = GridSensor::<Theirs>::new(settings.clone()).unwrap();
+                let both = sense_both(|| world(&scene), ours, theirs);
+                check_both(&scene, &both, |scene, sensed| check_grid(scene, settings, sensed, MARGINS));
+                assert_agree(&both);
+            }
+
+            pub(super) fn compare_lists(seed: u64, settings: &EntityListSettings) {
+                let scene = evenly_scaled(seed, $is_planar);
+                let ours = EntityListSensor::<Ours>::new(settings.clone()).unwrap();
+                let theirs = EntityListSensor::<Theirs>::new(settings.clone()).unwrap();
+                let both = sense_both(|| world(&scene), ours, theirs);
+                check_both(&scene, &both, |scene, sensed| check_list(scene, settings, sensed));
+            }
+
             proptest! {
                 // Each case builds two physics worlds, so there are fewer, and none is shrunk.
                 #![proptest_config(ProptestConfig { cases: 48, max_shrink_iters: 0, ..Default::default() })]
 
                 #[test]
                 fn rays_agree(seed: u64, settings in ray_settings()) {
-                    let scene = evenly_scaled(seed, $is_planar);
-                    let (ours, theirs) = (RaySensor::<Ours>::new(settings.clone())?, RaySensor::<Theirs>::new(settings.clone())?);
-                    let both = sense_both(|| world(&scene), ours, theirs);
-                    both.iter().for_each(|sensed| check_rays(&scene, &settings, sensed, MARGINS));
-                    assert_agree(&both);
+                    compare_rays(seed, &settings);
                 }
 
                 #[test]
                 fn grids_agree(seed: u64, settings in grid_settings()) {
-                    let scene = evenly_scaled(seed, $is_planar);
-                    let (ours, theirs) = (GridSensor::<Ours>::new(settings.clone())?, GridSensor::<Theirs>::new(settings.clone())?);
-                    let both = sense_both(|| world(&scene), ours, theirs);
-                    both.iter().for_each(|sensed| check_grid(&scene, &settings, sensed, MARGINS));
-                    assert_agree(&both);
+                    compare_grids(seed, &settings);
                 }
 
                 #[test]
                 fn entity_lists_agree(seed: u64, settings in list_settings()) {
-                    let scene = evenly_scaled(seed, $is_planar);
-                    let ours = EntityListSensor::<Ours>::new(settings.clone())?;
-                    let both = sense_both(|| world(&scene), ours, EntityListSensor::<Theirs>::new(settings.clone())?);
-                    both.iter().for_each(|sensed| check_list(&scene, &settings, sensed));
+                    compare_lists(seed, &settings);
                 }
             }
 
@@ -159,3 +185,64 @@ agreement!(avian3d, false, Space3d, AvianSpace3d, AvianVelocity3d, |geometry| ma
         Collider::capsule_endpoints(radius, from.into(), to.into()),
     other => panic!("{other:?} is planar"),
 });
+
+/// In this world, avian's own cast meets a shape just ahead of a point that is well inside it.
+#[cfg(feature = "avian3d")]
+#[test]
+fn a_thin_ray_passes_through_a_shape_that_it_starts_in() {
+    let rays = RaySettings::default().tags(LISTED).alternating(false).layers(1).length(2.0);
+    let rays = rays.rays_per_side(17).max_degrees(73.840_485).radius(0.0);
+    avian3d::compare_rays(16_088_898_891_905_055_135, &rays.start_offset(0.5).end_offset(0.5));
+}
+
+/// In this world, avian rounds off a body's turn as it writes it back to the `Transform`.
+#[cfg(feature = "avian2d")]
+#[test]
+fn lists_agree_on_a_body_that_is_almost_half_turned() {
+    use EntityFeature::{Distance, Heading, Position, Present};
+    let list = EntityListSettings::default().features([Present, Distance, Position, Heading]);
+    let list = list.max_entities(256).range(100.0).turns(true).layers(2);
+    avian2d::compare_lists(18_196_484_040_403_933_935, &list);
+}
+
+/// In these worlds, avian's own cast of a ball misses a shape that is well within its path.
+#[cfg(feature = "avian3d")]
+#[test]
+fn a_thick_ray_hits_what_is_in_its_path() {
+    let rays = RaySettings::default().tags(LISTED).alternating(false).length(64.0).radius(0.5);
+    let rays = rays.start_offset(0.5).end_offset(0.5);
+    for (seed, per_side, degrees, layers) in [
+        (4_955_707_751_459_878_813, 2, 104.781_654, 2),
+        (6_964_237_659_719_536_140, 17, 84.734_085, 2),
+        (4_732_925_353_086_343_957, 17, 141.086_73, 3),
+    ] {
+        let rays = rays.clone().rays_per_side(per_side).max_degrees(degrees).layers(layers);
+        avian3d::compare_rays(seed, &rays);
+    }
+}
+
+/// In this world, avian's own test misses a capsule that reaches 0.007 into a cell.
+#[cfg(feature = "avian3d")]
+#[test]
+fn a_grid_counts_a_capsule_that_barely_enters_a_cell() {
+    let grid = GridSettings::default().tags(LISTED).cells([2, 4]).cell_size([1.0, 3.0]);
+    let grid = grid.half_height(0.5).turns(false).encoding(GridEncoding::Counting).layers(2);
+    avian3d::compare_grids(4_939_417_704_550_571_896, &grid);
+}
+
+/// In this world, avian's own cast misses a shape that is well within a thin ray's path.
+#[cfg(feature = "avian3d")]
+#[test]
+fn a_thin_ray_hits_what_is_in_its_path() {
+    let rays = RaySettings::default().tags(LISTED).alternating(false).layers(2).length(8.0);
+    let rays = rays.rays_per_side(17).max_degrees(29.385_09).radius(0.0).hit_from_inside(true);
+    avian3d::compare_rays(13_848_593_614_007_206_660, &rays.start_offset(0.0).end_offset(0.0));
+}
+
+#[cfg(feature = "avian2d")]
+#[test]
+fn a_thin_ray_hits_a_segment_that_it_crosses_at_a_slant() {
+    let rays = RaySettings::default().tags(LISTED).alternating(false).layers(3).length(8.0);
+    let rays = rays.rays_per_side(3).max_degrees(77.895_195).radius(0.0).hit_from_inside(true);
+    avian2d::compare_rays(6_222_582_043_177_124_428, &rays.start_offset(1.0).end_offset(-0.5));
+}

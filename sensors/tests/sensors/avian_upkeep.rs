@@ -98,6 +98,32 @@ macro_rules! upkeep {
             }
 
             #[test]
+            fn the_first_reset_moves_a_new_body_by_its_position_or_its_transform() {
+                for moves_transform in [false, true] {
+                    let mut game = game(RaySensor::<Theirs>::new(one_ray(0.0)));
+                    let reset =
+                        move |agents: Agents,
+                              mut bodies: Query<(&mut Position, &mut Transform)>| {
+                            for start in agents.starting::<crate::harness::Watcher>() {
+                                let (mut position, mut transform) =
+                                    bodies.get_mut(start.entity).unwrap();
+                                if moves_transform {
+                                    transform.translation.x = 7.0;
+                                } else {
+                                    position.x = 7.0;
+                                }
+                            }
+                        };
+                    game.app.add_systems(FixedUpdate, reset.in_set(ThrongSystems::Reset));
+                    let body = game.spawn((Watcher::default(), RigidBody::Kinematic, ahead(2.0)));
+                    game.row();
+                    game.row();
+                    let place = game.entity(body).get::<Transform>().unwrap().translation;
+                    assert_eq!(place, ahead(2.0).translation.with_x(7.0), "{moves_transform}");
+                }
+            }
+
+            #[test]
             fn a_new_level_is_seen_before_physics_steps() {
                 let levels: [fn(&mut Game); 5] = [
                     |game| _ = game.spawn((rock(), ahead(3.5))),

@@ -22,5 +22,7 @@ struct Replay;
 struct Sensors;
 #[doc = include_str!("../../docs/training.md")]
 struct Training;
+#[doc = include_str!("../../docs/training-with-ml-agents.md")]
+struct TrainingWithMlAgents;
 #[doc = include_str!("../../docs/troubleshooting.md")]
 struct Troubleshooting;

@@ -47,6 +47,7 @@ fn scenes_allocate_nothing() {
             failures.extend(check(name, (AGENTS, EPISODE_TICKS), mode));
         }
     }
+    failures.extend(check("pendulum", (AGENTS, EPISODE_TICKS), (2, 1, false)));
     failures.extend(check("balance", (CROWD, 20), (2, 1, false)));
     assert!(failures.is_empty(), "allocations in {failures:#?}");
 }

@@ -4,6 +4,7 @@ use crate::balance::Balance;
 use crate::corridor::Corridor;
 use crate::file::{SceneFile, Tree};
 use crate::forage::Forage;
+use crate::pendulum::Pendulum;
 use crate::recall::Recall;
 use crate::scene::AnyScene;
 use crate::skirmish::Skirmish;
@@ -22,6 +23,9 @@ pub struct LoadedScene {
     pub(crate) scene: Arc<dyn AnyScene>,
     pub(crate) parameters: Tree,
     pub(crate) tuning: Tuning,
+    /// How many agents to train with, if that is not `options.agents`.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command trains"))]
+    pub(crate) training_agents: Option<usize>,
 }
 
 impl LoadedScene {
@@ -48,6 +52,9 @@ pub(crate) struct Entry {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command lists scenes"))]
     pub(crate) summary: &'static str,
     pub(crate) ron: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command trains"))]
+    pub(crate) training: &'static str,
+    training_agents: Option<usize>,
     pub(crate) ticks_per_second: u32,
     pub(crate) max_agents: usize,
     pub(crate) has_opponent: bool,
@@ -64,13 +71,18 @@ impl Entry {
         )?;
         let (mut options, mut parameters) =
             (Options::default().with(own.changes()?), own.parameters());
+        let mut training_agents = self.training_agents;
         if let Some(file) = file {
-            options = options.with(file.changes()?);
+            let changes = file.changes()?;
+            if changes.agents.is_some() {
+                training_agents = None;
+            }
+            options = options.with(changes);
             parameters = parameters.under(file.parameters());
             self.check(&options).map_err(|(key, cause)| file.error_at(key, cause))?;
         }
         let (scene, tuning) = ((self.read)(&parameters)?, Tuning::default());
-        Ok(LoadedScene { options, entry: self, scene, parameters, tuning })
+        Ok(LoadedScene { options, entry: self, scene, parameters, tuning, training_agents })
     }
 
     /// Checks the options against this scene's own limits. An error has the option's key.
@@ -101,6 +113,7 @@ impl Catalog {
             .with::<Forage>()
             .with::<Skirmish>()
             .with::<Recall>()
+            .with::<Pendulum>()
     }
 
     /// Adds a scene, in place of any other of its name.
@@ -111,6 +124,8 @@ impl Catalog {
             name: S::NAME,
             summary: S::SUMMARY,
             ron: S::RON,
+            training: S::TRAINING,
+            training_agents: S::TRAINING_AGENTS,
             ticks_per_second: S::TICKS_PER_SECOND.max(1),
             max_agents: S::MAX_AGENTS,
             has_opponent: S::HAS_OPPONENT,

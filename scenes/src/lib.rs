@@ -24,6 +24,7 @@ mod file;
 mod forage;
 mod memory;
 mod options;
+mod pendulum;
 mod recall;
 mod report;
 mod scene;

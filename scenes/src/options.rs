@@ -4,6 +4,7 @@ use crate::Error;
 use crate::catalog::is_bare_word;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+pub(crate) use throng::policies::text::parse_count;
 use throng::policies::{Kernel, Precision, text};
 use throng::{Latency, Pool, Timing};
 
@@ -28,10 +29,12 @@ pub enum PolicyChoice {
     SelfPlay,
     /// An ONNX file.
     File(PathBuf),
+    /// The one that the scene has from `throng train`. See [`Scene::trained_model`](crate::Scene::trained_model).
+    Trained,
 }
 
 impl PolicyChoice {
-    /// Reads `default`, `scripted`, `random`, `self`, or a path relative to `folder`.
+    /// Reads `default`, `scripted`, `random`, `self`, `trained`, or a path relative to `folder`.
     pub(crate) fn parse(text: &Path, folder: &Path) -> Result<Self, String> {
         let path = folder.join(text);
         match &*text.to_string_lossy() {
@@ -39,8 +42,10 @@ impl PolicyChoice {
             "scripted" => Ok(Self::Scripted),
             "random" => Ok(Self::Random),
             "self" => Ok(Self::SelfPlay),
+            "trained" if !path.is_file() => Ok(Self::Trained),
             word if is_bare_word(text) && !path.is_file() => {
-                let unknown = text::unknown("policy", word, ["default", "scripted", "random"]);
+                let unknown =
+                    text::unknown("policy", word, ["default", "scripted", "random", "trained"]);
                 Err(format!("{unknown} (nor is there a file of that name)"))
             }
             _ => Ok(Self::File(path)),
@@ -156,37 +161,10 @@ impl Options {
     /// Checks what the engine does not.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let named = |name: &str, value, range| {
-            within(value, range).map_err(|cause| Error::Input(format!("`{name}`: {cause}")))
+            text::within(value, range).map_err(|cause| Error::Input(format!("`{name}`: {cause}")))
         };
         named("agents", self.agents as u64, AGENTS).and(named("ticks", self.ticks, TICKS)).map(drop)
     }
-}
-
-fn within(value: u64, range: RangeInclusive<u64>) -> Result<u64, String> {
-    if range.contains(&value) {
-        Ok(value)
-    } else {
-        Err(format!("{value} is not {}", describe(&range)))
-    }
-}
-
-fn describe(range: &RangeInclusive<u64>) -> String {
-    format!("a whole number from {} to {}", range.start(), range.end())
-}
-
-/// Reads a count as people type it: `1000`, `1_000`, `1000.0` or `1e3`.
-pub(crate) fn parse_count(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    let digits = text.trim().replace('_', "");
-    // `1.000` may mean a thousand, so three decimals are refused.
-    let is_ambiguous = !digits.contains(['e', 'E'])
-        && digits.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
-    let as_float = || {
-        digits.parse().ok().filter(|value: &f64| {
-            !is_ambiguous && value.fract() == 0.0 && (0.0..9e15).contains(value)
-        })
-    };
-    let value = digits.parse().ok().or_else(|| as_float().map(|value| value as u64));
-    within(value.ok_or_else(|| format!("`{}` is not {}", text.trim(), describe(&range)))?, range)
 }
 
 pub(crate) fn parse_precision(name: &str) -> Result<Precision, String> {

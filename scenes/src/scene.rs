@@ -36,6 +36,11 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     /// The parameters that only [`Scene::build`] reads. A trainer may change any other during a
     /// run, which replaces the scene's resource. A name such as `rays` covers those inside it.
     const FIXED_PARAMETERS: &'static [&'static str] = &[];
+    /// The settings with which `throng train` starts, as in a `--config` file.
+    const TRAINING: &'static str = "()";
+    /// How many agents `throng train` uses, unless a flag or a user's file says. By default it is
+    /// the number in [`Self::RON`].
+    const TRAINING_AGENTS: Option<usize> = None;
 
     /// A hand-written controller.
     fn scripted_policy(&self) -> Arc<dyn Policy>;
@@ -45,6 +50,14 @@ pub trait Scene: Resource + Clone + DeserializeOwned {
     /// # Errors
     /// If it cannot be read.
     fn default_model(&self) -> Result<Option<ModelSource>, Error> {
+        Ok(None)
+    }
+
+    /// The model that `--policy trained` names, if the scene has one.
+    ///
+    /// # Errors
+    /// If it cannot be read.
+    fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
         Ok(None)
     }
 
@@ -95,6 +108,13 @@ impl<S: Scene> AnyScene for S {
     fn policy(&self, choice: &PolicyChoice, options: &Options) -> Result<Arc<dyn Policy>, Error> {
         let source = match choice {
             PolicyChoice::Default => self.default_model()?,
+            PolicyChoice::Trained => {
+                let name = S::NAME;
+                let missing = format!(
+                    "`{name}` comes with no `trained` policy; make one with `throng train {name} --out FILE.onnx`"
+                );
+                Some(self.trained_model()?.ok_or(Error::Input(missing))?)
+            }
             PolicyChoice::Scripted => None,
             PolicyChoice::Random => return Ok(Arc::new(RandomPolicy)),
             PolicyChoice::SelfPlay => {

@@ -173,7 +173,7 @@ fn episodes<'a>(scene: &'a LoadedScene, world: &'a World) -> impl Iterator<Item 
     finished.map(|episode| scene.scene.judge(episode, world))
 }
 
-fn default_workers() -> usize {
+pub(crate) fn default_workers() -> usize {
     let spare_cores = memory::threads::cores() - 1;
     spare_cores.min(Pool::MAX_WORKERS).min(memory::threads::affordable())
 }

@@ -87,10 +87,14 @@ impl Simulation {
         // An episode that the trainer cut off was neither won nor lost.
         let was_reset = tuned.was_reset.swap(false, Relaxed);
         let scored = self.episodes().filter(|it| !it.is_opponent && !was_reset);
-        let wins: Vec<_> = scored.map(|it| it.is_win).collect();
+        let (mut episodes, mut wins) = (0, 0);
+        for episode in scored {
+            episodes += 1;
+            wins += usize::from(episode.is_win);
+        }
         let world = self.world_mut();
         let mut engine = world.resource_mut::<Engine>();
-        for is_win in wins {
+        for is_win in (0..episodes).map(|index| index < wins) {
             engine.report_statistic("Environment/Win Rate", is_win.into(), Aggregation::Mean);
         }
         let has_starts = engine.behaviors().any(|id| engine.starting_episodes(id).next().is_some());

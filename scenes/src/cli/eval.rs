@@ -15,7 +15,7 @@ use std::sync::mpsc;
 pub(super) struct Arguments {
     #[command(flatten)]
     scene: SceneArguments,
-    /// ONNX files, or scripted, random or default
+    /// ONNX files, or scripted, random, default or trained
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
     /// The seeds to run each model on [default: the scene's seed]

@@ -13,6 +13,7 @@ mod profile;
 mod rows;
 mod run;
 mod scene_arguments;
+mod train;
 mod view;
 
 use crate::{Catalog, Error, memory};
@@ -36,6 +37,8 @@ struct Arguments {
 enum Command {
     /// Run a scene with no window, and report its score and speed
     Run(run::Arguments),
+    /// Train a policy for a scene, and write it as an ONNX model
+    Train(train::Arguments),
     /// Watch a scene in a window
     View(view::Arguments),
     /// Compare policies on the same episodes of a scene
@@ -105,6 +108,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     };
     let output = match command {
         Command::Run(arguments) => return exit_code(run::run(catalog, arguments)),
+        Command::Train(arguments) => return exit_code(train::train(catalog, &arguments)),
         Command::View(arguments) => view::view(catalog, arguments).map(|()| String::new()),
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),

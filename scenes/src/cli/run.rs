@@ -13,7 +13,7 @@ use throng::Engine;
 use throng::training::{DemoRecorder, PipeTrainer, Status};
 
 /// What shells report for a process that Ctrl-C stopped.
-const STOPPED: u8 = 130;
+pub(super) const STOPPED: u8 = 130;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, args_override_self = true)]
@@ -44,10 +44,10 @@ pub(super) struct Arguments {
 }
 
 /// A flag that the first Ctrl-C raises. The second ends the process at once.
-fn watch_ctrl_c() -> Arc<AtomicBool> {
+pub(super) fn watch_ctrl_c() -> Arc<AtomicBool> {
     let pressed = Arc::new(AtomicBool::new(false));
     if let Err(cause) = memory::threads::check(1, "the thread that waits for it") {
-        log::warn!("Ctrl-C will not print a report: {cause}");
+        log::warn!("Ctrl-C will end the process at once: {cause}");
         return pressed;
     }
     let raised = pressed.clone();
@@ -57,7 +57,7 @@ fn watch_ctrl_c() -> Arc<AtomicBool> {
         }
     });
     if let Err(cause) = watched {
-        log::warn!("Ctrl-C will not print a report: {cause}");
+        log::warn!("Ctrl-C will end the process at once: {cause}");
     }
     pressed
 }

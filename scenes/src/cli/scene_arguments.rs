@@ -1,4 +1,4 @@
-//! The arguments that `throng run`, `throng view` and `throng eval` share.
+//! The arguments that `throng run`, `throng train`, `throng view` and `throng eval` share.
 
 use crate::options::{self, Changes, parse_count, parse_latency};
 use crate::{Catalog, Error, LoadedScene, PolicyChoice};
@@ -43,7 +43,7 @@ pub(super) struct SceneArguments {
     /// Change one of the scene's parameters. May be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<(String, String)>,
-    /// The second team's policy: an ONNX file, or scripted, random, default or self
+    /// The second team's policy: an ONNX file, or scripted, random, default, trained or self
     #[arg(long, value_name = "FILE")]
     opponent: Option<PathBuf>,
     /// Ticks between an agent's decisions
@@ -73,6 +73,19 @@ pub(super) struct SceneArguments {
 }
 
 impl SceneArguments {
+    pub(super) fn gives_agents(&self) -> bool {
+        self.agents.is_some()
+    }
+
+    /// A flag that was given, and only changes how a finished model plays.
+    pub(super) fn flag_for_play(&self) -> Option<&'static str> {
+        match (self.greedy, self.precision) {
+            (Some(true), _) => Some("--greedy"),
+            (_, Some(_)) => Some("--precision"),
+            _ => None,
+        }
+    }
+
     /// Opens the scene with these options, and with `others` from the command's own flags.
     pub(super) fn open(&self, catalog: &Catalog, others: Changes) -> Result<LoadedScene, Error> {
         let Self { agents, period, latency, greedy, aligned, max_decisions, lockstep, .. } = *self;
@@ -99,7 +112,7 @@ impl SceneArguments {
 /// A scene, with one policy and one seed.
 #[derive(clap::Args)]
 pub(super) struct SingleRunArguments {
-    /// An ONNX file, or scripted, random or default
+    /// An ONNX file, or scripted, random, default or trained
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Seeds the policy's noise and the scene

@@ -48,6 +48,8 @@ impl Scene for Corridor {
     const NAME: &'static str = "corridor";
     const SUMMARY: &'static str = "Walk to the larger of two goals (Unity's Basic contract)";
     const RON: &'static str = include_str!("corridor.ron");
+    const TRAINING: &'static str = "(steps: 200_000)";
+    const TRAINING_AGENTS: Option<usize> = Some(256);
     const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
 
     fn scripted_policy(&self) -> Arc<dyn Policy> {

@@ -51,6 +51,8 @@ impl Scene for Forage {
     const NAME: &'static str = "forage";
     const SUMMARY: &'static str = "A crowd looks for food in one world; rays, grid, births, deaths";
     const RON: &'static str = include_str!("forage.ron");
+    const TRAINING: &'static str = "(steps: 3_000_000)";
+    const TRAINING_AGENTS: Option<usize> = Some(256);
     const FIXED_PARAMETERS: &'static [&'static str] =
         &["patch", "food.plots", "food.radius", "forager.radius", "rays", "grid", "episode_ticks"];
     /// With its plants and obstacles, that is four times as many entities.
@@ -64,6 +66,12 @@ impl Scene for Forage {
 
     fn default_model(&self) -> Result<Option<ModelSource>, Error> {
         Ok(Some(ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?))
+    }
+
+    fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
+        let model =
+            ModelSource::from_bytes("the trained forage policy", include_bytes!("trained.onnx"))?;
+        Ok(Some(model.manifest(include_bytes!("trained.manifest.ron"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

@@ -15,6 +15,7 @@ use bevy_ecs::prelude::*;
 use bout::{Bout, CHOICES, SEATS, team_of};
 use serde::Deserialize;
 use std::sync::Arc;
+use throng::policies::ModelSource;
 use throng::prelude::*;
 use throng::{Episode, Policy};
 
@@ -51,12 +52,28 @@ impl Scene for Skirmish {
     const NAME: &'static str = "skirmish";
     const SUMMARY: &'static str = "Two teams with two policies fight; 1,000 observations, masks";
     const RON: &'static str = include_str!("skirmish.ron");
+    const TRAINING: &'static str = "(
+        steps: 3_000_000,
+        epochs: 2,
+        learning_rate: 0.001,
+        discount: 0.93,
+        lambda: 0.8,
+        entropy: 0.015,
+        activation: relu,
+    )";
+    const TRAINING_AGENTS: Option<usize> = Some(448);
     /// Their rows take 4 GB when all decide at once.
     const MAX_AGENTS: usize = 1_000_000;
     const HAS_OPPONENT: bool = true;
 
     fn scripted_policy(&self) -> Arc<dyn Policy> {
         Arc::new(Scripted::new("skirmish fighter", view::fight))
+    }
+
+    fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
+        let model =
+            ModelSource::from_bytes("the trained skirmish policy", include_bytes!("trained.onnx"))?;
+        Ok(Some(model.manifest(include_bytes!("trained.manifest.ron"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

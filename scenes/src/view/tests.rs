@@ -10,7 +10,7 @@ use std::time::Duration;
 use throng::LastDecision;
 
 const WINDOW: UVec2 = UVec2::new(1280, 720);
-const SCENES: [&str; 5] = ["balance", "corridor", "forage", "recall", "skirmish"];
+const SCENES: [&str; 6] = ["balance", "corridor", "forage", "pendulum", "recall", "skirmish"];
 
 fn scene(name: &str, agents: usize) -> LoadedScene {
     let mut scene = Catalog::builtin().open(name).unwrap();

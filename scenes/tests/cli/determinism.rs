@@ -3,7 +3,8 @@
 use crate::support::*;
 use throng_scenes::Simulation;
 
-pub(crate) const SCENES: [&str; 5] = ["balance", "corridor", "forage", "skirmish", "recall"];
+pub(crate) const SCENES: [&str; 6] =
+    ["balance", "corridor", "forage", "skirmish", "recall", "pendulum"];
 
 fn depends_on_the_seed_and_not_on_workers(arguments: &str) {
     let of = |threads, seed| checksum(&format!("{arguments} --threads {threads} --seed {seed}"));

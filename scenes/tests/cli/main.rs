@@ -18,5 +18,6 @@ mod run;
 mod scheduling;
 mod skirmish;
 mod support;
+mod train;
 mod training;
 mod view;

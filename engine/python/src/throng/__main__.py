@@ -56,7 +56,12 @@ def _parser() -> argparse.ArgumentParser:
     sweep.set_defaults(run=_sweep, extra="ray")
     add = sweep.add_argument
     add("scene", help="a scene's name, or a RON file")
-    add("models", nargs="+", metavar="model", help="ONNX files, or scripted, random or default")
+    add(
+        "models",
+        nargs="+",
+        metavar="model",
+        help="ONNX files, or scripted, random, default or trained",
+    )
     add("--scene", dest="scenes", action="append", default=[], metavar="SCENE", help="one more")
     add("--seeds", type=_seeds, metavar="S,...", help="by default, the scene's seed")
     add(

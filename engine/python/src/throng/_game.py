@@ -25,9 +25,10 @@ class Game:
     """Starts a game, and decides for the agents on each behaviour's `"default"` policy.
 
     Args:
-        scene: A scene's name, or a RON file.
-        binary: A program built on `throng_scenes::cli::main`, or a list of the words that start
-            one. By default it is `THRONG_BINARY`, or else `throng` on the `PATH`.
+        scene: A scene's name, or a RON file. A game with `TrainingPlugin` needs none.
+        binary: A game with `TrainingPlugin`, a program built on `throng_scenes::cli::main`, or a
+            list of the words that start one. By default it is `THRONG_BINARY`, or else `throng`
+            on the `PATH`.
         seed: By default, the scene's.
         parameters: Changes to the scene's parameters, as with `--set`.
         timeout: The seconds that the game may take to start or to step, or `None` for no limit.
@@ -39,7 +40,7 @@ class Game:
 
     def __init__(
         self,
-        scene: PathLike,
+        scene: PathLike | None = None,
         *,
         binary: Binary = None,
         seed: int | None = None,
@@ -50,7 +51,8 @@ class Game:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"`timeout` must be above 0, or None, and is {timeout}")
         self._command = [*program(binary), "run", "--pipe", *flags(options, parameters or {})]
-        self._scene, self._folder, self._timeout = os.fspath(scene), os.getcwd(), timeout
+        self._scene = [] if scene is None else ["--", os.fspath(scene)]
+        self._folder, self._timeout = os.getcwd(), timeout
         self._seed = None if seed is None else _checked_seed(seed)
         self._parameters: dict[str, Parameter] = {}
         self._unsent: dict[str, Parameter] = {}
@@ -129,7 +131,7 @@ class Game:
         self.close()
 
     def _launch(self) -> None:
-        command = [*self._command, *flags({"seed": self._seed}, {}), "--", self._scene]
+        command = [*self._command, *flags({"seed": self._seed}, {}), *self._scene]
         process = self._process = Process(command, self._folder, self._timeout)
         self._stop = weakref.finalize(self, _stop, process)
         with process.exchange():

@@ -26,7 +26,7 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
     """Each agent of one behaviour is a sub-environment.
 
     Args:
-        scene: A scene's name, or a RON file.
+        scene: A scene's name, or a RON file. A game with `TrainingPlugin` needs none.
         autoreset_mode: Next-step, as is Gymnasium's default, or same-step.
         behavior: Which to train, in a game that has several.
         by_field: Observe a `Dict` of the fields in their own shapes, and not one flat `Box`.
@@ -35,7 +35,7 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
 
     def __init__(
         self,
-        scene: PathLike,
+        scene: PathLike | None = None,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         behavior: str | None = None,
@@ -111,7 +111,7 @@ class ThrongEnv(gymnasium.Env[Any, Any]):
 
     def __init__(
         self,
-        scene: PathLike,
+        scene: PathLike | None = None,
         *,
         behavior: str | None = None,
         by_field: bool = False,

@@ -27,7 +27,7 @@ class ThrongVecEnv(VecEnv):
 
     def __init__(
         self,
-        scene: PathLike,
+        scene: PathLike | None = None,
         *,
         behavior: str | None = None,
         by_field: bool = False,

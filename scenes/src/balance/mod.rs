@@ -32,8 +32,15 @@ impl Scene for Balance {
     const NAME: &'static str = "balance";
     const SUMMARY: &'static str = "Tilt a platform to keep a ball on it (Unity's 3DBall contract)";
     const RON: &'static str = include_str!("balance.ron");
-    const TRAINING: &'static str =
-        "(steps: 800_000, learning_rate: 0.001, lambda: 1, entropy: 0.02, activation: relu)";
+    const TRAINING: &'static str = "(
+        steps: 1_000_000,
+        batch: 32_768,
+        learning_rate: 0.001,
+        discount: 0.95,
+        entropy: 0.01,
+        hidden: [32, 32],
+        activation: relu,
+    )";
     const TRAINING_AGENTS: Option<usize> = Some(256);
     const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
 

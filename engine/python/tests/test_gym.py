@@ -73,7 +73,7 @@ def test_recorded_episodes_are_the_games_own(
     scene: str, options: dict[str, Any], mode: AutoresetMode, tmp_path: Path
 ) -> None:
     log, returns = tmp_path / "log.csv", list[float]()
-    with ThrongVectorEnv(scene, autoreset_mode=mode, episode_log=log, **options) as bare:
+    with ThrongVectorEnv(scene, autoreset_mode=mode, episode_log=log, seed=0, **options) as bare:
         envs = wrappers.RecordEpisodeStatistics(bare)
         envs.reset()
         envs.action_space.seed(0)
@@ -86,7 +86,7 @@ def test_recorded_episodes_are_the_games_own(
 
 def test_fallen_fighters_are_idle_and_still_get_their_groups_reward(tmp_path: Path) -> None:
     log, random, idle, returns = tmp_path / "log.csv", np.random.default_rng(0), 0, list[float]()
-    with ThrongVectorEnv("skirmish", opponent="scripted", episode_log=log) as bare:
+    with ThrongVectorEnv("skirmish", opponent="scripted", episode_log=log, seed=0) as bare:
         envs = wrappers.RecordEpisodeStatistics(bare)
         _, info = envs.reset()
         while len(returns) < 12:
@@ -150,7 +150,7 @@ def test_spaces_follow_the_spec() -> None:
         assert envs.single_action_space == spaces.Dict(
             continuous=spaces.Box(-1, 1, (1,)), discrete=spaces.MultiDiscrete([3, 2])
         )
-    with ThrongVectorEnv("skirmish", opponent="scripted") as envs:
+    with ThrongVectorEnv("skirmish", opponent="scripted", seed=0) as envs:
         assert envs.single_action_space == spaces.Discrete(10)
         masks = envs.reset()[1]["action_mask"]
         assert not masks.all() and masks[0, envs.single_action_space.sample(masks[0])]

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from throng import _spaces
 from throng._batch import Actions, Batch, Decisions, Flags, Floats, Spec, Terminals
 from throng._errors import GameError
 from throng._game import Game
+from throng._seed import default_seed
 from throng._wire import checked
 
 Places = NDArray[np.intp]
@@ -41,7 +43,16 @@ class Seats:
                 "all agents of a vector environment decide together, so it takes neither "
                 "`aligned=False` nor `max_decisions`; `throng.Game` does"
             )
+        if "max_episode_steps" in options:
+            raise ValueError(
+                "the game ends its own episodes, so give their limit among its `parameters` "
+                "(`episode_ticks` in the built-in scenes) and not as `max_episode_steps`"
+            )
         options = {**options, "aligned": True}
+        if options.get("seed") is None:
+            options["seed"] = default_seed(scene)
+        self.first_seed: int | None = options["seed"]
+        """The seed that the game was started with, unless its scene file gave it."""
         self.game = Game(scene, **options)
         try:
             self.spec = _choose(self.game.specs, behavior)
@@ -171,6 +182,16 @@ class Seats:
         return GameError(
             f"`{self.spec.name}` began with {self.count} agents, and now has more. A vector "
             "environment needs a fixed population; `throng.Game` takes a changing one"
+        )
+
+
+def warn_of_render_mode(render_mode: str | None) -> None:
+    """Tools pass a mode without asking, so it is not an error."""
+    if render_mode is not None:
+        warnings.warn(
+            f"`render_mode={render_mode!r}` is ignored, because a game draws nothing while Python "
+            "steps it. To watch a policy, export it and play it in the game or in `throng view`",
+            stacklevel=3,
         )
 
 

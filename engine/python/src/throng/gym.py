@@ -3,6 +3,7 @@
 Importing this module registers `Throng-v0`, for `gymnasium.make` and `gymnasium.make_vec`.
 """
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from throng import _spaces
 from throng._batch import Flags, Floats
 from throng._command import PathLike
-from throng._seats import Seats
+from throng._seats import Seats, warn_of_render_mode
 
 __all__ = ["ThrongEnv", "ThrongVectorEnv"]
 
@@ -30,7 +31,8 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         autoreset_mode: Next-step, as is Gymnasium's default, or same-step.
         behavior: Which to train, in a game that has several.
         by_field: Observe a `Dict` of the fields in their own shapes, and not one flat `Box`.
-        options: As for `throng.Game`.
+        render_mode: Nothing is drawn, so any but `None` is ignored with a warning.
+        options: As for `throng.Game`. If neither `seed` nor a scene file gives a seed, it is random.
     """
 
     def __init__(
@@ -40,9 +42,11 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         behavior: str | None = None,
         by_field: bool = False,
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
         self.closed = True
+        warn_of_render_mode(render_mode)
         mode = AutoresetMode(autoreset_mode)
         if mode is AutoresetMode.DISABLED:
             raise ValueError("a game begins each next episode itself, so autoreset cannot be off")
@@ -59,11 +63,12 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._are_restarting: Flags | None = None
+        super().reset(seed=_plain_seed(self._seats.first_seed))
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         """Begins new episodes. One seed seeds the whole game, which is started again for it."""
         observations = self._seats.reset(seed, options)
-        super().reset(seed=None if seed is None else int(seed))
+        super().reset(seed=_plain_seed(seed))
         self._are_restarting = None
         return self._seats.present(observations), self._info()
 
@@ -84,6 +89,9 @@ class ThrongVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
                 step.observations[step.finished] = step.final_observations
                 self._are_restarting = are_finished
         return seats.present(step.observations), step.rewards, step.terminated, step.truncated, info
+
+    def render(self) -> None:
+        """Draws nothing, as Gymnasium asks of an environment with no render mode."""
 
     def close_extras(self, **kwargs: Any) -> None:
         """Ends the game."""
@@ -115,8 +123,10 @@ class ThrongEnv(gymnasium.Env[Any, Any]):
         *,
         behavior: str | None = None,
         by_field: bool = False,
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
+        warn_of_render_mode(render_mode)
         self._seats = Seats(scene, behavior, by_field, {"agents": 1, **options})
         self.game = self._seats.game
         """For its parameters and statistics. Step and reset only the environment."""
@@ -129,13 +139,14 @@ class ThrongEnv(gymnasium.Env[Any, Any]):
         self.observation_space = self._seats.observation_space
         self.action_space = _spaces.action_space(self.behavior)
         self._next_episode: Floats | None = None
+        super().reset(seed=_plain_seed(self._seats.first_seed))
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         """Begins a new episode. With a seed, the game is started again."""
         observations, self._next_episode = self._next_episode, None
         if observations is None or seed is not None or options:
             observations = self._seats.reset(seed, options)
-        super().reset(seed=None if seed is None else int(seed))
+        super().reset(seed=_plain_seed(seed))
         return self._seats.present(observations[0]), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, _Info]:
@@ -150,12 +161,20 @@ class ThrongEnv(gymnasium.Env[Any, Any]):
         """The choices that are allowed now, branch after branch, as `sb3_contrib` asks."""
         return self._seats.masks[:1].flatten()
 
+    def render(self) -> None:
+        """Draws nothing, as Gymnasium asks of an environment with no render mode."""
+
     def close(self) -> None:
         """Ends the game."""
         self.game.close()
 
     def _info(self) -> _Info:
         return {key: column.copy()[0] for key, column in _columns(self._seats).items()}
+
+
+def _plain_seed(seed: int | None) -> int | None:
+    """Gymnasium refuses NumPy's integers."""
+    return None if seed is None else int(seed)
 
 
 def _columns(seats: Seats) -> Mapping[str, NDArray[Any]]:
@@ -165,7 +184,17 @@ def _columns(seats: Seats) -> Mapping[str, NDArray[Any]]:
 
 
 def _make_vector(num_envs: int, **options: Any) -> ThrongVectorEnv:
-    return ThrongVectorEnv(**{"agents": num_envs, **options})
+    options = {"agents": num_envs, **options}
+    envs = ThrongVectorEnv(**options)
+    if envs.num_envs != num_envs:
+        warnings.warn(
+            f"`num_envs` is {num_envs}, but there are {envs.num_envs} environments: that is how "
+            f"many agents of `{envs.behavior.name}` the game gives Python with "
+            f"`agents={options['agents']}`. Those on another policy, such as an opponent's, are "
+            "not environments. Give `agents` as well, or use the result's own `num_envs`",
+            stacklevel=3,
+        )
+    return envs
 
 
 gymnasium.register(

@@ -11,7 +11,7 @@ from throng import _spaces
 from throng._batch import Flags
 from throng._command import PathLike
 from throng._export import export
-from throng._seats import Seats
+from throng._seats import Seats, warn_of_render_mode
 
 __all__ = ["ThrongVecEnv", "export"]
 
@@ -31,8 +31,10 @@ class ThrongVecEnv(VecEnv):
         *,
         behavior: str | None = None,
         by_field: bool = False,
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
+        warn_of_render_mode(render_mode)
         self._seats = Seats(scene, behavior, by_field, options)
         self.game = self._seats.game
         """For its parameters and statistics. Step and reset only the environment."""

@@ -286,13 +286,116 @@ def shapes() -> Iterator[Case]:
     yield from (Case("Constant", value_int=3), Case("Constant", value_ints=[1, -2]))
 
 
+def integers(dtype: type[np.integer[Any]], *shape: int, stored: bool = False) -> Input:
+    limits = np.iinfo(dtype)
+    # Without VNNI, ONNX Runtime's sums of signed bytes saturate unless they have 7 bits.
+    low, high = (-64, 63) if dtype == np.int8 else (limits.min, limits.max)
+    values = RANDOM.integers(max(low, -2000), min(high, 2000), shape, endpoint=True)
+    return Input(np.array(values, dtype), stored)
+
+
+def scales(*shape: int, low: float = 0.01, high: float = 0.05) -> Input:
+    return floats(RANDOM.uniform(low, high, shape).round(4), stored=True)
+
+
+def quantized(*shape: int, dtype: type[np.integer[Any]] = np.uint8) -> list[Input]:
+    """A tensor, its scale and its zero point."""
+    return [integers(dtype, *shape), scales(), integers(dtype, stored=True)]
+
+
+def quantized_weights(*shape: int, axis: int | None = None) -> list[Input]:
+    each = () if axis is None else (shape[axis],)
+    zero_point = Input(np.zeros(each, np.int8), stored=True)
+    return [integers(np.int8, *shape, stored=True), scales(*each), zero_point]
+
+
+def result(scale: float, dtype: type[np.integer[Any]] = np.uint8) -> list[Input]:
+    """The scale and zero point of a quantised result."""
+    return [floats(scale, stored=True), Input(np.array(100, dtype), stored=True)]
+
+
+def conversions() -> Iterator[Case]:
+    ties = floats([-300, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 300, 1e9, -1e9])
+    yield Case("QuantizeLinear", ties, floats(1))
+    yield Case("QuantizeLinear", ties, floats(1), opset=21, output_dtype=onnx.TensorProto.INT8)
+    for dtype in (np.uint8, np.int8, np.uint16, np.int16):
+        yield Case("QuantizeLinear", x(2, 4), scales(), integers(dtype), opset=21)
+        yield Case("DequantizeLinear", *quantized(2, 4, dtype=dtype), opset=21)
+    yield Case("DequantizeLinear", integers(np.int32, 4), scales(1))
+    forms: list[tuple[tuple[int, ...], dict[str, int]]] = [
+        ((3,), {}),
+        ((2,), {"axis": 0}),
+        ((2, 3, 3), {"axis": -1, "block_size": 2}),
+    ]
+    for each, attributes in forms:
+        parameters = scales(*each), integers(np.uint8, *each)
+        yield Case("QuantizeLinear", x(2, 3, 5), *parameters, opset=21, **attributes)
+        values = integers(np.uint8, 2, 3, 5)
+        yield Case("DequantizeLinear", values, *parameters, opset=21, **attributes)
+    yield Case("com.microsoft.QuantizeLinear", x(5), scales(), integers(np.int16))
+    yield Case("com.microsoft.DequantizeLinear", *quantized(5, dtype=np.int16))
+    for values in (x(2, 5), positive(4), x(4, high=-0.1), floats([0, 0, 0])):
+        yield Case("DynamicQuantizeLinear", values, outputs=3)
+
+
+def quantized_layers() -> Iterator[Case]:
+    left, right = integers(np.uint8, 2, 5), integers(np.uint8, 5, 3)
+    yield Case("MatMulInteger", left, right)
+    yield Case("MatMulInteger", left, right, integers(np.uint8), integers(np.uint8, 3))
+    image, filters = integers(np.uint8, 1, 2, 4, 4), integers(np.uint8, 3, 2, 3, 3, stored=True)
+    zero_points = integers(np.uint8), integers(np.uint8, stored=True)
+    yield Case("ConvInteger", image, filters, *zero_points, pads=[1, 0, 1, 1])
+    bias = integers(np.int32, 3, stored=True)
+    for per_channel in (False, True):
+        matrix = quantized_weights(5, 3, axis=1 if per_channel else None)
+        yield Case("QLinearMatMul", *quantized(2, 5), *matrix, *result(0.2))
+        yield Case("com.microsoft.QGemm", *quantized(2, 5), *matrix, bias, alpha=0.5)
+        rows = quantized_weights(3, 5, axis=0 if per_channel else None)
+        yield Case("com.microsoft.QGemm", *quantized(2, 5), *rows, bias, *result(0.2), transB=1)
+        kernel = quantized_weights(3, 2, 3, 3, axis=0 if per_channel else None)
+        inputs = *quantized(1, 2, 4, 4), *kernel, *result(0.4), bias
+        yield Case("QLinearConv", *inputs, pads=[1, 1, 1, 1], strides=[2, 1])
+    for dtype in (np.uint8, np.int8):
+        for op in ("Add", "Mul"):
+            pair = *quantized(2, 3, dtype=dtype), *quantized(3, dtype=dtype)
+            yield Case(f"com.microsoft.QLinear{op}", *pair, *result(0.07, dtype))
+    of_one: list[tuple[str, float, dict[str, Any]]] = [
+        ("Sigmoid", 0.007, {}),
+        ("LeakyRelu", 0.03, {"alpha": 0.2}),
+        ("AveragePool", 0.03, {"kernel_shape": [2, 2]}),
+        ("GlobalAveragePool", 0.03, {}),
+    ]
+    for op, scale, attributes in of_one:
+        inputs = *quantized(1, 2, 3, 3), *result(scale)
+        yield Case(f"com.microsoft.QLinear{op}", *inputs, **attributes)
+    softmax = Case("com.microsoft.QLinearSoftmax", *quantized(2, 4), *result(1 / 128), axis=-1)
+    softmax.attributes["opset"] = 13
+    yield softmax
+    parts = *quantized(2, 2), *quantized(2, 3)
+    yield Case("com.microsoft.QLinearConcat", *result(0.06), *parts, axis=1)
+    yield Case("com.microsoft.QLinearWhere", bools(4), *quantized(4), *quantized(4), *result(0.06))
+    for directions, each in [(1, ()), (2, (12,))]:
+        stored = [integers(np.int8, directions, width, 12, stored=True) for width in (4, 3)]
+        states = [x(directions, 1, 3, low=-1, high=1) for _ in range(2)]
+        zeros = Input(np.zeros((directions, *each), np.int8), stored=True)
+        units = [scales(directions, *each, low=0.004, high=0.01) for _ in stored]
+        yield Case(
+            "com.microsoft.DynamicQuantizeLSTM",
+            *(x(3, 1, 4), *stored, weights(directions, 24), None, *states, None),
+            *(units[0], zeros, units[1], zeros),
+            outputs=3,
+            hidden_size=3,
+            direction="forward" if directions == 1 else "bidirectional",
+        )
+
+
 def build(case: Case) -> tuple[onnx.ModelProto, dict[str, NDArray[Any]]]:
     """A case as a model, and what to feed it."""
     names = [f"x{index}" if given else "" for index, given in enumerate(case.inputs)]
     results = [f"y{index}" for index in range(case.outputs)]
-    graph = helper.make_graph(
-        [helper.make_node(case.op, names, results, **case.attributes)], "case", [], []
-    )
+    domain, _, op = case.op.rpartition(".")
+    node = helper.make_node(op, names, results, domain=domain or None, **case.attributes)
+    graph = helper.make_graph([node], "case", [], [])
     graph.output.extend(helper.make_empty_tensor_value_info(name) for name in results)
     feed = {}
     for name, given in zip(names, case.inputs, strict=True):
@@ -303,6 +406,8 @@ def build(case: Case) -> tuple[onnx.ModelProto, dict[str, NDArray[Any]]]:
             graph.input.append(helper.make_tensor_value_info(name, element, given.values.shape))
             feed[name] = given.values
     opsets = [helper.make_opsetid("", case.opset)]
+    if domain:
+        opsets.append(helper.make_opsetid(domain, 1))
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), feed
 
 
@@ -346,7 +451,7 @@ def write_seeds(cases: list[Case], folder: Path) -> None:
 def main() -> None:
     onnxruntime.set_default_logger_severity(3)
     groups = (elementwise, products, normalisation, windows, recurrent, reductions, shapes)
-    cases = [case for group in groups for case in group()]
+    cases = [case for group in (*groups, conversions, quantized_layers) for case in group()]
     if len(sys.argv) > 1:
         write_seeds(cases, Path(sys.argv[1]))
     else:

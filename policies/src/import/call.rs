@@ -3,12 +3,13 @@
 use crate::error::{Result, ensure, error};
 use crate::graph::{Graph, Kind, NodeId, Value};
 use crate::limits;
-use crate::onnx::{Attribute, ExternalFiles, Node, element_kind};
+use crate::onnx::{Attribute, Document, ExternalFiles, Node, element_kind};
 use std::collections::BTreeMap;
 
 pub(super) struct Call<'a> {
     pub(super) graph: &'a mut Graph,
     pub(super) sequences: &'a mut BTreeMap<NodeId, Vec<Value>>,
+    pub(super) document: &'a Document,
     pub(super) node: &'a Node,
     pub(super) inputs: Vec<Option<Value>>,
     pub(super) opset: i64,
@@ -17,6 +18,8 @@ pub(super) struct Call<'a> {
     pub(super) index: usize,
     /// An operator returns its first output, and leaves any others here.
     pub(super) later_outputs: Vec<Value>,
+    /// Set by a recurrent layer that takes one step from a constant state.
+    pub(super) forgets: bool,
 }
 
 impl Call<'_> {

@@ -138,6 +138,10 @@ pub(super) fn cast_like(call: &mut Call) -> Result<Value> {
     convert(call.graph, x, kind)
 }
 
+pub(super) fn leaky_relu(call: &mut Call) -> Result<Value> {
+    unary(call, Unary::LeakyRelu { alpha: call.float("alpha", 0.01)? })
+}
+
 pub(super) fn selu(call: &mut Call) -> Result<Value> {
     let (alpha, gain) = (call.float("alpha", 1.673_263_2)?, call.float("gamma", 1.050_701)?);
     unary(call, Unary::Elu { gain, alpha: alpha * gain, rate: 1.0 })

@@ -32,9 +32,8 @@ pub(super) fn finite_input(call: &mut Call, position: usize) -> Result<Option<Va
     Ok(call.optional(position))
 }
 
-pub(super) fn gemm(call: &mut Call) -> Result<Value> {
-    let (mut left, mut right, bias) = (call.input(0)?, call.input(1)?, finite_input(call, 2)?);
-    let (alpha, beta) = (call.float("alpha", 1.0)?, call.float("beta", 1.0)?);
+/// The product of two matrices, transposed as the node's attributes say.
+pub(super) fn gemm_product(call: &mut Call, mut left: Value, mut right: Value) -> Result<Value> {
     let (transpose_left, transpose_right) =
         (call.flag("transA", false)?, call.flag("transB", false)?);
     ensure!(
@@ -48,15 +47,21 @@ pub(super) fn gemm(call: &mut Call) -> Result<Value> {
     if transpose_left && left.rank() > 1 {
         left = graph.swap_axes(&left, left.rank() - 2, left.rank() - 1)?;
     }
-    let product = if transpose_right && graph.as_constant(right.node).is_some() {
+    if transpose_right && graph.as_constant(right.node).is_some() {
         let weights = Arc::new(graph.pack(&right, right.shape[0], true)?);
-        graph.dense(&left, weights)?
-    } else {
-        if transpose_right {
-            right = graph.swap_axes(&right, 0, 1)?;
-        }
-        graph.matmul(&left, &right)?
-    };
+        return graph.dense(&left, weights);
+    }
+    if transpose_right {
+        right = graph.swap_axes(&right, 0, 1)?;
+    }
+    graph.matmul(&left, &right)
+}
+
+pub(super) fn gemm(call: &mut Call) -> Result<Value> {
+    let (left, right, bias) = (call.input(0)?, call.input(1)?, finite_input(call, 2)?);
+    let (alpha, beta) = (call.float("alpha", 1.0)?, call.float("beta", 1.0)?);
+    let product = gemm_product(call, left, right)?;
+    let graph = &mut *call.graph;
     let product = graph.binary_scalar(&product, Binary::Mul, alpha)?;
     let Some(bias) = bias else { return Ok(product) };
     let bias = graph.binary_scalar(&bias, Binary::Mul, beta)?;

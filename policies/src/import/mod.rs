@@ -12,6 +12,8 @@ mod indexing;
 mod linear;
 mod operators;
 mod positions;
+mod quantization;
+mod quantized_layers;
 mod random;
 mod recurrent;
 mod reductions;
@@ -33,11 +35,32 @@ pub(crate) struct Importer<'a> {
     external: &'a ExternalFiles,
     values: BTreeMap<&'a str, Value>,
     sequences: BTreeMap<NodeId, Vec<Value>>,
+    forgetful_layers: Vec<String>,
+    failed_node: Option<&'a Node>,
 }
 
 impl<'a> Importer<'a> {
     pub(crate) fn new(document: &'a Document, external: &'a ExternalFiles, graph: Graph) -> Self {
-        Self { graph, document, external, values: BTreeMap::new(), sequences: BTreeMap::new() }
+        Self {
+            graph,
+            document,
+            external,
+            values: BTreeMap::new(),
+            sequences: BTreeMap::new(),
+            forgetful_layers: Vec::new(),
+            failed_node: None,
+        }
+    }
+
+    /// The recurrent layers imported so far that take one step from a constant state.
+    pub(crate) fn forgetful_layers(&self) -> &[String] {
+        &self.forgetful_layers
+    }
+
+    /// The inputs of the last node that could not be lowered.
+    pub(crate) fn inputs_of_failed_node(&self) -> impl Iterator<Item = &Value> {
+        let names = self.failed_node.iter().flat_map(|node| &node.inputs);
+        names.filter_map(|name| self.values.get(name.as_str()))
     }
 
     /// Says what a graph input stands for.
@@ -56,7 +79,10 @@ impl<'a> Importer<'a> {
                 operators::find(&node.operator).ok_or_else(|| unsupported_operators(document))?;
             finished.insert(index, position == node.inputs.len());
             let Some(input) = self.needed_input(node, position) else {
-                self.lower(index, lower).map_err(|error| error.at(describe(node)))?;
+                if let Err(error) = self.lower(index, lower) {
+                    self.failed_node = Some(node);
+                    return Err(error.at(describe(node)));
+                }
                 continue;
             };
             stack.push((index, position + 1));
@@ -135,14 +161,19 @@ impl<'a> Importer<'a> {
         let mut call = Call {
             graph: &mut self.graph,
             sequences: &mut self.sequences,
+            document: self.document,
             node,
             inputs,
             opset,
             external,
             index,
             later_outputs: Vec::new(),
+            forgets: false,
         };
         let first = lower(&mut call)?;
+        if call.forgets {
+            self.forgetful_layers.push(describe(node));
+        }
         for (name, value) in node.outputs.iter().zip([first].into_iter().chain(call.later_outputs))
         {
             self.values.insert(name, value);
@@ -173,11 +204,16 @@ fn describe(node: &Node) -> String {
     format!("the {} node `{name}`", node.operator)
 }
 
-fn unsupported_operators(document: &Document) -> LoadError {
+/// The operators in a file that Throng lacks, each once.
+pub(crate) fn unknown_operators(document: &Document) -> Vec<&str> {
     let operators = document.nodes.iter().map(|node| node.operator.as_str());
     let unknown: BTreeSet<_> =
         operators.filter(|operator| operators::find(operator).is_none()).collect();
-    let names = Vec::from_iter(unknown).join(", ");
+    Vec::from_iter(unknown)
+}
+
+fn unsupported_operators(document: &Document) -> LoadError {
+    let names = unknown_operators(document).join(", ");
     error!(
         Unsupported,
         "unsupported operators: {names}. Export the model without them, or implement `Policy` over another runtime"

@@ -4,7 +4,7 @@ use super::call::Call;
 use super::elementwise::{self, arithmetic, compare, fold, on_booleans, scalar, unary};
 use super::reductions::{self, Reduction, reduce};
 use super::{attention, constants, control, einsum, images, indexing, linear};
-use super::{positions, random, recurrent, shapes, windows};
+use super::{positions, quantization, quantized_layers, random, recurrent, shapes, windows};
 use crate::error::Result;
 use crate::graph::Value;
 use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
@@ -110,7 +110,7 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Atanh" => |call| scalar(call, "atanh", libm::atanhf),
 
         "Relu" => |call| unary(call, Unary::Relu),
-        "LeakyRelu" => |call| unary(call, Unary::LeakyRelu { alpha: call.float("alpha", 0.01)? }),
+        "LeakyRelu" => elementwise::leaky_relu,
         "Elu" => |call| {
             unary(call, Unary::Elu { gain: 1.0, alpha: call.float("alpha", 1.0)?, rate: 1.0 })
         },
@@ -149,6 +149,37 @@ pub(super) fn find(operator: &str) -> Option<Lower> {
         "Trilu" => indexing::triangle,
         "OneHot" => indexing::one_hot,
         "Pad" => indexing::pad,
+
+        "QuantizeLinear" | "com.microsoft.QuantizeLinear" => quantization::quantize_linear,
+        "DequantizeLinear" | "com.microsoft.DequantizeLinear" => quantization::dequantize_linear,
+        "DynamicQuantizeLinear" => quantization::dynamic_quantize_linear,
+        "MatMulInteger" => quantized_layers::matmul_integer,
+        "ConvInteger" => quantized_layers::conv_integer,
+        "QLinearMatMul" => quantized_layers::matmul,
+        "QLinearConv" => quantized_layers::conv,
+        "com.microsoft.QGemm" => quantized_layers::gemm,
+        "com.microsoft.DynamicQuantizeLSTM" => quantized_layers::dynamic_lstm,
+        "com.microsoft.QLinearSoftmax" => quantized_layers::softmax,
+        "com.microsoft.QLinearConcat" => quantized_layers::concat,
+        "com.microsoft.QLinearWhere" => quantized_layers::choose_where,
+        "com.microsoft.QLinearAdd" => {
+            |call| quantized_layers::binary(call, |call| fold(call, Binary::Add))
+        }
+        "com.microsoft.QLinearMul" => {
+            |call| quantized_layers::binary(call, |call| fold(call, Binary::Mul))
+        }
+        "com.microsoft.QLinearSigmoid" => {
+            |call| quantized_layers::unary(call, |call| unary(call, Unary::Sigmoid))
+        }
+        "com.microsoft.QLinearLeakyRelu" => {
+            |call| quantized_layers::unary(call, elementwise::leaky_relu)
+        }
+        "com.microsoft.QLinearAveragePool" => {
+            |call| quantized_layers::unary(call, windows::average_pool)
+        }
+        "com.microsoft.QLinearGlobalAveragePool" => |call| {
+            quantized_layers::unary(call, |call| reductions::global_pool(call, Reduction::Mean))
+        },
 
         "If" => control::branch,
         "SequenceConstruct" => control::sequence_construct,

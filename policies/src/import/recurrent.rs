@@ -75,11 +75,20 @@ fn multiply_add(graph: &mut Graph, a: &Value, b: &Value, c: &Value) -> Result<Va
 }
 
 pub(super) fn lstm(call: &mut Call) -> Result<Value> {
+    lstm_reading_state(call, |_, state| Ok(state.clone()))
+}
+
+/// An LSTM whose gates see its hidden state through `read`.
+pub(super) fn lstm_reading_state(
+    call: &mut Call,
+    read: fn(&mut Graph, &Value) -> Result<Value>,
+) -> Result<Value> {
     ensure!(!call.flag("input_forget", false)?, Unsupported, "`input_forget` is not supported");
     unroll(call, 4, 2, &[Unary::Sigmoid, Unary::Tanh, Unary::Tanh], |graph, layer| {
         let state_weights = layer.pack_state_weights(graph, 0..4)?;
         Ok(Box::new(move |graph, x, states| {
-            let sums = layer.sums(graph, x, &states[0], &state_weights)?;
+            let hidden = read(graph, &states[0])?;
+            let sums = layer.sums(graph, x, &hidden, &state_weights)?;
             // The gates are stored in the order input, output, forget, cell.
             let gate = |graph: &mut Graph, index: usize, cell: &Value| {
                 let mut sum = layer.gates(graph, &sums, index..index + 1)?;
@@ -215,6 +224,8 @@ fn unroll(
     let full_length =
         lengths.is_none_or(|lengths| lengths.iter().all(|&length| length == steps as f32));
     ensure!(full_length, Unsupported, "sequences of unequal length are not supported");
+    let is_constant = |state: &Value| graph.as_constant(state.node).is_some();
+    call.forgets = steps == 1 && initial.iter().flatten().all(is_constant);
 
     let (mut histories, mut finals) = (Vec::new(), vec![Vec::new(); state_count]);
     for (direction, &reversed) in reversed.iter().enumerate() {

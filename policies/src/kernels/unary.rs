@@ -37,6 +37,9 @@ pub(crate) enum Unary {
     Not,
     Reciprocal,
     Relu,
+    /// Rounds to the nearest whole number, and a tie to the even one. From 2^22 on it may be off by
+    /// one, which does not matter to a value that is then clipped to 16 bits.
+    RoundSmall,
     /// A function with no vector form. It must give the same bits on every CPU, as `libm` does.
     Scalar {
         name: &'static str,
@@ -68,7 +71,7 @@ impl Unary {
     pub(crate) fn cost(self) -> u64 {
         use Unary::*;
         match self {
-            Abs | Clip { .. } | LeakyRelu { .. } | Neg | Not | Relu | Square => 3,
+            Abs | Clip { .. } | LeakyRelu { .. } | Neg | Not | Relu | RoundSmall | Square => 3,
             Scalar { .. } => 200,
             _ => 20,
         }
@@ -148,6 +151,11 @@ impl Job for Apply<'_> {
             Unary::Not => apply!(x => x.not()),
             Unary::Reciprocal => apply!(x => one / x),
             Unary::Relu => apply!(x => zero.max(x)),
+            Unary::RoundSmall => {
+                // Floats near 1.5 * 2^23 are whole numbers, so the sum is rounded to one.
+                let shift = V::splat(12_582_912.0);
+                apply!(x => (x + shift) - shift)
+            }
             Unary::Scalar { function, .. } => apply!(x => x.each(function)),
             Unary::Sigmoid => apply!(x => math::times_sigmoid(one, x)),
             Unary::Softplus => apply!(x => math::softplus(x)),

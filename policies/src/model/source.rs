@@ -187,7 +187,7 @@ impl ModelSource {
     /// Names the file, and the likely cause if shapes did not fit.
     fn explain(&self, mut error: LoadError) -> LoadError {
         let is_guessed =
-            |input: &&Input| input.free_axes > 1 && self.given_shape(&input.name).is_none();
+            |input: &&Input| input.free_axes.len() > 1 && self.given_shape(&input.name).is_none();
         if error.kind() == LoadErrorKind::Invalid
             && let Some(Input { name, .. }) = self.document.inputs.iter().find(is_guessed)
         {

@@ -104,16 +104,31 @@ fn parse_input(message: &Bytes) -> Result<Input> {
     let tensor_type = nested(&nested(message, 2)?.unwrap_or_default(), 1)?.unwrap_or_default();
     let element_type = field(&tensor_type, 1)?.map(Payload::int).transpose()?.unwrap_or(0);
     let mut input = Input { name: text(message, 1)?, element_type, ..Input::default() };
-    if let Some(dims) = nested(&tensor_type, 2)? {
-        let shape = input.shape.insert(Vec::new());
-        each_field(&dims, |_, dim| {
-            ensure_room("dimensions on an input", shape.len(), limits::RANK)?;
-            let size = field(&dim.bytes()?, 1)?.map(Payload::int).transpose()?;
-            let size = size.filter(|&size| size > 0);
-            input.free_axes += usize::from(size.is_none());
-            shape.push(size.map_or(1, |size| usize::try_from(size).unwrap_or(usize::MAX)));
-            Ok(())
-        })?;
+    let Some(dims) = nested(&tensor_type, 2)? else { return Ok(input) };
+    let mut sizes = Vec::new();
+    each_field(&dims, |_, dim| {
+        ensure_room("dimensions on an input", sizes.len(), limits::RANK)?;
+        sizes.push(field(&dim.bytes()?, 1)?.map(Payload::int).transpose()?);
+        Ok(())
+    })?;
+    let mut shape = Vec::new();
+    let mut empty_axis = None;
+    for (axis, &size) in sizes.iter().enumerate() {
+        match size {
+            Some(size @ 1..) => shape.push(usize::try_from(size).unwrap_or(usize::MAX)),
+            _ => {
+                input.free_axes.push(axis);
+                shape.push(1);
+            }
+        }
+        // Some converters write a free batch axis as 0.
+        if size == Some(0) && (axis > 0 || sizes.len() == 1) {
+            empty_axis = Some(axis);
+        }
     }
+    if let Some(axis) = empty_axis {
+        input.empty_shape.insert(shape.clone())[axis] = 0;
+    }
+    input.shape = Some(shape);
     Ok(input)
 }

@@ -3,6 +3,7 @@
 
 mod attribute;
 mod body;
+mod element_types;
 mod external;
 mod inline;
 mod other_formats;
@@ -10,6 +11,7 @@ mod tensor;
 mod wire;
 
 pub(crate) use attribute::Attribute;
+pub(crate) use element_types::{UINT8, quantized_range, zero_point_type};
 pub(crate) use external::ExternalFiles;
 pub(crate) use other_formats::explain_other_format;
 pub(crate) use tensor::{Tensor, element_kind};
@@ -48,8 +50,10 @@ pub(crate) struct Input {
     pub(crate) element_type: i64,
     /// For one agent: a dimension that is not fixed counts as 1. `None` if it is not declared.
     pub(crate) shape: Option<Vec<usize>>,
-    /// How many dimensions are not fixed.
-    pub(crate) free_axes: usize,
+    /// The dimensions that are not fixed.
+    pub(crate) free_axes: Vec<usize>,
+    /// The shape for one agent, if it is declared to hold no values.
+    pub(crate) empty_shape: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Default)]
@@ -144,6 +148,11 @@ impl Document {
         self.producers.contains_key(name)
             || self.weights.contains_key(name)
             || self.input(name).is_some()
+    }
+
+    /// The node that gives a tensor.
+    pub(crate) fn producer(&self, name: &str) -> Option<&Node> {
+        Some(&self.nodes[self.producers.get(name)?.0])
     }
 
     pub(crate) fn input(&self, name: &str) -> Option<&Input> {

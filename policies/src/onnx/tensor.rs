@@ -1,6 +1,7 @@
 //! Stored tensors, in each of the ways that ONNX can hold their values.
 
 use super::ExternalFiles;
+use super::element_types::{INT4, UINT4, unpack_nibbles};
 use super::wire::{Payload, each_field, field, malformed};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Constant, Encoding, Kind};
@@ -28,8 +29,8 @@ pub(crate) struct ExternalPart {
 fn element(element_type: i64) -> Result<(Encoding, Kind)> {
     Ok(match element_type {
         1 => (Encoding::F32, Kind::Float),
-        2 => (Encoding::U8, Kind::Integer),
-        3 => (Encoding::I8, Kind::Integer),
+        2 | UINT4 => (Encoding::U8, Kind::Integer),
+        3 | INT4 => (Encoding::I8, Kind::Integer),
         4 => (Encoding::U16, Kind::Integer),
         5 => (Encoding::I16, Kind::Integer),
         6 => (Encoding::I32, Kind::Integer),
@@ -43,7 +44,7 @@ fn element(element_type: i64) -> Result<(Encoding, Kind)> {
         other => {
             return Err(error!(
                 Unsupported,
-                "tensors of element type {other} are not supported; use floats of 16 bits or more, integers or booleans"
+                "tensors of element type {other} are not supported; use floats of 16 bits or more, integers of 4 bits or more, or booleans"
             ));
         }
     })
@@ -81,8 +82,12 @@ impl Tensor {
 
     pub(crate) fn load(&self, external: &ExternalFiles) -> Result<(Constant, Kind)> {
         let (encoding, kind) = element(self.element_type)?;
-        let needed = self.len().saturating_mul(encoding.size);
-        let bytes = match (&self.external, field(&self.message, 9)?) {
+        let is_packed = matches!(self.element_type, UINT4 | INT4);
+        let needed = match is_packed {
+            true => self.len().div_ceil(2),
+            false => self.len().saturating_mul(encoding.size),
+        };
+        let mut bytes = match (&self.external, field(&self.message, 9)?) {
             (Some(part), _) => {
                 external.part(&part.file, part.offset, part.length.unwrap_or(needed))?
             }
@@ -95,6 +100,9 @@ impl Tensor {
             Invalid,
             "the tensor `{name}` of shape {shape:?} needs {needed} bytes and has {found}"
         );
+        if is_packed {
+            bytes = unpack_nibbles(&bytes, self.len(), self.element_type == INT4).into();
+        }
         Ok((Constant::Stored(bytes, encoding), kind))
     }
 

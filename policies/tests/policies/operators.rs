@@ -39,8 +39,13 @@ impl Values {
             FLOAT => floats(&self.shape, &self.floats()),
             INT64 => ints(&self.shape, &Vec::from_iter(whole())),
             _ => {
-                let narrow = whole().map(|truth| truth as i32).collect();
-                Tensor { dims: self.shape.clone(), element: BOOL, narrow, ..Tensor::default() }
+                let narrow = whole().map(|value| value as i32).collect();
+                Tensor {
+                    dims: self.shape.clone(),
+                    element: self.element,
+                    narrow,
+                    ..Tensor::default()
+                }
             }
         }
     }
@@ -118,7 +123,9 @@ fn every_case_matches_with_its_inputs_observed_or_stored() {
 fn every_operator_in_the_table_is_tested() {
     let table = include_str!("../../src/import/operators.rs");
     let quoted = table.split('"').skip(1).step_by(2);
-    let supported = BTreeSet::from_iter(quoted.filter(|word| word.starts_with(char::is_uppercase)));
+    let is_operator =
+        |word: &&str| word.starts_with(char::is_uppercase) || word.starts_with("com.");
+    let supported = BTreeSet::from_iter(quoted.filter(is_operator));
     let recorded = BTreeSet::from_iter(cases().into_iter().map(|case| case.op));
     let written =
         [include_str!("operators.rs"), include_str!("control.rs"), include_str!("sampling.rs")];

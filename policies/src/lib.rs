@@ -32,6 +32,8 @@ pub use aligned::AlignedFloats;
 pub use error::{LoadError, LoadErrorKind};
 pub use graph::Precision;
 pub use kernels::Kernel;
+#[doc(hidden)]
+pub use model::{Inspection, TensorRole};
 pub use model::{Model, ModelSource, Probe};
 pub use policy::{Explanation, Mismatch, Policy, Runner, RunnerSetup};
 pub use random::Draws;

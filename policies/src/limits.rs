@@ -32,6 +32,10 @@ pub(crate) const LOAD_VALUES: usize = 1 << 25;
 pub(crate) const LOAD_VALUES_PER_BYTE: usize = 4;
 /// Multiply-adds spent on constants while loading.
 pub(crate) const LOAD_WORK: u64 = 1 << 32;
+/// Inputs, or outputs, of a graph whose structure is read to find their roles.
+pub(crate) const SURVEYED_TENSORS: usize = 64;
+/// Multiply-adds spent on trying what the inputs of such a graph do.
+pub(crate) const TRIAL_WORK: u64 = 1 << 35;
 /// Multiply-adds in one decision.
 pub(crate) const DECISION_WORK: u64 = 1 << 33;
 /// Scratch values for one agent.

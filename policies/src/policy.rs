@@ -51,6 +51,13 @@ pub trait Policy: Send + Sync + 'static {
     fn trained_latency(&self) -> Option<u32> {
         None
     }
+
+    /// What may make the policy play badly in a game of this spec, although it fits.
+    ///
+    /// The engine logs each one when a behaviour is given the policy.
+    fn warnings(&self, _spec: &Spec) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 impl<P: Policy + ?Sized> Policy for Arc<P> {
@@ -80,6 +87,9 @@ impl<P: Policy + ?Sized> Policy for Arc<P> {
     }
     fn trained_latency(&self) -> Option<u32> {
         P::trained_latency(self)
+    }
+    fn warnings(&self, spec: &Spec) -> Vec<String> {
+        P::warnings(self, spec)
     }
 }
 

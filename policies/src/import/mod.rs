@@ -199,8 +199,8 @@ fn load_tensor(graph: &mut Graph, tensor: &Tensor, external: &ExternalFiles) -> 
 }
 
 fn describe(node: &Node) -> String {
-    let name =
-        if node.name.is_empty() { node.outputs.first().unwrap_or(&node.name) } else { &node.name };
+    let mut names = [&node.name].into_iter().chain(&node.outputs);
+    let name = names.find(|name| !name.is_empty()).unwrap_or(&node.name);
     format!("the {} node `{name}`", node.operator)
 }
 

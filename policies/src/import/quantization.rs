@@ -20,7 +20,7 @@ pub(super) fn scale(call: &Call, position: usize) -> Result<Value> {
     ensure!(
         stored.is_none_or(|stored| stored.values().all(is_usable)),
         Invalid,
-        "the scale in input {position} is zero or infinite"
+        "the scale in input {position} is zero or infinite; if the quantiser met a mask of infinities, leave that part of the graph in floats"
     );
     Ok(scale)
 }

@@ -1,7 +1,10 @@
 //! Recognises which trainer made a model, and fills in the manifest from its conventions.
 
 use super::ModelSource;
+use super::flow::{Distance, Flow};
 use super::manifest::{Action, ActionKind, Fixed, Manifest, Memory, Observation};
+use super::names::bare;
+use super::structure::{Rival, rival_of_first_output};
 use crate::error::{Result, ensure, error};
 use crate::graph::Kind;
 use crate::import::Importer;
@@ -9,10 +12,22 @@ use crate::onnx::Document;
 use std::collections::BTreeSet;
 use std::fmt;
 
+/// The names that make an output of a plain network its actions, in order of preference.
+pub(super) const ACTION_NAMES: [&str; 4] = ["actions", "action", "continuous_actions", "logits"];
+const UNIT_CLIP: Option<(f32, f32)> = Some((-1.0, 1.0));
+
+/// The actions of a model whose manifest lists none.
+pub(super) struct DefaultActions {
+    pub(super) actions: Vec<Action>,
+    /// A warning, if another output is likelier.
+    pub(super) doubt: Option<String>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contract {
     MlAgents { api: u8 },
     Godot,
+    RlGames,
     Plain,
 }
 
@@ -21,14 +36,10 @@ impl fmt::Display for Contract {
         match self {
             Self::MlAgents { api } => write!(formatter, "ML-Agents, API {api}"),
             Self::Godot => formatter.write_str("Godot RL Agents"),
+            Self::RlGames => formatter.write_str("rl_games"),
             Self::Plain => formatter.write_str("plain network"),
         }
     }
-}
-
-/// Converters from TensorFlow add `:0` to every name.
-fn bare(name: &str) -> &str {
-    name.strip_suffix(":0").unwrap_or(name)
 }
 
 fn output<'a>(document: &'a Document, name: &str) -> Option<&'a String> {
@@ -67,26 +78,29 @@ impl Contract {
                 return Ok(Self::MlAgents { api: version as u8 });
             }
         }
-        let is_godot = document.input("obs").is_some()
-            && document.input("state_ins").is_some()
-            && output(document, "output").is_some();
-        Ok(if is_godot { Self::Godot } else { Self::Plain })
+        let has_output = |name| output(document, name).is_some();
+        let has_state = document.inputs.iter().any(|input| bare(&input.name) == "state_ins");
+        let names_actions = ACTION_NAMES.into_iter().any(has_output);
+        Ok(if has_state && document.inputs.len() > 1 && has_output("output") {
+            Self::Godot
+        } else if ["mu", "log_std", "value"].into_iter().all(has_output) && !names_actions {
+            Self::RlGames
+        } else {
+            Self::Plain
+        })
     }
 
     /// Gives a role to each input that the manifest does not mention.
     pub(super) fn describe_inputs(
         self,
-        document: &Document,
+        source: &ModelSource,
         manifest: &mut Manifest,
     ) -> Result<()> {
+        let document = &*source.document;
         let described: BTreeSet<String> = manifest.inputs().cloned().collect();
-        let others = document
-            .inputs
-            .iter()
-            .map(|input| input.name.clone())
-            .filter(|name| !described.contains(name));
         let mut observed = Vec::new();
-        for input in others {
+        for declared in document.inputs.iter().filter(|input| !described.contains(&input.name)) {
+            let input = declared.name.clone();
             match (self, bare(&input)) {
                 (Self::MlAgents { .. }, "action_masks") if manifest.mask.is_none() => {
                     manifest.mask = Some(input)
@@ -94,7 +108,7 @@ impl Contract {
                 (Self::MlAgents { .. }, "recurrent_in") => {
                     manifest.memory.extend(
                         output(document, "recurrent_out")
-                            .map(|output| Memory { input, output: output.clone() }),
+                            .map(|output| Memory::new(input, output.clone())),
                     );
                 }
                 (Self::MlAgents { .. }, "epsilon") => manifest.noise.push(input),
@@ -102,18 +116,32 @@ impl Contract {
                     manifest.constants.push(Fixed { input, value: 1.0 })
                 }
                 (Self::MlAgents { .. }, name) if sensor_rank(name).is_none() => {}
-                // Godot RL passes this straight through to `state_outs`.
-                (Self::Godot, "state_ins") => manifest.constants.push(Fixed { input, value: 0.0 }),
+                (Self::Godot, "state_ins") => match godot_state(document, &input) {
+                    GodotState::Memory(Some(next)) => {
+                        manifest.memory.push(Memory::new(input, next.clone()))
+                    }
+                    _ => manifest.constants.push(Fixed { input, value: 0.0 }),
+                },
+                _ if source.empty_shape(declared).is_some() => {}
                 _ => observed.push(input),
             }
         }
         if manifest.observations.is_empty() {
             let advice = "write a manifest that says what each is for; `throng inspect --write-manifest` starts one";
+            let takes_several = match self {
+                Self::MlAgents { .. } => true,
+                // Beside real state, the other inputs may be more of it.
+                Self::Godot => manifest.memory.len() == source.manifest.memory.len(),
+                Self::RlGames | Self::Plain => false,
+            };
+            let found = manifest.memory[source.manifest.memory.len()..].iter();
+            let names =
+                Vec::from_iter(observed.iter().chain(found.map(|state| &state.input)).cloned());
             ensure!(
-                self != Self::Plain || observed.len() <= 1,
+                takes_several || observed.len() <= 1,
                 Manifest,
                 "it has the inputs `{}`; {advice}",
-                observed.join("`, `")
+                names.join("`, `")
             );
             observed.sort_by_key(|name| sensor_rank(bare(name)));
             manifest.observations = observed
@@ -124,26 +152,98 @@ impl Contract {
         Ok(())
     }
 
+    /// The action of a trainer that always gives one output the same name.
+    pub(super) fn usual_action(self, document: &Document) -> Option<Action> {
+        let name = match self {
+            Self::Godot => "output",
+            Self::RlGames => "mu",
+            Self::MlAgents { .. } | Self::Plain => return None,
+        };
+        Some(Action {
+            output: output(document, name)?.clone(),
+            clip: UNIT_CLIP,
+            ..Action::default()
+        })
+    }
+
     /// Finds the actions, once the inputs are bound.
     pub(super) fn describe_actions(
         self,
+        source: &ModelSource,
+        manifest: &Manifest,
         importer: &mut Importer,
         mask_width: usize,
-    ) -> Result<Vec<Action>> {
-        let document = importer.document;
-        let (output, clip) = match self {
-            Self::MlAgents { api } => return ml_agents_actions(importer, api, mask_width),
-            Self::Godot => (output(document, "output"), Some((-1.0, 1.0))),
-            Self::Plain => {
-                let named = ["actions", "action", "continuous_actions", "logits"]
-                    .into_iter()
-                    .find_map(|name| output(document, name));
-                (named.or(document.outputs.first()), None)
-            }
+    ) -> Result<DefaultActions> {
+        let actions = match (self, self.usual_action(&source.document)) {
+            (Self::MlAgents { api }, _) => ml_agents_actions(importer, api, mask_width)?,
+            (_, Some(action)) => vec![action],
+            (_, None) => return plain_actions(source, manifest),
         };
-        let output = output.ok_or_else(|| error!(Invalid, "the graph has no outputs"))?.clone();
-        Ok(vec![Action { output, clip, ..Action::default() }])
+        Ok(DefaultActions { actions, doubt: None })
     }
+
+    /// Godot clips continuous actions wherever they lie in `output`, so a manifest need not.
+    pub(super) fn with_own_clip(self, action: &Action) -> Action {
+        let may_be_continuous = matches!(action.kind, ActionKind::Auto | ActionKind::Values);
+        let is_clipped =
+            self == Self::Godot && bare(&action.output) == "output" && may_be_continuous;
+        let clip = if is_clipped { action.clip.or(UNIT_CLIP) } else { action.clip };
+        Action { clip, ..action.clone() }
+    }
+}
+
+/// What a Godot file's `state_ins` is.
+enum GodotState<'a> {
+    /// Godot RL Agents passes it straight through to `state_outs`, unless the policy is recurrent.
+    Dummy,
+    /// With the output that is its next value, if there is one.
+    Memory(Option<&'a String>),
+}
+
+fn godot_state<'a>(document: &'a Document, input: &str) -> GodotState<'a> {
+    let flow = Flow::of(document);
+    if !output(document, "output").is_some_and(|name| flow.ancestry(name).contains(input)) {
+        return GodotState::Dummy;
+    }
+    let Some(next) = output(document, "state_outs") else { return GodotState::Memory(None) };
+    let ancestry = flow.ancestry(next);
+    let is_computed = ancestry.distance(input) != Some(Distance::COPY);
+    let mut others = document.inputs.iter().filter(|other| other.name != input);
+    match is_computed || others.any(|other| ancestry.contains(&other.name)) {
+        true => GodotState::Memory(Some(next)),
+        false => GodotState::Dummy,
+    }
+}
+
+/// Warns if a Godot file has real state, which `manifest` holds constant.
+pub(super) fn godot_state_warning(document: &Document, manifest: &Manifest) -> Option<String> {
+    let input = &manifest.constants.iter().find(|fixed| bare(&fixed.input) == "state_ins")?.input;
+    matches!(godot_state(document, input), GodotState::Memory(_)).then(|| {
+        format!(
+            "the actions depend on `{input}`, but it is held constant. Pair it with its next value under `memory` in a manifest"
+        )
+    })
+}
+
+/// The output with one of the [`ACTION_NAMES`], or else the first, unless that is plainly wrong.
+fn plain_actions(source: &ModelSource, manifest: &Manifest) -> Result<DefaultActions> {
+    let document = &*source.document;
+    let named = ACTION_NAMES.into_iter().find_map(|name| output(document, name));
+    let usual = named.or(document.outputs.first());
+    let usual = usual.ok_or_else(|| error!(Invalid, "the graph has no outputs"))?.clone();
+    let is_open = named.is_none() && document.outputs.len() > 1 && !source.trusts_first_output;
+    let rival = if is_open { rival_of_first_output(source, manifest) } else { None };
+    let (output, doubt) = match rival {
+        None => (usual, None),
+        Some(Rival { name, is_certain: true, .. }) => (name, None),
+        Some(Rival { name, reason, .. }) => {
+            let doubt = format!(
+                "its first output `{usual}` is read as the actions, but {reason}, and `{name}` is likelier. Choose one under `actions` in a manifest; `throng inspect --write-manifest` starts one"
+            );
+            (usual, Some(doubt))
+        }
+    };
+    Ok(DefaultActions { actions: vec![Action { output, ..Action::default() }], doubt })
 }
 
 /// The sampled outputs are used in greedy mode too, with the noise off. Many files have no

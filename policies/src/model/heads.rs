@@ -1,6 +1,8 @@
 //! Matches a model's action outputs to a game's actions.
 
 use super::manifest::ActionKind;
+use super::names::Name;
+use super::samples::Samples;
 use crate::graph::Value;
 use crate::{ActionSpec, Spec};
 use std::ops::Range;
@@ -14,6 +16,8 @@ pub(super) struct Head {
     pub(super) branches: Vec<usize>,
     /// Whether scores of choices are probabilities, and not logits.
     pub(super) are_probabilities: bool,
+    /// What it gave on trial rows, if it may hold probabilities that no softmax hands straight on.
+    pub(super) samples: Option<Samples>,
     /// For the continuous part of a head whose meaning comes from the game.
     pub(super) clip: Option<(f32, f32)>,
     /// For each index that the graph chose, the probabilities that it chose from.
@@ -37,6 +41,8 @@ pub(super) enum Target {
         branch: usize,
         mask: Range<usize>,
         are_probabilities: bool,
+        /// Whether the largest is taken outside greedy mode too.
+        takes_largest: bool,
     },
     Index {
         branch: usize,
@@ -48,6 +54,21 @@ pub(super) enum Target {
     },
 }
 
+/// Whether a head's scores are Q-values, which are never sampled.
+pub(super) fn takes_largest(head: &Head) -> bool {
+    match head.kind {
+        ActionKind::Auto => Name::new(&head.output).is_q_values(),
+        kind => kind == ActionKind::QValues,
+    }
+}
+
+fn scores(head: &Head, columns: Range<usize>, branch: usize, mask: Range<usize>) -> Target {
+    let samples = head.samples.as_ref().filter(|_| head.kind == ActionKind::Auto);
+    let are_probabilities =
+        head.are_probabilities || samples.is_some_and(|samples| samples.is_distribution(columns));
+    Target::Scores { branch, mask, are_probabilities, takes_largest: takes_largest(head) }
+}
+
 pub(super) fn describe(heads: &[Head]) -> String {
     let one = |Head { output, kind, width, branches, .. }: &Head| match (kind, branches.is_empty())
     {
@@ -55,10 +76,12 @@ pub(super) fn describe(heads: &[Head]) -> String {
         (ActionKind::Auto, _) => {
             format!("{width} values, read as continuous actions and then logits (`{output}`)")
         }
-        (ActionKind::Logits | ActionKind::Probabilities, true) => {
+        (ActionKind::Logits | ActionKind::Probabilities | ActionKind::QValues, true) => {
             format!("discrete branches of {width} choices in all (`{output}`)")
         }
-        (ActionKind::Indices, true) => format!("{width} discrete branches (`{output}`)"),
+        (ActionKind::Indices | ActionKind::Signs, true) => {
+            format!("{width} discrete branches (`{output}`)")
+        }
         (_, false) => format!("discrete branches {branches:?} (`{output}`)"),
     };
     heads.iter().map(one).collect::<Vec<_>>().join(" and ")
@@ -71,9 +94,13 @@ pub(super) fn natural_actions(heads: &[Head], spec: Spec) -> Spec {
         match head.kind {
             ActionKind::Auto | ActionKind::Values => continuous += head.width,
             _ if !head.branches.is_empty() => branches.extend(&head.branches),
-            ActionKind::Logits | ActionKind::Probabilities => branches.push(head.width),
+            ActionKind::Logits | ActionKind::Probabilities | ActionKind::QValues => {
+                branches.push(head.width)
+            }
             // Nothing says how many choices there are.
-            ActionKind::Indices => branches.extend(std::iter::repeat_n(2, head.width)),
+            ActionKind::Indices | ActionKind::Signs => {
+                branches.extend(std::iter::repeat_n(2, head.width))
+            }
         }
     }
     spec.continuous_actions(continuous).discrete_actions(branches)
@@ -91,7 +118,7 @@ pub(super) fn route(
         let values = match head.kind {
             ActionKind::Values => head.width,
             ActionKind::Auto => actions.continuous(),
-            ActionKind::Logits | ActionKind::Probabilities | ActionKind::Indices => 0,
+            _ => 0,
         };
         if values > head.width {
             return None;
@@ -111,17 +138,19 @@ pub(super) fn route(
             if declared.next().is_some_and(|&size| size != mask.len()) {
                 return None;
             }
-            let are_probabilities = head.are_probabilities;
-            let (width, target) = match head.kind {
-                ActionKind::Indices => (1, Target::Index { branch }),
-                _ if as_signs => (1, Target::Sign { branch, mask }),
-                _ => (mask.len(), Target::Scores { branch, mask, are_probabilities }),
+            let is_sign = as_signs || head.kind == ActionKind::Signs;
+            let width = if is_sign || head.kind == ActionKind::Indices { 1 } else { mask.len() };
+            if width > head.width - column {
+                return None;
+            }
+            let columns = column..column + width;
+            let target = match head.kind {
+                ActionKind::Indices => Target::Index { branch },
+                _ if is_sign => Target::Sign { branch, mask },
+                _ => scores(head, columns.clone(), branch, mask),
             };
-            routes.push(Route { head: index, columns: column..column + width, target });
+            routes.push(Route { head: index, columns, target });
             column += width;
-        }
-        if column != head.width {
-            return None;
         }
     }
     (continuous == actions.continuous() && branches.next().is_none()).then_some(routes)

@@ -3,26 +3,23 @@
 //! `docs/models.md` is its reference. A section that is left out is filled in from the contract.
 
 use crate::error::{Result, ensure, error};
-use crate::{Layout, limits, text};
-use ron::extensions::Extensions;
+use crate::{limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use xxhash_rust::xxh3::Xxh3;
 
-const VERSION: u32 = 1;
+/// The newest version. It adds the kinds `QValues` and `Signs`, and `window` and `shape` for memory.
+const VERSION: u32 = 2;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Manifest {
-    version: u32,
+    /// Zero unless it was read from a file.
+    pub(super) version: u32,
     pub(super) observations: Vec<Observation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) mask: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) memory: Vec<Memory>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) constants: Vec<Fixed>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) noise: Vec<String>,
     pub(super) actions: Vec<Action>,
     pub(super) extras: Vec<Extra>,
@@ -48,11 +45,23 @@ pub(super) struct Observation {
     pub(super) clip: Option<(f32, f32)>,
 }
 
+/// A graph input that gets what `output` gave at the agent's last decision.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Memory {
     pub(super) input: String,
     pub(super) output: String,
+    /// How many of the last outputs it holds, oldest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) window: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) shape: Option<Vec<usize>>,
+}
+
+impl Memory {
+    pub(super) fn new(input: String, output: String) -> Self {
+        Self { input, output, window: None, shape: None }
+    }
 }
 
 /// A graph input that is filled with one number.
@@ -82,6 +91,7 @@ pub(super) struct Action {
     pub(super) offset: Option<Numbers>,
 }
 
+/// Fingerprints hold the position of a kind, so new ones go last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub(super) enum ActionKind {
     /// Whatever fits the game's actions: its continuous values, then its branches' logits.
@@ -91,6 +101,10 @@ pub(super) enum ActionKind {
     Logits,
     Probabilities,
     Indices,
+    /// A score for each choice, of which the largest allowed one is always taken.
+    QValues,
+    /// One value for each branch of two choices. Above zero, it chooses the second.
+    Signs,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -146,7 +160,7 @@ pub(crate) fn trained_manifest(
         actions.push(Action { branches, ..part(ActionKind::Logits, (values, values + choices)) });
     }
     let manifest = Manifest { observations, actions, period, latency, ..Manifest::default() };
-    manifest.to_text(&Layout::default())
+    super::manifest_text::to_text(&manifest, &crate::Layout::default(), &[])
 }
 
 impl Manifest {
@@ -172,16 +186,36 @@ impl Manifest {
         );
         if let Ok(Header { version: Some(version) }) = text::parse_ron(&text) {
             ensure!(
-                version == VERSION,
+                (1..=VERSION).contains(&version),
                 Manifest,
-                "{file}: it has version {version}; this Throng reads version {VERSION}"
+                "{file}: it has version {version}; this Throng reads versions 1 to {VERSION}"
             );
         }
         let manifest: Self =
             text::parse_ron(&text).map_err(|cause| error!(Manifest, "{file}:{cause}"))?;
-        ensure!(manifest.version == VERSION, Manifest, "{file}: it needs `version: {VERSION}`");
+        let needed = manifest.needed_version();
+        ensure!(manifest.is_given(), Manifest, "{file}: it needs `version: {needed}`");
+        ensure!(
+            manifest.version >= needed,
+            Manifest,
+            "{file}: it needs `version: {needed}`, for the kinds QValues and Signs, and for `window` and `shape` under `memory`"
+        );
         manifest.check().map_err(|error| error.in_file(file))?;
         Ok(manifest)
+    }
+
+    /// Whether it comes from a user, and is not just the default or a guess.
+    pub(super) fn is_given(&self) -> bool {
+        self.version > 0
+    }
+
+    /// The lowest version that has all of its keys and kinds.
+    pub(super) fn needed_version(&self) -> u32 {
+        let has_new_kind =
+            |action: &Action| matches!(action.kind, ActionKind::QValues | ActionKind::Signs);
+        let has_new_key = |memory: &Memory| memory.window.is_some() || memory.shape.is_some();
+        let is_new = self.actions.iter().any(has_new_kind) || self.memory.iter().any(has_new_key);
+        if is_new { 2 } else { 1 }
     }
 
     /// Finds the mistakes that can be seen without the model.
@@ -193,30 +227,15 @@ impl Manifest {
         for Fixed { input, value } in &self.constants {
             ensure!(value.is_finite(), Manifest, "the constant `{input}` must be finite");
         }
+        for Memory { input, window, .. } in &self.memory {
+            ensure!(*window != Some(0), Manifest, "the `window` of `{input}` must be at least 1");
+        }
         let mut names = BTreeSet::new();
         for (name, width) in self.observations.iter().flat_map(|entry| &entry.fields) {
             ensure!(*width > 0, Manifest, "the field `{name}` has a width of 0");
             ensure!(names.insert(name), Manifest, "the field `{name}` is listed twice");
         }
         Ok(())
-    }
-
-    /// The manifest as a file, with one field pinned for each of `inputs` that has none.
-    pub(super) fn to_text(&self, inputs: &Layout) -> String {
-        const HEADER: &str = "// List the game's own fields under `fields`, in order; `[]` accepts any names.\n\
-            // docs/models.md describes every key.\n";
-        let mut manifest = Self { version: VERSION, ..self.clone() };
-        for (observation, input) in manifest.observations.iter_mut().zip(inputs.fields()) {
-            if observation.fields.is_empty() {
-                observation.fields.push((input.name().to_owned(), input.shape().width()));
-            }
-        }
-        let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        let body = options.to_string_pretty(
-            &manifest,
-            ron::ser::PrettyConfig::new().depth_limit(2).new_line("\n"),
-        );
-        format!("{HEADER}{}\n", body.unwrap_or_default())
     }
 
     /// Hashes whatever changes a model's actions. Snapshots store this, so it is fixed.
@@ -249,6 +268,12 @@ impl Manifest {
         self.constants.iter().for_each(|fixed| list(&fixed.input, &[fixed.value]));
         let memory = self.memory.iter().flat_map(|entry| [&entry.input, &entry.output]);
         memory.chain(&self.mask).chain(&self.noise).for_each(|name| list(name, &[]));
+        // A window's length follows from the shapes.
+        for entry in &self.memory {
+            if let Some(shape) = &entry.shape {
+                list(&entry.input, &counts(shape));
+            }
+        }
     }
 
     /// The inputs that have a role.

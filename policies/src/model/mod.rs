@@ -1,14 +1,27 @@
 //! An ONNX model as a [`Policy`].
 
+mod actions;
+mod advice;
 mod compile;
 mod contract;
+mod flow;
 mod heads;
+mod inputs;
+mod inspection;
 mod manifest;
+mod manifest_text;
+mod memory;
+mod names;
 mod observations;
 mod probe;
 mod runner;
+mod samples;
+mod scaling;
 mod source;
+mod structure;
+mod warnings;
 
+pub use inspection::{Inspection, TensorRole};
 #[cfg(feature = "learning")]
 pub(crate) use manifest::trained_manifest;
 pub use probe::Probe;
@@ -50,6 +63,13 @@ struct Compiled {
     step_costs: Vec<u64>,
     parameters: usize,
     fingerprint: u64,
+    warnings: Vec<String>,
+    /// For a game with discrete actions.
+    sampling_warning: Option<String>,
+    /// For a game that the actions do not fit, if another output is likelier to hold them.
+    output_advice: Option<String>,
+    /// For a game that the model does not fit, if it seems to decide for several agents at once.
+    traced_batch_advice: Option<String>,
 }
 
 impl Model {
@@ -81,7 +101,7 @@ impl Model {
 
     /// A manifest that says what Throng understood, as RON text to edit.
     pub fn starting_manifest(&self) -> String {
-        self.0.manifest.to_text(&self.0.inputs)
+        manifest_text::to_text(&self.0.manifest, &self.0.inputs, &[])
     }
 
     /// A report for people: the contract, fields, actions, size and plan. Its wording may change.
@@ -173,5 +193,12 @@ impl Policy for Model {
 
     fn trained_latency(&self) -> Option<u32> {
         self.0.manifest.latency
+    }
+
+    fn warnings(&self, spec: &Spec) -> Vec<String> {
+        let order = warnings::of_godot_order(&self.0, spec.actions());
+        let sampling = self.0.sampling_warning.as_ref().filter(|_| spec.actions().choices() > 0);
+        let all = self.0.warnings.iter().chain(sampling).chain(&order);
+        all.map(|warning| manifest_text::one_line(warning)).collect()
     }
 }

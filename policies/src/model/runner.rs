@@ -2,7 +2,7 @@
 
 use super::contract::Contract;
 use super::heads::{self, Route, Target};
-use super::{Compiled, observations};
+use super::{Compiled, observations, warnings};
 use crate::aligned::AlignedFloats;
 use crate::ops::Rows;
 use crate::program::Inputs;
@@ -31,13 +31,20 @@ pub(super) struct ModelRunner {
 impl ModelRunner {
     pub(super) fn new(model: Arc<Compiled>, setup: &RunnerSetup) -> Result<Self, String> {
         let (spec, actions) = (setup.spec, setup.spec.actions());
-        observations::check(spec.observations(), &model.inputs, &model.manifest.observations)?;
+        observations::check(spec.observations(), &model.inputs, &model.manifest.observations)
+            .map_err(|cause| with_advice(cause, [model.traced_batch_advice.clone()]))?;
         let routes = heads::route(&model.heads, actions, model.contract == Contract::Godot)
             .ok_or_else(|| {
-                format!(
+                let cause = format!(
                     "the model gives {}, but the game declares {actions}",
                     heads::describe(&model.heads)
-                )
+                );
+                let advice = [
+                    model.traced_batch_advice.clone(),
+                    model.output_advice.clone(),
+                    warnings::advice_on_actions(&model, spec),
+                ];
+                with_advice(cause, advice)
             })?;
         if model.mask_width != 0 && actions.choices() != 0 && model.mask_width != actions.choices()
         {
@@ -110,20 +117,26 @@ impl ModelRunner {
                 let index = values(row)[0];
                 (index >= 0.0 && index == index as u32 as f32).then_some(index as usize)
             }),
-            Target::Scores { branch, ref mask, are_probabilities } => each_choice(branch, &|row| {
-                let uniform = (!tile.greedy)
-                    .then(|| tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform());
-                let scores = values(row).iter().copied();
-                match are_probabilities {
-                    true => choose(scores.map(libm::logf), allowed(row, mask), uniform),
-                    false => choose(scores, allowed(row, mask), uniform),
-                }
-            }),
+            Target::Scores { branch, ref mask, are_probabilities, takes_largest } => {
+                each_choice(branch, &|row| {
+                    let uniform = (!tile.greedy && !takes_largest)
+                        .then(|| tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform());
+                    let scores = values(row).iter().copied();
+                    match are_probabilities {
+                        true => choose(scores.map(libm::logf), allowed(row, mask), uniform),
+                        false => choose(scores, allowed(row, mask), uniform),
+                    }
+                })
+            }
             Target::Sign { branch, ref mask } => each_choice(branch, &|row| {
                 choose([0.0, values(row)[0]].into_iter(), allowed(row, mask), None)
             }),
         }
     }
+}
+
+fn with_advice(cause: String, advice: impl IntoIterator<Item = Option<String>>) -> String {
+    advice.into_iter().flatten().fold(cause, |text, advice| format!("{text}; {advice}"))
 }
 
 fn program_inputs<'a>(
@@ -192,7 +205,7 @@ impl Runner for ModelRunner {
         let mut next_softmax = first_extra + extras.len();
         for Route { head, columns, target } in &self.routes {
             match *target {
-                Target::Scores { ref mask, are_probabilities, .. } => {
+                Target::Scores { ref mask, are_probabilities, takes_largest: false, .. } => {
                     let logit = |&score| if are_probabilities { libm::logf(score) } else { score };
                     probabilities(
                         output(*head)[columns.clone()].iter().map(logit),
@@ -210,7 +223,7 @@ impl Runner for ModelRunner {
                         explanation.probabilities[mask].copy_from_slice(softmax);
                     }
                 }
-                Target::Index { .. } | Target::Continuous { .. } | Target::Sign { .. } => {}
+                _ => {}
             }
         }
     }

@@ -1,8 +1,8 @@
 //! A model's files, gathered and parsed, and the options for compiling them.
 
 use super::manifest::{Extra, Manifest, Observation};
-use super::{Model, Probe, compile};
-use crate::error::{LoadError, LoadErrorKind, Result, ensure, error};
+use super::{Model, Probe, advice, compile};
+use crate::error::{LoadError, Result, ensure, error};
 use crate::graph::{Graph, Precision};
 use crate::import::Importer;
 use crate::onnx::{Document, ExternalFiles, Input, explain_other_format};
@@ -31,6 +31,8 @@ pub struct ModelSource {
     pub(super) manifest: Manifest,
     /// Those asked for in code, which come after the manifest's.
     pub(super) extras: Vec<Extra>,
+    /// Whether the first output holds the actions, whatever the graph suggests.
+    pub(super) trusts_first_output: bool,
     pub(super) kernel: Kernel,
     pub(super) precision: Precision,
     file: Bytes,
@@ -93,6 +95,7 @@ impl ModelSource {
             document: Arc::new(document),
             manifest: Manifest::default(),
             extras: Vec::new(),
+            trusts_first_output: false,
             kernel: Kernel::best(),
             precision: Precision::F32,
             file,
@@ -134,12 +137,14 @@ impl ModelSource {
         self
     }
 
-    /// Takes every graph input as an observation, in the order of the file.
+    /// Takes every graph input as an observation, in the order of the file. The graph's structure
+    /// is then not used to choose among its outputs.
     #[must_use]
     pub fn observe_all_inputs(mut self) -> Self {
         let observe =
             |input: &Input| Observation { input: input.name.clone(), ..Observation::default() };
         self.manifest.observations = self.document.inputs.iter().map(observe).collect();
+        self.trusts_first_output = true;
         self
     }
 
@@ -173,7 +178,7 @@ impl ModelSource {
     pub fn compile(&self) -> Result<Model, LoadError> {
         compile::compile(self)
             .map(|compiled| Model(Arc::new(compiled)))
-            .map_err(|error| self.explain(error))
+            .map_err(|error| self.explain(advice::deeper_cause(self, error)))
     }
 
     /// Compiles the bare graph, to read any of its tensors by name.
@@ -184,22 +189,34 @@ impl ModelSource {
         Probe::new(self, tensors).map_err(|error| self.explain(error))
     }
 
-    /// Names the file, and the likely cause if shapes did not fit.
-    fn explain(&self, mut error: LoadError) -> LoadError {
-        let is_guessed =
-            |input: &&Input| input.free_axes.len() > 1 && self.given_shape(&input.name).is_none();
-        if error.kind() == LoadErrorKind::Invalid
-            && let Some(Input { name, .. }) = self.document.inputs.iter().find(is_guessed)
-        {
-            error = error.with_advice(&format!(
-                "the input `{name}` has dimensions of no fixed size, which count as 1; give its `shape` in the manifest"
-            ));
-        }
-        error.in_file(&self.name)
+    /// Names the file, and the likely cause.
+    fn explain(&self, error: LoadError) -> LoadError {
+        advice::advise(self, error).in_file(&self.name)
     }
 
-    fn given_shape(&self, name: &str) -> Option<Vec<usize>> {
-        self.manifest.observations.iter().find(|entry| entry.input == name)?.shape.clone()
+    /// The same files with another manifest.
+    pub(super) fn described_by(&self, mut manifest: Manifest) -> Self {
+        manifest.version = manifest.needed_version();
+        Self { manifest, ..self.clone() }
+    }
+
+    /// The shape that the manifest gives an input.
+    pub(super) fn given_shape(&self, name: &str) -> Option<Vec<usize>> {
+        let Manifest { observations, memory, .. } = &self.manifest;
+        let observed = observations.iter().map(|entry| (&entry.input, &entry.shape));
+        let remembered = memory.iter().map(|entry| (&entry.input, &entry.shape));
+        observed.chain(remembered).find(|(input, _)| *input == name)?.1.clone()
+    }
+
+    /// The shape of an input that holds no values, and so needs no role.
+    ///
+    /// Some converters write an unknown size as 0. That is the reading if the manifest gives the
+    /// input a role, or if the model would have no other.
+    pub(super) fn empty_shape(&self, input: &Input) -> Option<Vec<usize>> {
+        let shape = input.empty_shape.as_ref()?;
+        let has_role = self.manifest.inputs().any(|name| *name == input.name);
+        let has_others = self.document.inputs.iter().any(|other| other.empty_shape.is_none());
+        (has_others && !has_role).then(|| shape.clone())
     }
 
     pub(super) fn importer(&self) -> Importer<'_> {

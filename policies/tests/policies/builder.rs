@@ -1,9 +1,10 @@
 //! Builds small ONNX graphs in code.
 
+use crate::harness::random_floats;
 use crate::proto::*;
 use prost::Message;
 use serde_json::Value;
-use throng_policies::{Draws, LoadError, Model, ModelSource};
+use throng_policies::{Draws, Inspection, LoadError, Model, ModelSource};
 
 /// A dimension of no fixed size.
 pub(crate) const FREE: i64 = -1;
@@ -90,8 +91,8 @@ impl Graph {
 
     pub(crate) fn typed_input(mut self, name: &str, element: i32, dims: &[i64]) -> Self {
         let dim = |&size: &i64| match size {
-            FREE => Dim { size: 0, name: "free".into() },
-            _ => Dim { size, name: String::new() },
+            FREE => Dim { size: None, name: "free".into() },
+            _ => Dim { size: Some(size), name: String::new() },
         };
         let shape = Some(Dims { dims: dims.iter().map(dim).collect() });
         let kind = Some(Type { tensor: Some(TensorType { element, shape }) });
@@ -108,6 +109,22 @@ impl Graph {
     pub(crate) fn node(mut self, lines: &str) -> Self {
         self.proto.nodes.extend(lines.lines().map(|line| parse_node(line.trim())));
         self
+    }
+
+    /// Adds `name = MatMul(input, weights)`, with seeded weights of this shape.
+    pub(crate) fn layer(self, name: &str, input: &str, shape: [i64; 2]) -> Self {
+        let weights = format!("{name}_weights");
+        self.random_weights(&weights, &shape).node(&format!("{name} = MatMul({input}, {weights})"))
+    }
+
+    pub(crate) fn random_weights(self, name: &str, dims: &[i64]) -> Self {
+        let seed = self.proto.weights.len() as u64;
+        let values = random_floats(seed, dims.iter().product::<i64>() as usize);
+        self.weights(name, floats(dims, &values))
+    }
+
+    pub(crate) fn number(self, name: &str, value: f32) -> Self {
+        self.weights(name, floats(&[], &[value]))
     }
 
     /// Adds nodes from two earlier tensors, `A` and `B`, to `Y`, which becomes `t{index}`.
@@ -168,5 +185,14 @@ impl Graph {
     /// Compiles with a manifest of version 1 that has these keys.
     pub(crate) fn described(&self, keys: &str) -> Result<Model, LoadError> {
         self.source().manifest(format!("(version: 1, {keys})"))?.compile()
+    }
+
+    /// Compiles with a manifest of version 2 that has these keys.
+    pub(crate) fn described_in_2(&self, keys: &str) -> Result<Model, LoadError> {
+        self.source().manifest(format!("(version: 2, {keys})"))?.compile()
+    }
+
+    pub(crate) fn inspect(&self) -> Inspection {
+        Inspection::of(&self.source()).unwrap()
     }
 }

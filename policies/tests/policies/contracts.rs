@@ -121,7 +121,7 @@ fn ml_agents_files_that_break_the_contract_are_explained() {
     assert_refused(ml_agents(3.0).load(), Invalid, &["no action output"]);
 }
 
-fn godot(width: i64, node: &str) -> Graph {
+pub(crate) fn godot(width: i64, node: &str) -> Graph {
     let graph = Graph::new(17).input("obs", &[FREE, width]).input("state_ins", &[FREE]).node(node);
     graph.node("state_outs = Identity(state_ins)").outputs("state_outs, output")
 }

@@ -15,9 +15,23 @@ pub(crate) fn load_and_run(model: &[u8], manifest: Option<&[u8]>) -> bool {
     let source = source.optimize(!model.len().is_multiple_of(4));
     let compiled = match manifest {
         Some(manifest) => source.manifest(manifest).and_then(|source| source.compile()),
-        None => source.compile().or_else(|_| with_every_tensor(source).compile()),
+        None => {
+            follow_starting_manifest(&source);
+            source.compile().or_else(|_| with_every_tensor(source).compile())
+        }
     };
     compiled.is_ok_and(|model| run(&model))
+}
+
+/// Panics unless the manifest that an inspection writes gives the model that it reports.
+fn follow_starting_manifest(source: &ModelSource) {
+    let Ok(inspection) = Inspection::of(source) else { return };
+    assert!(!inspection.role_table().is_empty());
+    let described = source.clone().manifest(&inspection.manifest).and_then(|it| it.compile());
+    assert_eq!(described.unwrap().fingerprint(), inspection.model.fingerprint());
+    if inspection.needs_manifest {
+        run(&inspection.model);
+    }
 }
 
 fn with_every_tensor(source: ModelSource) -> ModelSource {

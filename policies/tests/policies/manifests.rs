@@ -48,6 +48,49 @@ fn the_version_1_sample_means_what_it_says() {
     assert_eq!((outcome.memory, outcome.extras), (vec![9.0], vec![6.0]));
 }
 
+/// A committed file of version 2, which uses every key and kind that version 1 lacks.
+pub(crate) const VERSION_2: &str = include_str!("../fixtures/version-2.ron");
+
+/// The graph that [`VERSION_2`] describes.
+pub(crate) fn version_2_graph() -> Graph {
+    let graph = Graph::over(4).input("past", &[FREE, FREE]);
+    graph.node("y = Neg(x)\n total = ReduceSum(x)").outputs("y, total")
+}
+
+#[test]
+fn the_version_2_sample_means_what_it_says() {
+    let model = version_2_graph().source().manifest(VERSION_2).unwrap().compile().unwrap();
+    assert_eq!(*model.spec(), Spec::new().field("x", 4).discrete_actions([2, 3]));
+    let row = Row { memory: vec![7.0, 8.0, 9.0], ..Row::of(&[-1.0, 0.03, 0.01, 0.02]) };
+    let outcome = Game::new(&model).decide(&row);
+    assert_eq!(outcome.discrete, [1, 1]);
+    assert_close(&outcome.memory, &[8.0, 9.0, -0.94]);
+    let rewritten = version_2_graph().source().manifest(model.starting_manifest()).unwrap();
+    assert_eq!(rewritten.compile().unwrap().fingerprint(), model.fingerprint());
+}
+
+#[test]
+fn a_manifest_is_written_in_the_lowest_version_and_must_state_what_it_needs() {
+    assert_mentions(&sample(VERSION_1).starting_manifest(), &["version: 1,"]);
+    assert!(described_graph().source().manifest(VERSION_1.replace("n: 1,", "n: 2,")).is_ok());
+    let outdated = version_2_graph().source().manifest(VERSION_2.replace("n: 2,", "n: 1,"));
+    assert_refused(outdated.map(drop), Manifest, &["needs `version: 2`", "QValues"]);
+}
+
+#[test]
+fn mistakes_in_the_keys_of_version_2_are_named() {
+    let mistakes: [(&str, &str, &[&str]); 4] = [
+        ("window: 3", "window: 0", &["`window` of `past`", "at least 1"]),
+        ("window: 3", "window: 2", &["3 values", "`total` has 1", "window is 2"]),
+        ("window: 3,", "", &["3 values", "add `window: 3`"]),
+        ("Signs,", "Signs, branches: [3],", &["Signs", "[3]"]),
+    ];
+    for (old, new, message) in mistakes {
+        let source = version_2_graph().source().manifest(VERSION_2.replace(old, new));
+        assert_refused(source.and_then(|source| source.compile()), Manifest, message);
+    }
+}
+
 #[test]
 fn a_manifest_reads_the_same_however_it_was_saved() {
     let utf16 = |unit: fn(u16) -> [u8; 2]| {
@@ -128,7 +171,7 @@ fn a_mistake_in_the_text_is_located() {
         (b"(version: 1,\nperiod: 5\nlatency: 1)", &[":3:1:", "comma"]),
         (b"(version: 1,\nactions: [(kind: Values)])", &[":2:", "`output`"]),
         (b"(version: 1,\nperiod: 5, period: 6)", &[":2:", "duplicate", "`period`"]),
-        (b"(version: 2, novelty: true)", &["version 2", "reads version 1"]),
+        (b"(version: 3, novelty: true)", &["version 3", "reads versions 1 to 2"]),
         (b"(period: 5)", &["`version: 1`"]),
         (b"(version: 1,\nmask: \"\xe9\")", &["line 2", "UTF-8"]),
         (b" \n", &["empty"]),

@@ -5,7 +5,7 @@ use crate::cases::models_in;
 use crate::exercise::load_and_run;
 use crate::fixtures::fixture;
 use crate::proto::ModelProto;
-use crate::{contracts, control, manifests, operators};
+use crate::{contracts, control, manifests, operators, roles};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -15,6 +15,7 @@ use std::cell::Cell;
 fn models() -> Vec<Vec<u8>> {
     let written = [
         contracts::hybrid(),
+        roles::masked_cell(),
         control::functions(),
         control::sequences(),
         control::on_size(2, "out = Neg(x)", "out = Abs(x)"),
@@ -67,10 +68,15 @@ fn damaged_bytes() {
 
 #[test]
 fn damaged_manifests() {
-    let model = manifests::described_graph().bytes();
-    check(3_000, byte_edits(), |edits| {
-        load_and_run(&model, Some(&edited(manifests::VERSION_1.as_bytes(), &edits)))
-    });
+    for (graph, text) in [
+        (manifests::described_graph(), manifests::VERSION_1),
+        (manifests::version_2_graph(), manifests::VERSION_2),
+    ] {
+        let model = graph.bytes();
+        check(3_000, byte_edits(), |edits| {
+            load_and_run(&model, Some(&edited(text.as_bytes(), &edits)))
+        });
+    }
 }
 
 /// Changes one thing in a graph that stays well formed as a file.
@@ -101,7 +107,7 @@ fn mutate(model: &mut ModelProto, operator: &str, (how, places, number): Mutatio
             *pick(&mut tensor.dims, second)? = 0;
             (tensor.raw, tensor.ints) = (Vec::new(), Vec::new());
         }
-        10 => pick(&mut declared?.dims, second)?.size = number,
+        10 => pick(&mut declared?.dims, second)?.size = Some(number),
         11 => _ = declared?.dims.pop(),
         12 => declared?.dims.push(Default::default()),
         _ => model.opsets[0].version = 9 + number.rem_euclid(21),

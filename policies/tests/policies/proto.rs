@@ -156,8 +156,8 @@ pub(crate) struct Dims {
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Dim {
-    #[prost(int64, tag = "1")]
-    pub(crate) size: i64,
+    #[prost(int64, optional, tag = "1")]
+    pub(crate) size: Option<i64>,
     #[prost(string, tag = "2")]
     pub(crate) name: String,
 }

@@ -192,6 +192,47 @@ fn a_model_that_needs_a_manifest_gets_its_first_from_inspect() {
 }
 
 #[test]
+fn inspect_gives_each_tensors_role_as_a_table_and_as_json() {
+    let folder = Folder::new();
+    folder.write("lstm.onnx", include_bytes!("../../../policies/tests/fixtures/recurrent.onnx"));
+    let report = folder.json("inspect lstm.onnx --json");
+    let roles = |side: &str| {
+        let tensors = report[side].as_array().unwrap().iter();
+        json!(Vec::from_iter(tensors.map(|tensor| [&tensor["name"], &tensor["role"]])))
+    };
+    assert_eq!(
+        roles("inputs"),
+        json!([["obs", "observation"], ["h_in", "memory"], ["c_in", "memory"]])
+    );
+    assert_eq!(roles("outputs")[3], json!(["value", "value"]));
+    assert_eq!((&report["needs_manifest"], &report["memory"]), (&json!(true), &json!(32)));
+    assert_eq!(report["inputs"][1]["shape"], json!([1, 1, 16]));
+
+    let table = folder.stdout("inspect lstm.onnx --write-manifest");
+    assert!(table.contains(report["inputs"][1]["reason"].as_str().unwrap()), "{table}");
+    let manifest = folder.read("lstm.manifest.ron").replace("[(\"obs\", 8)]", "[]");
+    folder.write("lstm.manifest.ron", manifest);
+    let played = folder.run("balance --policy lstm.onnx --agents 4 --ticks 30");
+    assert_eq!(played["model_hash"], report["model_hash"]);
+    assert_eq!(folder.json("inspect lstm.onnx --json")["needs_manifest"], false);
+}
+
+#[test]
+fn a_models_warning_is_shown_by_inspect_and_when_it_plays() {
+    let folder = Folder::new();
+    folder.write("lstm.onnx", include_bytes!("../../../policies/tests/fixtures/recurrent.onnx"));
+    let constants = r#"constants: [(input: "h_in", value: 0), (input: "c_in", value: 0)]"#;
+    folder.write("lstm.manifest.ron", format!("(version: 1, {constants})"));
+    let report = folder.json("inspect lstm.onnx --json");
+    let warning = report["warnings"][0].as_str().unwrap();
+    assert!(warning.contains("forgets everything"), "{warning}");
+    assert!(folder.stdout("inspect lstm.onnx").contains(warning));
+    let played = folder.output("run balance --policy lstm.onnx --agents 4 --ticks 30");
+    assert!(played.status.success());
+    assert_eq!(text(&played.stderr), format!("warning: `lstm.onnx`: {warning}\n"));
+}
+
+#[test]
 fn profile_times_each_batch() {
     let folder = Folder::new();
     folder.write("model.onnx", BALANCE_MODEL);

@@ -332,6 +332,9 @@ impl BehaviorState {
         self.grow(capacity, context.pool());
 
         self.warn_of_other_timing(loaded.policy());
+        for warning in loaded.policy().warnings(self.spec()) {
+            log::warn!("`{}`: {warning}", loaded.policy().name());
+        }
         if let Some(changed) = self.policies.insert(name, loaded)
             && recurrent_size > 0
         {

@@ -73,10 +73,34 @@ def read_rows(model: onnx.ModelProto, path: Path) -> list[Row]:
     return rows
 
 
+def turn_noise_off(graph: onnx.GraphProto) -> None:
+    """Make the random operators that policies use give what they do in greedy mode."""
+    for node in graph.node:
+        if node.op_type == "RandomNormalLike":
+            node.op_type = "Sub"
+            node.input.append(node.input[0])
+            del node.attribute[:]
+        elif node.op_type == "Multinomial":
+            node.op_type = "ArgMax"
+            del node.attribute[:]
+            node.attribute.append(helper.make_attribute("axis", 1))
+
+
+def computed_tensors(graph: onnx.GraphProto) -> set[str]:
+    """The tensors whose values depend on the inputs."""
+    inputs = {declared.name for declared in graph.input}
+    varying = set(inputs)
+    for node in graph.node:
+        if node.op_type != "Shape" and varying.intersection(node.input):
+            varying.update(filter(None, node.output))
+    return varying - inputs
+
+
 def run_reference(model: onnx.ModelProto, rows: list[Row]) -> list[Row]:
     """Every tensor of the graph for each row, with each operator run as the file has it."""
     exposed = onnx.ModelProto()
     exposed.CopyFrom(model)
+    turn_noise_off(exposed.graph)
     names = [name for node in model.graph.node for name in node.output if name]
     del exposed.graph.output[:]
     exposed.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
@@ -134,7 +158,7 @@ class Differences:
 
 def compare(evaluator: Evaluator, model: onnx.ModelProto, rows: list[Row]) -> Differences:
     worst = Differences()
-    computed = {name for node in model.graph.node for name in node.output}
+    computed = computed_tensors(model.graph)
     outputs = [declared.name for declared in model.graph.output if declared.name in computed]
     for tensors in run_reference(model, rows):
         quantized = {

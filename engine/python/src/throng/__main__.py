@@ -16,6 +16,8 @@ _EVAL_OPTIONS = (
     "agents opponent period latency precision max-decisions episodes-per-agent max-ticks"
 )
 _EVAL_SWITCHES = "greedy aligned lockstep"
+_ALGORITHMS = ["PPO", "A2C", "SAC", "TD3", "DDPG", "DQN"]
+_CONTRIB_ALGORITHMS = ["MaskablePPO", "RecurrentPPO"]
 
 
 def _seeds(text: str) -> list[int]:
@@ -88,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     export = commands.add_parser("export", help="export a saved Stable-Baselines3 model to ONNX")
     export.set_defaults(run=_export, extra="sb3")
     add = export.add_argument
-    add("algorithm", choices=["PPO", "A2C", "SAC", "TD3", "DDPG", "DQN", "MaskablePPO"])
+    add("algorithm", choices=_ALGORITHMS + _CONTRIB_ALGORITHMS)
     add("model", type=Path, help="the file from the model's `save`")
     add("output", type=Path, help="the ONNX file to write")
     add("--vec-normalize", type=Path, metavar="FILE", help="the file from `VecNormalize.save`")
@@ -119,7 +121,7 @@ def _export(arguments: argparse.Namespace) -> int:
     from throng.sb3 import export
 
     library: Any = __import__(
-        "sb3_contrib" if arguments.algorithm == "MaskablePPO" else "stable_baselines3"
+        "sb3_contrib" if arguments.algorithm in _CONTRIB_ALGORITHMS else "stable_baselines3"
     )
     model = getattr(library, arguments.algorithm).load(arguments.model, device="cpu")
     normalizer = arguments.vec_normalize and pickle.loads(arguments.vec_normalize.read_bytes())

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,6 +27,8 @@ class Spec:
     """Ticks between an agent's decisions, or `None` if it decides on request."""
     latency: int
     """Ticks until an action lands."""
+    _is_period_imposed: bool = field(default=False, compare=False, repr=False)
+    """An environment chose the period, for a behaviour that decides on request in play."""
 
     @functools.cached_property
     def width(self) -> int:

@@ -2,7 +2,7 @@
 
 import copy
 import json
-import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,14 @@ from stable_baselines3.common.vec_env import VecNormalize
 from throng._actor import Actor, moments, tensor
 from throng._batch import Spec
 from throng._command import PathLike
-from throng._spaces import is_hybrid
+from throng._manifest import OUTPUT, manifest_text
 from throng._staging import staging
 
 CASES = 16
-OUTPUT = "actions"
+LSTM_MEMORY = {"h_in": "h_out", "c_in": "c_out"}
 
 Boxes = dict[str | None, spaces.Box]
+Arrays = list[NDArray[Any]]
 
 
 def export(
@@ -35,10 +36,12 @@ def export(
     """Writes `NAME.onnx`, `NAME.manifest.ron` and `NAME.cases.json`, and returns the first.
 
     The graph takes raw observations. It gives the deterministic continuous actions, or the logits
-    of discrete ones. The model is left as it was, so a callback can export while it trains.
+    or Q-values of discrete ones. The model is left as it was, so a callback can export while it
+    trains.
 
     Args:
-        model: PPO, A2C, SAC, TD3, DDPG, DQN or MaskablePPO, observing a `Box` or a `Dict` of them.
+        model: PPO, A2C, SAC, TD3, DDPG, DQN, MaskablePPO or RecurrentPPO, observing a `Box` or a
+            `Dict` of them.
         path: The ONNX file.
         normalizer: By default, the `VecNormalize` of the model's environment, if it has one.
         behavior: By default, that of the model's environment, if that is Throng's. The manifest
@@ -47,32 +50,27 @@ def export(
     path = Path(path)
     if path.suffix != ".onnx":
         raise ValueError(f"the name of `{path}` must end in `.onnx`")
-    if hasattr(model.policy, "lstm_actor"):
-        raise ValueError("a recurrent policy cannot be exported this way")
     normalizer = normalizer or model.get_vec_normalize_env()
     behavior = behavior or _behavior_of(model)
     boxes = _boxes(model, normalizer)
     names = ["obs" if key is None else f"obs_{at}" for at, key in enumerate(boxes)]
-    manifest = _manifest(dict(zip(names, boxes.items())), model.action_space, behavior)
+    memory = LSTM_MEMORY if hasattr(model.policy, "lstm_actor") else {}
+    manifest = manifest_text(dict(zip(names, boxes.items())), memory, model.policy, behavior)
+    input_names = [*names, *memory]
+    output_names = [OUTPUT, *memory.values()]
 
     actor = Actor(_copy_of_policy(model), list(boxes), normalizer).eval()
     rows = {key: _rows(box, moments(normalizer, key)) for key, box in boxes.items()}
-    inputs = tuple(map(tensor, rows.values()))
-    expected = actor(*inputs).detach().numpy()
-    if not np.isfinite(expected).all():
-        raise ValueError("the policy's actions are not finite: its training has diverged")
-    if isinstance(model.action_space, spaces.Box):
-        # The library's own answer, so that the cases also test `Actor`.
-        raw: Any = rows.get(None, rows)
-        seen = normalizer.normalize_obs(raw) if normalizer else raw
-        expected, _ = actor.policy.predict(seen, deterministic=True)
+    states = _states(actor.policy.lstm_actor) if memory else []
+    actions, *next_states = _answers(actor, rows, states)
     cases = {
-        "inputs": {name: it.reshape(CASES, -1).tolist() for name, it in zip(names, rows.values())},
-        "outputs": {OUTPUT: expected.reshape(CASES, -1).tolist()},
+        "inputs": _named_rows(input_names, list(rows.values()), states),
+        "outputs": _named_rows(output_names, [actions], next_states),
     }
+    one_agent = [values[:1] for values in rows.values()] + [state[:, :1] for state in states]
 
     with staging(path, (".cases.json", ".manifest.ron", ".onnx")) as staged:
-        _write_graph(actor, tuple(values[:1] for values in inputs), names, staged)
+        _write_graph(actor, tuple(map(tensor, one_agent)), input_names, output_names, staged)
         staged.with_suffix(".manifest.ron").write_text(manifest, encoding="utf-8")
         staged.with_suffix(".cases.json").write_text(json.dumps(cases), encoding="utf-8")
     return path
@@ -122,15 +120,47 @@ def _rows(box: spaces.Box, seen: tuple[Any, Any] | None) -> NDArray[Any]:
     return np.asarray(np.clip(mean + spread, box.low, box.high), np.float32)
 
 
-def _write_graph(actor: Actor, row: tuple[torch.Tensor, ...], names: list[str], path: Path) -> None:
+def _states(lstm: torch.nn.LSTM) -> Arrays:
+    """Not zeros, so that the cases notice if a state is dropped or the two are swapped."""
+    shape = (2, lstm.num_layers, CASES, lstm.hidden_size)
+    return list(np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32))
+
+
+def _answers(actor: Actor, rows: dict[str | None, NDArray[Any]], states: Arrays) -> Arrays:
+    """The actions and the next states. Where it can, the library answers, which tests `Actor`."""
+    inputs = map(tensor, [*rows.values(), *states])
+    actions = actor(*inputs)[0].detach().numpy()
+    if not np.isfinite(actions).all():
+        raise ValueError("the policy's actions are not finite: its training has diverged")
+    raw: Any = rows.get(None, rows)
+    seen = actor.normalizer.normalize_obs(raw) if actor.normalizer else raw
+    predicted, next_states = actor.policy.predict(seen, tuple(states) or None, deterministic=True)
+    if isinstance(actor.policy.action_space, spaces.Box):
+        actions = predicted
+    elif actions.dtype.kind != "f":
+        raise ValueError(f"a {type(actor.policy).__name__} gives no score for each choice")
+    return [actions, *(next_states or ())]
+
+
+def _named_rows(names: list[str], values: Arrays, states: Arrays) -> dict[str, Any]:
+    """One flat list for each case. A state has its cases on its second axis."""
+    tensors = values + [state.swapaxes(0, 1) for state in states]
+    return {name: rows.reshape(CASES, -1).tolist() for name, rows in zip(names, tensors)}
+
+
+def _write_graph(
+    actor: Actor, row: tuple[torch.Tensor, ...], inputs: list[str], outputs: list[str], path: Path
+) -> None:
     # Checks of a distribution's arguments branch on data, which a graph cannot.
     distribution = torch.distributions.Distribution
     validates = distribution._validate_args
     distribution.set_default_validate_args(False)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+            # PyTorch warns of a cache in its own LSTM, which the user can do nothing about.
+            warnings.filterwarnings("ignore", message=r"The tensor attributes .*\._flat_weights")
             program: Any = torch.onnx.export(
-                actor, row, input_names=names, output_names=[OUTPUT], dynamo=True, verbose=False
+                actor, row, input_names=inputs, output_names=outputs, dynamo=True, verbose=False
             )
     finally:
         distribution.set_default_validate_args(validates)
@@ -138,61 +168,3 @@ def _write_graph(actor: Actor, row: tuple[torch.Tensor, ...], names: list[str], 
     for node in program.model.graph:
         node.metadata_props.clear()
     program.save(path, external_data=False)
-
-
-def _manifest(
-    inputs: dict[str, tuple[str | None, spaces.Box]],
-    action_space: spaces.Space[Any],
-    behavior: Spec | None,
-) -> str:
-    observations = [
-        f"(input: {_quoted(name)}{_pinned(key, box, behavior)})"
-        for name, (key, box) in inputs.items()
-    ]
-    actions = [f"(output: {_quoted(OUTPUT)}, {it})" for it in _actions(action_space, behavior)]
-    lines = ["version: 1"]
-    for key, items in (("observations", observations), ("actions", actions)):
-        lines.append(f"{key}: [" + "".join(f"\n        {item}," for item in items) + "\n    ]")
-    timing = {"period": behavior.period, "latency": behavior.latency} if behavior else {}
-    lines += [f"{key}: {ticks}" for key, ticks in timing.items() if ticks is not None]
-    return "(\n" + "".join(f"    {line},\n" for line in lines) + ")\n"
-
-
-def _pinned(key: str | None, box: spaces.Box, behavior: Spec | None) -> str:
-    if behavior is None:
-        return ""
-    widths = {
-        name: math.prod(shape) for name, shape in behavior.fields.items() if key in (None, name)
-    }
-    if sum(widths.values()) != math.prod(box.shape):
-        raise ValueError(
-            f"the policy takes {box.shape} for `{key or 'obs'}`, but the fields of "
-            f"`{behavior.name}` are {dict(behavior.fields)}. Only `VecNormalize` goes into the "
-            "graph: stack frames or change observations in the game"
-        )
-    return f", fields: [{', '.join(f'({_quoted(name)}, {it})' for name, it in widths.items())}]"
-
-
-def _actions(space: spaces.Space[Any], behavior: Spec | None) -> list[str]:
-    if isinstance(space, spaces.Discrete):
-        return [f"kind: Logits, branches: [{space.n}]"]
-    if isinstance(space, spaces.MultiDiscrete):
-        return [f"kind: Logits, branches: {space.nvec.flatten().tolist()}"]
-    if not isinstance(space, spaces.Box):
-        raise ValueError(f"the action space is {space}, and not a Box, Discrete or MultiDiscrete")  # noqa: TRY004
-    if behavior is None:
-        # Only the game can say whether some of these are the scores of choices.
-        return ["kind: Auto"]
-    if not is_hybrid(behavior):
-        return ["kind: Values"]
-    split, branches = behavior.continuous, list(behavior.branches)
-    return [
-        f"kind: Values, columns: (0, {split})",
-        f"kind: Logits, columns: ({split}, {split + sum(branches)}), branches: {branches}",
-    ]
-
-
-def _quoted(text: str) -> str:
-    """As a RON string."""
-    plain = (it if it.isprintable() and it not in '"\\' else f"\\u{{{ord(it):x}}}" for it in text)
-    return f'"{"".join(plain)}"'

@@ -1,5 +1,6 @@
 """Gives each agent of a behaviour a fixed seat, so that every step has one row for each."""
 
+import dataclasses
 import math
 import time
 import warnings
@@ -59,7 +60,8 @@ class Seats:
             if self.spec.period is None and options.get("period") is None:
                 self.game.close()
                 self.game = Game(scene, **{**options, "period": self.spec.latency or 1})
-                self.spec = _choose(self.game.specs, behavior)
+                spec = _choose(self.game.specs, behavior)
+                self.spec = dataclasses.replace(spec, _is_period_imposed=True)
             self.count = len(self._until_ours(self.game._batches).decisions)
         except BaseException:
             self.game.close()

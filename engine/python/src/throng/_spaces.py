@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from throng._batch import Actions, Flags, Floats, Spec
 
+BRANCHES_ATTRIBUTE = "throng_branches"
+
 
 def observation_space(spec: Spec, by_field: bool) -> spaces.Space[Any]:
     def box(shape: tuple[int, ...]) -> spaces.Box:
@@ -26,6 +28,19 @@ def is_hybrid(spec: Spec) -> bool:
 
 def unit_box(width: int) -> spaces.Box:
     return spaces.Box(-1.0, 1.0, (width,), np.float32)
+
+
+def box_with_scores(spec: Spec) -> spaces.Box:
+    """The continuous actions, and then a score for each choice."""
+    box = unit_box(spec.continuous + sum(spec.branches))
+    # A saved model keeps its action space, so this tells a later export which values are scores.
+    setattr(box, BRANCHES_ATTRIBUTE, tuple(spec.branches))
+    return box
+
+
+def scored_branches(box: spaces.Box) -> tuple[int, ...]:
+    """The branches whose scores end a `box_with_scores`. Any other box has none."""
+    return getattr(box, BRANCHES_ATTRIBUTE, ())
 
 
 def action_space(spec: Spec) -> spaces.Space[Any]:

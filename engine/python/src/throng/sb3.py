@@ -42,7 +42,7 @@ class ThrongVecEnv(VecEnv):
         self.render_mode = None
         actions = _spaces.action_space(spec)
         if _spaces.is_hybrid(spec):
-            actions = _spaces.unit_box(spec.continuous + sum(spec.branches))
+            actions = _spaces.box_with_scores(spec)
         super().__init__(self._seats.count, self._seats.observation_space, actions)
 
     def reset(self) -> Any:

@@ -39,7 +39,7 @@ OLDEST_OPSET = 13
 QUANTIZED_TYPES = (np.uint8, np.int8, np.uint16, np.int16)
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self, rows: list[Row]) -> None:
         self.rows = iter(rows)
 

@@ -80,6 +80,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     Ok(Compiled {
         warnings,
         sampling_warning: warnings::of_sampled_q_values(&flow, &heads),
+        input_advice: warnings::advice_on_unused_inputs(&flow, &manifest),
         output_advice,
         traced_batch_advice,
         name: source.name.clone(),

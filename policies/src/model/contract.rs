@@ -14,7 +14,7 @@ use std::fmt;
 
 /// The names that make an output of a plain network its actions, in order of preference.
 pub(super) const ACTION_NAMES: [&str; 4] = ["actions", "action", "continuous_actions", "logits"];
-const UNIT_CLIP: Option<(f32, f32)> = Some((-1.0, 1.0));
+pub(super) const UNIT_CLIP: Option<(f32, f32)> = Some((-1.0, 1.0));
 
 /// The actions of a model whose manifest lists none.
 pub(super) struct DefaultActions {

@@ -138,7 +138,8 @@ impl<'a> Flow<'a> {
         self.joint_ancestry([name].into_iter())
     }
 
-    fn joint_ancestry<'n>(&self, names: impl Iterator<Item = &'n str>) -> Ancestry<'a> {
+    /// The same for several tensors, with the distance from the nearest.
+    pub(super) fn joint_ancestry<'n>(&self, names: impl Iterator<Item = &'n str>) -> Ancestry<'a> {
         let starts = names.filter_map(|name| self.varying.get(name));
         let mut nearest =
             BinaryHeap::from_iter(starts.map(|&name| Reverse((Distance::COPY, name))));

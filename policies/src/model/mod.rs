@@ -66,6 +66,8 @@ struct Compiled {
     warnings: Vec<String>,
     /// For a game with discrete actions.
     sampling_warning: Option<String>,
+    /// For a game whose row does not fit, if some of the observed inputs are not needed.
+    input_advice: Option<String>,
     /// For a game that the actions do not fit, if another output is likelier to hold them.
     output_advice: Option<String>,
     /// For a game that the model does not fit, if it seems to decide for several agents at once.

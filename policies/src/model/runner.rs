@@ -32,7 +32,9 @@ impl ModelRunner {
     pub(super) fn new(model: Arc<Compiled>, setup: &RunnerSetup) -> Result<Self, String> {
         let (spec, actions) = (setup.spec, setup.spec.actions());
         observations::check(spec.observations(), &model.inputs, &model.manifest.observations)
-            .map_err(|cause| with_advice(cause, [model.traced_batch_advice.clone()]))?;
+            .map_err(|cause| {
+                with_advice(cause, [model.traced_batch_advice.clone(), model.input_advice.clone()])
+            })?;
         let routes = heads::route(&model.heads, actions, model.contract == Contract::Godot)
             .ok_or_else(|| {
                 let cause = format!(

@@ -104,6 +104,21 @@ pub(super) fn of_godot_order(model: &Compiled, actions: &ActionSpec) -> Option<S
     })
 }
 
+/// Names the observed inputs that nothing depends on, for a game whose row lacks them.
+pub(super) fn advice_on_unused_inputs(flow: &Flow, manifest: &Manifest) -> Option<String> {
+    let actions = manifest.actions.iter().map(|action| action.output.as_str());
+    let needed =
+        flow.joint_ancestry(actions.chain(manifest.memory.iter().map(|it| it.output.as_str())));
+    let observed = manifest.observations.iter().map(|entry| entry.input.as_str());
+    let unused = Vec::from_iter(observed.filter(|input| !needed.contains(input)));
+    (!unused.is_empty() && unused.len() < manifest.observations.len()).then(|| {
+        format!(
+            "no action depends on `{}`, which a manifest can list under `constants`",
+            unused.join("`, `")
+        )
+    })
+}
+
 /// A likely reason why a model's actions do not fit a game's.
 pub(super) fn advice_on_actions(model: &Compiled, spec: &Spec) -> Option<String> {
     let (continuous, choices) = (spec.actions().continuous(), spec.actions().choices());
@@ -115,8 +130,9 @@ pub(super) fn advice_on_actions(model: &Compiled, spec: &Spec) -> Option<String>
     if continuous == 0 || continuous.checked_mul(2)?.checked_add(choices)? != *width {
         return None;
     }
-    let means =
-        |start, end| format!("(output: {output:?}, kind: Values, columns: ({start}, {end}))");
+    let means = |start, end| {
+        format!("(output: {output:?}, kind: Values, columns: ({start}, {end}), clip: (-1.0, 1.0))")
+    };
     let mut advice = format!(
         "half of the continuous values may be log deviations, as RLlib gives them. Pick the means under `actions` in a manifest. For one action of {continuous} values, that is {}",
         means(0, continuous)

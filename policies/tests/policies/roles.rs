@@ -167,6 +167,9 @@ fn inputs_that_no_action_depends_on_are_not_asked_of_the_game() {
     let expected = "x: observation, privileged: constant, count: constant, y: actions, one: value";
     assert_eq!(roles(&graph.inspect()), expected);
     assert_eq!(*started(&graph).spec(), Spec::new().field("x", 4).continuous_actions(2));
+    let all_observed = graph.source().observe_all_inputs().compile().unwrap();
+    let mismatch = all_observed.runner(&RunnerSetup::new(started(&graph).spec())).err().unwrap();
+    assert_mentions(&mismatch.to_string(), &["`privileged`, `count`", "`constants`"]);
     assert!(!graph.inspect().manifest.contains("name: \"value\""));
 }
 

@@ -4,7 +4,7 @@ use super::Guess;
 use super::outputs::{Class, are_separate_heads, candidates, likeliest};
 use super::survey::{OutputFacts, Survey};
 use crate::error::{Result, error};
-use crate::model::contract::Contract;
+use crate::model::contract::{Contract, UNIT_CLIP};
 use crate::model::manifest::{Action, ActionKind, Manifest};
 use crate::model::names::bare;
 use crate::model::samples::{Samples, sum_tolerance};
@@ -13,10 +13,6 @@ use std::ops::Range;
 
 fn entry(output: &OutputFacts, kind: ActionKind) -> Action {
     Action { output: output.name.to_owned(), kind, ..Action::default() }
-}
-
-fn values(output: &OutputFacts, columns: Range<usize>) -> Action {
-    Action { columns: Some((columns.start, columns.end)), ..entry(output, ActionKind::Values) }
 }
 
 fn offer(guess: &mut Guess, doubt: String, actions: Vec<Action>) {
@@ -178,6 +174,13 @@ fn consider_deviations(
         return false;
     };
     let name = output.name;
+    // RLlib clips the means to ±1.
+    let may_be_rllib = is_godot || output.words.is_distribution() || bare(name) == "output";
+    let values = |columns: Range<usize>| Action {
+        columns: Some((columns.start, columns.end)),
+        clip: if may_be_rllib { UNIT_CLIP } else { None },
+        ..entry(output, ActionKind::Values)
+    };
     let constant = varying_half(survey, output, width)
         .map(|means| (means, "half of its columns are constant, as log deviations are"));
     let clipped = has_clipped_second_part(survey, output).then(|| {
@@ -188,25 +191,25 @@ fn consider_deviations(
         )
     });
     if let Some((means, reason)) = constant.or(clipped) {
-        let means = means.into_iter().map(|columns| values(output, columns)).collect();
+        let means = means.into_iter().map(values).collect();
         let whole = std::mem::replace(&mut guess.manifest.actions, means);
         guess.explain_output(name, reason);
         offer(guess, format!("All of `{name}` may be actions."), whole);
         return true;
     }
-    if !is_godot && !output.words.is_distribution() && bare(name) != "output" {
+    if !may_be_rllib {
         return false;
     }
     let doubt = format!(
         "`{name}` may hold the means of one action and then its log deviations, as RLlib gives them."
     );
-    offer(guess, doubt, vec![values(output, 0..width / 2)]);
+    offer(guess, doubt, vec![values(0..width / 2)]);
     if width > 2 {
         let doubt = format!(
             "`{name}` may hold {} actions of one value each, with each mean followed by its own log deviation.",
             width / 2
         );
-        let means = (0..width).step_by(2).map(|column| values(output, column..column + 1));
+        let means = (0..width).step_by(2).map(|column| values(column..column + 1));
         offer(guess, doubt, means.take(crate::limits::ROLES).collect());
     }
     false

@@ -23,6 +23,8 @@ pub const GRID: &str = "GridSensor-OneHot";
 pub const BUFFER: &str = "BufferSensor";
 /// The default name of a camera sensor.
 pub const CAMERA: &str = "CameraSensor";
+/// The default name of a `VectorSensorComponent`, whatever its size and whether or not it is a goal.
+pub const VECTOR: &str = "VectorSensor";
 
 /// Converts a position, a direction, a velocity or a force.
 #[inline]
@@ -52,7 +54,8 @@ pub fn vector_name(size: usize) -> String {
     format!("VectorSensor_size{size}")
 }
 
-/// The name of a vector sensor that is a goal signal.
+/// The name of a goal signal that a script makes with `new VectorSensor`, giving it no name. A goal
+/// that is added in the Inspector is a component, and is named [`VECTOR`].
 pub fn goal_name(size: usize) -> String {
     vector_name(size) + "_GoalSignal"
 }
@@ -65,15 +68,44 @@ pub fn stacked_name(frames: usize, name: &str) -> String {
 /// The order of a model's `obs_0`, `obs_1` and so on, by the names of their sensors. Add fields in
 /// this order.
 ///
-/// It is a dictionary's order and not that of bytes: case only breaks ties, and digits compare one
-/// by one, so `size10` is before `size2`. Spaces and punctuation come first, in Unicode's default
-/// order, which has not been confirmed against Unity; letters beyond ASCII come last.
+/// It is a dictionary's order and not that of bytes. Spaces and punctuation come before digits, and
+/// digits before letters. Digits compare one by one, so `size10` is before `size2`. Case, hyphens
+/// and apostrophes only break ties, so `Rays-Up` is after `RaysDown`.
+///
+/// For printable ASCII, this is the invariant-culture comparison of Mono 6.8. Other characters come
+/// last here, whereas Mono sorts a letter that has an accent with the plain letter.
 pub fn compare_names(a: &str, b: &str) -> Ordering {
-    const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
-    fn letters(name: &str) -> impl Iterator<Item = (usize, char)> {
-        let weigh = |letter| (PUNCTUATION.find(letter).unwrap_or(PUNCTUATION.len()), letter);
-        name.chars().flat_map(char::to_lowercase).map(weigh)
+    SortKey::of(a).cmp(&SortKey::of(b)).then_with(|| a.cmp(b))
+}
+
+/// What names are compared by, in order of importance. A mark is a hyphen or an apostrophe.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey {
+    /// The place of each character but the marks, without its case.
+    characters: Vec<(usize, char)>,
+    final_mark_count: usize,
+    capitals: Vec<bool>,
+    /// The marks before each character, and then those at the end.
+    marks: Vec<String>,
+}
+
+impl SortKey {
+    fn of(name: &str) -> Self {
+        const PUNCTUATION: &str = " !\"#$%&()*,./:;?@[\\]^_`{|}~+<=>";
+        let mut key = Self::default();
+        let mut marks = String::new();
+        for character in name.chars() {
+            if matches!(character, '-' | '\'') {
+                marks.push(character);
+                continue;
+            }
+            let place = PUNCTUATION.find(character).unwrap_or(PUNCTUATION.len());
+            key.characters.extend(character.to_lowercase().map(|lower| (place, lower)));
+            key.capitals.push(character.is_uppercase());
+            key.marks.push(std::mem::take(&mut marks));
+        }
+        key.final_mark_count = marks.len();
+        key.marks.push(marks);
+        key
     }
-    let capitals = || a.chars().map(char::is_uppercase).cmp(b.chars().map(char::is_uppercase));
-    letters(a).cmp(letters(b)).then_with(capitals).then_with(|| a.cmp(b))
 }

@@ -39,13 +39,35 @@ fn names_sort_as_in_a_dictionary() {
     ];
     assert_eq!(sorted[8], unity::goal_name(2));
     assert_eq!(unity::stacked_name(1, unity::CAMERA), "CameraSensor");
-    for (index, earlier) in sorted.iter().enumerate() {
-        for (other, later) in sorted.iter().enumerate() {
-            assert_eq!(
-                unity::compare_names(earlier, later),
-                index.cmp(&other),
-                "{earlier} {later}"
-            );
+    assert_sorted(&sorted);
+}
+
+/// Each order is what Mono 6.8 gave, by `string.Compare` with `StringComparison.InvariantCulture`.
+#[test]
+fn names_sort_as_in_mono() {
+    for names in [
+        "GridSensor_Wide GridSensor-Counting GridSensorFar GridSensor-OneHot GridSensorWide",
+        "Rays -Rays Rays- Rays.Up Rays:Up Rays_Up Rays+Up Rays2 Rays-3 RaysDown Rays-Down",
+        "raysUp rays-Up RaysUp Rays'Up Rays-Up Ray-sUp RaysUp- RaysWide",
+        "ab a'b a'-b a-b a-'b a--b 'ab -ab -a'b -a-b --ab aB a-B Ab A-b ab' ab- a-b- ab--",
+    ] {
+        assert_sorted(&Vec::from_iter(names.split(' ')));
+    }
+    let characters = r##" !"#$%&()*,./:;?@[\]^_`{|}~+<=>09aAlL'-mMzZ"##;
+    assert_sorted(&Vec::from_iter(characters.chars().map(|character| format!("a{character}m"))));
+}
+
+#[test]
+fn a_goal_component_comes_before_the_agents_own_vector() {
+    assert_eq!(unity::VECTOR, "VectorSensor");
+    assert_sorted(&[unity::VECTOR, &unity::vector_name(2), &unity::goal_name(4)]);
+}
+
+#[track_caller]
+fn assert_sorted(names: &[impl AsRef<str>]) {
+    for (index, one) in names.iter().map(AsRef::as_ref).enumerate() {
+        for (other_index, other) in names.iter().map(AsRef::as_ref).enumerate() {
+            assert_eq!(unity::compare_names(one, other), index.cmp(&other_index), "{one} {other}");
         }
     }
 }

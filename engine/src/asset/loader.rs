@@ -1,6 +1,7 @@
 //! Reads a model, its manifest and its external weights from an asset source, and compiles them.
 
 use super::ModelAsset;
+use super::renames::ModelFiles;
 use super::sidecar::{FailedLoads, Sidecars};
 use crate::trace::span;
 use bevy_asset::io::Reader;
@@ -37,11 +38,12 @@ pub(super) struct ModelLoader {
     /// One load runs at a time, so that a slow one cannot land on top of a later one.
     turn: async_lock::Mutex<()>,
     failed_loads: FailedLoads,
+    files: ModelFiles,
 }
 
 impl ModelLoader {
-    pub(super) fn new(failed_loads: FailedLoads) -> Self {
-        Self { turn: async_lock::Mutex::new(()), failed_loads }
+    pub(super) fn new(failed_loads: FailedLoads, files: ModelFiles) -> Self {
+        Self { turn: async_lock::Mutex::new(()), failed_loads, files }
     }
 }
 
@@ -56,9 +58,10 @@ impl AssetLoader for ModelLoader {
         settings: &ModelLoaderSettings,
         context: &mut LoadContext<'_>,
     ) -> Result<ModelAsset> {
+        self.files.note(context.path(), context.path().path());
         let _turn = self.turn.lock().await;
         let mut sidecars = Sidecars::default();
-        let outcome = load(reader, settings, context, &mut sidecars).await;
+        let outcome = load(reader, settings, context, &mut sidecars, &self.files).await;
         self.failed_loads.note(context.path(), outcome.is_err().then_some(sidecars));
         outcome
     }
@@ -73,6 +76,7 @@ async fn load(
     settings: &ModelLoaderSettings,
     context: &mut LoadContext<'_>,
     sidecars: &mut Sidecars,
+    files: &ModelFiles,
 ) -> Result<ModelAsset> {
     let (path, mut bytes) = (context.path().path().to_owned(), Vec::new());
     reader.read_to_end(&mut bytes).await?;
@@ -89,13 +93,16 @@ async fn load(
         }
         let missing =
             || format!("the external weights `{name}` are missing; keep them beside the model");
+        files.note(context.path(), &file);
         let bytes = sidecars.read(context, file).await?.ok_or_else(missing)?;
         source = source.external_file(name, bytes);
     }
-    if settings.read_manifest
-        && let Some(ron) = sidecars.read(context, ModelSource::manifest_path(&path)).await?
-    {
-        source = source.manifest(ron)?;
+    if settings.read_manifest {
+        let file = ModelSource::manifest_path(&path);
+        files.note(context.path(), &file);
+        if let Some(ron) = sidecars.read(context, file).await? {
+            source = source.manifest(ron)?;
+        }
     }
     let source = source.precision(settings.precision);
     let compile = async move {

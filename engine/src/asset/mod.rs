@@ -3,6 +3,7 @@
 
 mod links;
 mod loader;
+mod renames;
 mod sidecar;
 
 pub(crate) use links::{AssetLinks, Swapper};
@@ -48,12 +49,18 @@ pub(crate) fn register(app: &mut App) -> bool {
         return false;
     }
     let failed_loads = sidecar::FailedLoads::default();
+    let files = renames::ModelFiles::default();
+    let watchers = renames::Watchers::new(app.world_mut());
+    let reloads =
+        (sidecar::retry_failed_loads, renames::watch_new_sources, renames::reload_renamed_models);
     app.init_asset::<ModelAsset>()
         .init_asset::<sidecar::Sidecar>()
-        .register_asset_loader(loader::ModelLoader::new(failed_loads.clone()))
+        .register_asset_loader(loader::ModelLoader::new(failed_loads.clone(), files.clone()))
         .register_asset_loader(sidecar::SidecarLoader)
         .insert_resource(failed_loads)
+        .insert_resource(files)
+        .insert_resource(watchers)
         .add_message::<PolicyLoaded>()
-        .add_systems(PreUpdate, sidecar::retry_failed_loads.in_set(PolicyAssetSystems));
+        .add_systems(PreUpdate, reloads.chain().in_set(PolicyAssetSystems));
     true
 }

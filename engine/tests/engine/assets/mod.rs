@@ -2,9 +2,13 @@
 //!
 //! With the `file_watcher` feature, Bevy notices each change itself. Without it, the tests ask.
 
+#[cfg(feature = "file_watcher")]
+mod renames;
+
 use crate::game::{Game, workers};
 use bevy_app::{App, TaskPoolPlugin, Update};
-use bevy_asset::{AssetPlugin, AssetServer, Assets, Handle};
+use bevy_asset::io::AssetSourceBuilder;
+use bevy_asset::{AssetApp, AssetPlugin, AssetServer, Assets, Handle};
 use bevy_ecs::prelude::*;
 use bevy_time::TimeUpdateStrategy;
 use std::time::{Duration, Instant};
@@ -12,7 +16,7 @@ use throng::prelude::*;
 use throng::{FaultKind, ModelLoaderSettings, Policy, PolicyLoaded};
 
 /// Its actions are minus its two observations, which in a [`Game`] are the id and the tick.
-const NEGATE: &[u8] = include_bytes!("../../examples/assets/homing.onnx");
+const NEGATE: &[u8] = include_bytes!("../../../examples/assets/homing.onnx");
 const MODEL: &str = "brain.onnx";
 const MANIFEST: &str = "brain.manifest.ron";
 
@@ -51,12 +55,28 @@ impl Studio {
         files: &[(&str, &[u8])],
         behavior: impl FnOnce(Handle<ModelAsset>) -> Behavior,
     ) -> Self {
+        Self::loading(MODEL, worker_count, files, behavior)
+    }
+
+    /// The folder `extra` is also an asset source of that name, if it has files.
+    fn loading(
+        model: &'static str,
+        worker_count: usize,
+        files: &[(&str, &[u8])],
+        behavior: impl FnOnce(Handle<ModelAsset>) -> Behavior,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        files
-            .iter()
-            .for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+        for (name, bytes) in files {
+            let path = folder.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, bytes).unwrap();
+        }
         let file_path = folder.path().canonicalize().unwrap().to_str().unwrap().to_owned();
         let mut app = App::new();
+        if folder.path().join("extra").exists() {
+            let source = AssetSourceBuilder::platform_default(&format!("{file_path}/extra"), None);
+            app.register_asset_source("extra", source);
+        }
         app.add_plugins((
             TaskPoolPlugin::default(),
             AssetPlugin { file_path, ..Default::default() },
@@ -64,7 +84,7 @@ impl Studio {
         .add_plugins(ThrongPlugin::new(workers(worker_count)))
         .init_resource::<News>()
         .add_systems(Update, gather_news);
-        let model = app.world().resource::<AssetServer>().load(MODEL);
+        let model = app.world().resource::<AssetServer>().load(model);
         let mut game = Game::in_app(app, behavior(model.clone()));
         game.spawn([1]);
         game.tick();

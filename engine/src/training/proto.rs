@@ -10,8 +10,8 @@ use throng_policies::ActionSpec;
 
 pub(super) const PNG: i32 = 1;
 // What an axis of an observation means to the trainer.
-const PLAIN: i32 = 1;
-const TRANSLATIONAL: i32 = 2;
+pub(super) const PLAIN: i32 = 1;
+pub(super) const TRANSLATIONAL: i32 = 2;
 const VARIABLE_SIZE: i32 = 4;
 
 #[derive(Clone, PartialEq, Message)]

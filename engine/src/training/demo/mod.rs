@@ -1,10 +1,13 @@
 //! ML-Agents' `.demo` files: a header, a behaviour's actions, and then whole episodes one by one.
 
+mod channels;
 mod file;
 mod pixels;
 mod read;
 mod record;
 mod run;
+#[cfg(test)]
+mod tests;
 
 pub use read::{Demo, DemoStep};
 pub use record::DemoRecorder;

@@ -40,6 +40,12 @@ pub(super) fn decode(bytes: &[u8], shape: &[usize], mapping: &[i32]) -> Result<V
     Ok(sums.iter().enumerate().map(|(index, sum)| sum / counts[index / area]).collect())
 }
 
+/// The size of the first file, if it starts as a PNG does.
+pub(super) fn height_and_width(bytes: &[u8]) -> Option<[i32; 2]> {
+    let (width, height) = Decoder::new(Cursor::new(bytes)).read_header_info().ok()?.size();
+    Some([height.try_into().ok()?, width.try_into().ok()?])
+}
+
 /// The bytes of one file's pixels, and how many each has.
 fn read_png(
     source: &mut Cursor<&[u8]>,

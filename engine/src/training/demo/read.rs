@@ -1,5 +1,6 @@
 //! Reading a demonstration, whether Unity or Throng recorded it.
 
+use super::channels::{Order, Stored};
 use super::{HEADER_BYTES, Header, MAX_BYTES, Record, VERSION, pixels};
 use crate::Outcome;
 use crate::core::{MAX_ACTION_WIDTH, MAX_ROW_WIDTH};
@@ -13,7 +14,7 @@ use throng_policies::{Spec, text};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DemoStep {
-    /// All fields, with images decoded.
+    /// All fields, with images decoded and their channels first.
     pub observation: Vec<f32>,
     /// Whether each choice was allowed.
     pub mask: Vec<bool>,
@@ -35,6 +36,9 @@ pub struct Demo {
     spec: Spec,
     steps: Vec<DemoStep>,
     missing_steps: usize,
+    /// How the file holds each field.
+    stored: Vec<Stored>,
+    warnings: Vec<String>,
 }
 
 impl Demo {
@@ -64,7 +68,8 @@ impl Demo {
         &self.behavior
     }
 
-    /// Its fields and actions. A field with no name is called `obs_0` and so on.
+    /// Its fields and actions. A field with no name is called `obs_0` and so on. An image is
+    /// `[channels, height, width]`, also in a file from before ML-Agents 3, which has its channels last.
     pub fn spec(&self) -> &Spec {
         &self.spec
     }
@@ -79,6 +84,11 @@ impl Demo {
         self.missing_steps
     }
 
+    /// What had to be guessed, such as where the channels are in an image that does not say.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         if bytes.starts_with(b"version https://git-lfs") {
             return Err("it is a Git LFS pointer; run `git lfs pull`".into());
@@ -91,8 +101,14 @@ impl Demo {
             return Err(format!("it has version {}, and only 0 and 1 are known", header.version));
         }
         let behavior = brain.name.split('?').next().unwrap_or_default().to_owned();
-        let mut demo =
-            Self { behavior, spec: actions_of(&brain)?, steps: Vec::new(), missing_steps: 0 };
+        let mut demo = Self {
+            behavior,
+            spec: actions_of(&brain)?,
+            steps: Vec::new(),
+            missing_steps: 0,
+            stored: Vec::new(),
+            warnings: Vec::new(),
+        };
         // Unity fills the count in at the end, so a recording that crashed has none.
         let expected = usize::try_from(header.steps).ok().filter(|&steps| steps > 0);
         while expected.is_none_or(|steps| demo.steps.len() < steps) {
@@ -107,13 +123,34 @@ impl Demo {
         if demo.steps.is_empty() { Err("it has no steps".into()) } else { Ok(demo) }
     }
 
+    /// Takes the fields from the first record.
+    fn add_fields(&mut self, observations: &[Observation]) -> Result<(), String> {
+        let shapes = observations.iter().map(|observation| sizes(&observation.shape));
+        self.stored = Stored::of_record(observations, shapes.collect::<Result<_, _>>()?);
+        for (index, (observation, stored)) in observations.iter().zip(&self.stored).enumerate() {
+            let name = match observation.name.as_str() {
+                "" => format!("obs_{index}"),
+                name => name.to_owned(),
+            };
+            if stored.is_guessed {
+                let axes = match stored.order {
+                    Order::ChannelsFirst => "channels, height and width",
+                    Order::ChannelsLast => "height, width and channels",
+                };
+                self.warnings.push(format!(
+                    "the file does not say where the channels of `{name}` are; its shape {:?} is \
+                     taken to be {axes}",
+                    stored.shape
+                ));
+            }
+            self.spec = std::mem::take(&mut self.spec).field(name, stored.field_shape());
+        }
+        Ok(())
+    }
+
     fn push(&mut self, Record { info, action }: Record) -> Result<(), String> {
         if self.steps.is_empty() {
-            for (index, observation) in info.observations.iter().enumerate() {
-                let name = Some(observation.name.clone()).filter(|name| !name.is_empty());
-                let name = name.unwrap_or_else(|| format!("obs_{index}"));
-                self.spec = std::mem::take(&mut self.spec).field(name, sizes(&observation.shape)?);
-            }
+            self.add_fields(&info.observations)?;
         }
         let (layout, actions) = (self.spec.observations(), self.spec.actions());
         if !(1..=MAX_ROW_WIDTH).contains(&layout.width()) {
@@ -127,14 +164,15 @@ impl Demo {
             return Err("it is past the limit of 4 GiB once decoded".into());
         }
         let shapes = info.observations.iter().map(|observation| sizes(&observation.shape).ok());
-        if !shapes.eq(layout.fields().iter().map(|field| Some(field.shape().dims().to_vec()))) {
+        if !shapes.eq(self.stored.iter().map(|stored| Some(stored.shape.clone()))) {
             return Err(format!(
                 "its observations differ in shape from the first record's, {layout}"
             ));
         }
         let mut observation = Vec::with_capacity(layout.width());
-        for (given, field) in info.observations.into_iter().zip(layout.fields()) {
-            observation.extend(values(given, field.shape().dims())?);
+        let fields = layout.fields().iter().zip(&self.stored);
+        for (given, (field, stored)) in info.observations.into_iter().zip(fields) {
+            observation.extend(values(given, stored)?);
             if observation.len() != field.columns().end {
                 return Err(format!(
                     "`{}` does not fill its shape {}",
@@ -192,11 +230,11 @@ fn actions_of(brain: &BrainParameters) -> Result<Spec, String> {
     Ok(spec)
 }
 
-fn values(observation: Observation, shape: &[usize]) -> Result<Vec<f32>, String> {
+fn values(observation: Observation, stored: &Stored) -> Result<Vec<f32>, String> {
     if observation.compression == PNG {
-        pixels::decode(&observation.compressed, shape, &observation.channel_mapping)
+        pixels::decode(&observation.compressed, &stored.field_shape(), &observation.channel_mapping)
     } else {
-        Ok(observation.floats.unwrap_or_default().values)
+        Ok(stored.reorder(observation.floats.unwrap_or_default().values))
     }
 }
 

@@ -104,12 +104,14 @@ fn mistakes_are_explained_and_nothing_is_replaced() {
     assert_eq!(Vec::from_iter(line.split_whitespace())[1..4], ["0.0000", "1.0000", "0.0833"]);
 }
 
-/// Rewrites each row of a `balance` recording, as a faulty port would have written it.
+/// Rewrites the first field of each row, as a faulty port would have written it.
 fn misport(path: &Path, change: fn(&mut [f32])) -> Vec<u8> {
     let (mut bytes, mut from) = (std::fs::read(path).unwrap(), 0);
     let encode = |row: &[f32]| Vec::from_iter(row.iter().flat_map(|value| value.to_le_bytes()));
-    for step in Demo::open(path).unwrap().steps() {
-        let (old, mut row) = (encode(&step.observation), step.observation.clone());
+    let demo = Demo::open(path).unwrap();
+    for step in demo.steps() {
+        let mut row = step.observation[demo.spec().observations().fields()[0].columns()].to_vec();
+        let old = encode(&row);
         from += bytes[from..].windows(old.len()).position(|window| window == old).unwrap();
         change(&mut row);
         bytes.splice(from..from + old.len(), encode(&row));
@@ -118,16 +120,18 @@ fn misport(path: &Path, change: fn(&mut [f32])) -> Vec<u8> {
     bytes
 }
 
-/// Checks that just the planted mistakes are found in `ours.demo`, against `theirs.demo`.
+/// How each finding starts, when `ours.demo` is changed and compared with `theirs.demo`.
+fn findings_after(folder: &Folder, change: fn(&mut [f32])) -> Vec<String> {
+    folder.write("port.demo", misport(&folder.path("ours.demo"), change));
+    let text = folder.stdout("inspect theirs.demo port.demo");
+    assert!(!text.contains("too short"), "{text}");
+    let lines = text.lines().skip_while(|line| !line.starts_with("In the second")).skip(1);
+    lines.map(|line| line.split_whitespace().take(4).collect::<Vec<_>>().join(" ")).collect()
+}
+
+/// Checks that just the planted mistakes are found in a recording of `balance`.
 fn finds_planted_mistakes(folder: &Folder) {
-    let findings = |change| {
-        folder.write("port.demo", misport(&folder.path("ours.demo"), change));
-        let text = folder.stdout("inspect theirs.demo port.demo");
-        let lines = text.lines().skip_while(|line| !line.starts_with("In the second")).skip(1);
-        lines
-            .map(|line| line.split_whitespace().take(4).collect::<Vec<_>>().join(" "))
-            .collect::<Vec<_>>()
-    };
+    let findings = |change| findings_after(folder, change);
     assert_eq!(findings(|_| {}), [""; 0]);
     assert_eq!(findings(|row| row[5] = -row[5]), ["state[5] seems to have"]);
     assert_eq!(findings(|row| row[0] = -row[0]), ["state[0] seems to have"]);
@@ -158,6 +162,79 @@ fn comparing_finds_flipped_swapped_and_scaled_columns() {
     finds_planted_mistakes(&folder);
     let text = folder.write("other.demo", SAMPLE).stdout("inspect ours.demo other.demo");
     assert!(text.contains("fields differ") && text.contains("actions differ"));
+}
+
+/// Records `theirs.demo` and `ours.demo`, with different seeds.
+fn two_runs(theirs: &str, ours: &str) -> Folder {
+    let folder = Folder::new();
+    folder.run(&format!("{theirs} --seed 1 --record theirs.demo"));
+    folder.run(&format!("{ours} --seed 2 --record ours.demo"));
+    folder
+}
+
+fn comparison(theirs: &str, ours: &str) -> String {
+    two_runs(theirs, ours).stdout("inspect theirs.demo ours.demo")
+}
+
+#[test]
+fn two_runs_of_one_game_agree() {
+    for run in [
+        "balance --agents 1 --ticks 2000 --policy scripted",
+        "corridor --agents 5 --ticks 200 --policy random",
+        "forage --agents 4 --ticks 500 --policy scripted",
+        "pendulum --agents 3 --ticks 150 --policy scripted",
+        "recall --agents 5 --ticks 400 --policy random",
+        "skirmish --ticks 1000 --policy random",
+    ] {
+        let text = comparison(run, run);
+        assert!(text.ends_with("No column disagrees.\n"), "{run}: {text}");
+    }
+}
+
+#[test]
+fn only_planted_mistakes_are_found_in_wide_rows() {
+    let folder = two_runs("skirmish", "skirmish");
+    assert_eq!(findings_after(&folder, |_| {}), [""; 0]);
+    // The distance to the wall ahead, and the fighter's own health at the centre of the map.
+    assert_eq!(
+        findings_after(&folder, |row| row[726] = -row[726]),
+        ["surroundings[726] seems to have"]
+    );
+    assert_eq!(
+        findings_after(&folder, |row| row.swap(181, 302)),
+        ["surroundings[302] seems to hold", "surroundings[181] seems to hold"]
+    );
+}
+
+#[test]
+fn a_recording_of_openings_is_compared_with_the_openings_of_another() {
+    let text = comparison(
+        "recall --agents 100 --ticks 400 --policy scripted",
+        "recall --agents 100 --ticks 30 --policy scripted",
+    );
+    assert!(text.contains("only the first 6 steps"), "{text}");
+    assert!(text.ends_with("No column disagrees.\n"), "{text}");
+}
+
+#[test]
+fn what_cannot_be_judged_is_reported() {
+    let one_episode = "balance --agents 1 --ticks 2000";
+    for (other, reason) in [
+        ("balance --agents 2 --ticks 100", "second recording is too short to judge: it has 40 of"),
+        (
+            "balance --agents 100 --ticks 20",
+            "too short to judge: one has its episodes cut off at 4",
+        ),
+    ] {
+        let text = comparison(one_episode, other);
+        assert!(text.contains(reason), "{text}");
+        assert!(!text.contains("No column disagrees") && !text.contains("In the second"), "{text}");
+    }
+    let folder = two_runs(one_episode, one_episode);
+    let text = folder.stdout("inspect theirs.demo ours.demo");
+    assert!(text.contains("The first file has 1 of the 16 episodes"), "{text}");
+    assert!(text.contains("A flip would not show in "), "{text}");
+    assert_eq!(findings_after(&folder, |row| row[3] = f32::NAN), ["state[3] cannot be judged:"]);
 }
 
 fn unity_demo(name: &str) -> Vec<u8> {

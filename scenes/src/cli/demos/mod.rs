@@ -1,18 +1,21 @@
 //! `throng inspect` on one demonstration, or on two that should agree.
 
 mod disagreement;
+mod estimate;
 mod profile;
+mod sample;
+mod verdict;
 
 use crate::Error;
 use disagreement::Finding;
-use profile::{Column, Profile};
+use profile::Column;
 use std::path::Path;
 use throng::policies::{Layout, Spec};
 use throng::training::Demo;
 
 /// A wider field, such as an image, is shown as one line unless all columns are asked for.
 const WIDEST_LISTED: usize = 256;
-const MOST_FINDINGS: usize = 40;
+const MAX_FINDINGS: usize = 40;
 
 /// A name from a file, made safe for a terminal.
 fn printable(name: &str) -> String {
@@ -43,6 +46,9 @@ fn summary(path: &Path, demo: &Demo) -> String {
     if demo.missing_steps() > 0 {
         text +=
             &format!("  The file is cut short: {} more steps are missing.\n", demo.missing_steps());
+    }
+    for warning in demo.warnings() {
+        text += &format!("  Warning: {}.\n", printable(warning));
     }
     text
 }
@@ -87,6 +93,44 @@ fn shapes(spec: &Spec) -> Vec<&[usize]> {
     spec.observations().fields().iter().map(|field| field.shape().dims()).collect()
 }
 
+fn finding_line(finding: &Finding, first: &Layout, second: &Layout) -> String {
+    match *finding {
+        Finding::Flipped(column) => {
+            format!("{} seems to have the opposite sign.", column_name(second, column))
+        }
+        Finding::Moved { from, to, is_flipped } => format!(
+            "{} seems to hold what the first file has in {}{}.",
+            column_name(second, to),
+            column_name(first, from),
+            if is_flipped { ", with the opposite sign" } else { "" }
+        ),
+        Finding::Range { column, ranges: [one, other] } => format!(
+            "{} runs from {:.4} to {:.4}, but from {:.4} to {:.4} in the first file.",
+            column_name(second, column),
+            other.lowest,
+            other.highest,
+            one.lowest,
+            one.highest
+        ),
+    }
+}
+
+/// A line for each column that is ever NaN or infinite, which no statistic can judge.
+fn not_finite_lines(demos: &[Demo; 2]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (file, demo) in verdict::FILE_NAMES.iter().zip(demos) {
+        let layout = demo.spec().observations();
+        for column in 0..layout.width() {
+            if demo.steps().iter().any(|step| !step.observation[column].is_finite()) {
+                let name = column_name(layout, column);
+                lines
+                    .push(format!("{name} cannot be judged: it is not finite in the {file} file."));
+            }
+        }
+    }
+    lines
+}
+
 pub(super) fn compare(paths: [&Path; 2]) -> Result<String, Error> {
     let demos = [Demo::open(paths[0])?, Demo::open(paths[1])?];
     let [first, second] = demos.each_ref().map(Demo::spec);
@@ -102,39 +146,26 @@ pub(super) fn compare(paths: [&Path; 2]) -> Result<String, Error> {
             second.actions()
         ));
     }
+    lines.extend(not_finite_lines(&demos));
+    let mut is_judged = false;
     if first.observations().width() == second.observations().width() {
-        let with_actions = first.actions() == second.actions();
-        let profiles = demos.each_ref().map(|demo| Profile::of(demo, with_actions));
-        let name = |column| column_name(second.observations(), column);
-        lines.extend(disagreement::find(&profiles[0], &profiles[1]).into_iter().map(
-            |it| match it {
-                Finding::Flipped(column) => {
-                    format!("{} seems to have the opposite sign.", name(column))
-                }
-                Finding::Moved { from, to, is_flipped } => format!(
-                    "{} seems to hold what the first file has in {}{}.",
-                    name(to),
-                    column_name(first.observations(), from),
-                    if is_flipped { ", with the opposite sign" } else { "" }
-                ),
-                Finding::Range { column, ranges: [one, other] } => format!(
-                    "{} runs from {:.4} to {:.4}, but from {:.4} to {:.4} in the first file.",
-                    name(column),
-                    other.lowest,
-                    other.highest,
-                    one.lowest,
-                    one.highest
-                ),
-            },
-        ));
+        let verdict = verdict::judge(demos.each_ref().map(Demo::steps), [first, second]);
+        text.extend(verdict.limits.iter().map(|limit| format!("{limit}\n")));
+        if let Some(disagreement) = verdict.disagreement {
+            is_judged = true;
+            for finding in &disagreement.findings {
+                lines.push(finding_line(finding, first.observations(), second.observations()));
+            }
+        }
     }
-    if lines.is_empty() {
-        return Ok(text + "No column disagrees.\n");
-    }
-    text += "In the second file:\n";
-    text.extend(lines.iter().take(MOST_FINDINGS).map(|line| format!("  {line}\n")));
-    if lines.len() > MOST_FINDINGS {
-        text += &format!("  And {} more.\n", lines.len() - MOST_FINDINGS);
+    if !lines.is_empty() {
+        text += "In the second file:\n";
+        text.extend(lines.iter().take(MAX_FINDINGS).map(|line| format!("  {line}\n")));
+        if lines.len() > MAX_FINDINGS {
+            text += &format!("  And {} more.\n", lines.len() - MAX_FINDINGS);
+        }
+    } else if is_judged {
+        text += "No column disagrees.\n";
     }
     Ok(text)
 }

@@ -6,7 +6,7 @@ use super::flow::Flow;
 use super::heads::{self, Head};
 use super::inputs::{Bound, bind_inputs};
 use super::manifest::{ActionKind, Manifest};
-use super::samples::{Samples, run_trials, sum_tolerance};
+use super::samples::{Samples, run_trials};
 use super::{Compiled, ModelSource, memory, warnings};
 use crate::error::{Result, ensure};
 use crate::graph::Value;
@@ -44,8 +44,10 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         heads.push(head);
         outputs.push(value);
     }
+    let mut windows = Vec::new();
     for (entry, old) in manifest.memory.iter().zip(&memory) {
         let output = named_output(&mut importer, &entry.output)?;
+        windows.extend((output.len() < old.len()).then_some(entry));
         outputs.push(memory::next_value(&mut importer.graph, entry, old, &output)?);
     }
     let memory_widths = Vec::from_iter(memory.iter().map(Value::len));
@@ -71,6 +73,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         sample_scores(&flow, &program, widths, &mut heads);
         warnings.extend(heads.iter().filter_map(warnings::of_kind));
     }
+    warnings.extend(warnings::of_window_order(&flow, &windows));
     if contract == Contract::Godot {
         warnings.extend(godot_state_warning(&source.document, &manifest));
     }
@@ -115,19 +118,17 @@ fn observed_fields(manifest: &Manifest, inputs: &Layout) -> Spec {
     spec
 }
 
-/// Runs the program on trial rows, if a head that may hold scores may hold probabilities.
+/// Runs the program on trial rows, if a head may hold scores whose kind is in question.
 fn sample_scores(flow: &Flow, program: &Program, widths: [usize; 3], heads: &mut [Head]) {
-    let tolerance = |head: &Head| match head.kind {
-        ActionKind::Auto | ActionKind::Logits => sum_tolerance(&flow.ancestry(&head.output)),
-        _ => None,
-    };
-    let tolerances = Vec::from_iter(heads.iter().take(limits::SURVEYED_TENSORS).map(tolerance));
-    if tolerances.iter().all(Option::is_none) {
+    let is_in_question = |head: &Head| matches!(head.kind, ActionKind::Auto | ActionKind::Logits);
+    let count = heads.len().min(limits::SURVEYED_TENSORS);
+    if !heads[..count].iter().any(is_in_question) {
         return;
     }
-    let outputs = run_trials(program, widths, tolerances.len());
-    for ((head, tolerance), rows) in heads.iter_mut().zip(tolerances).zip(outputs) {
-        head.samples = tolerance.and_then(|tolerance| Samples::new(rows, tolerance));
+    for (head, rows) in heads.iter_mut().zip(run_trials(program, widths, count)) {
+        if is_in_question(head) {
+            head.samples = Samples::new(rows, &flow.ancestry(&head.output));
+        }
     }
 }
 

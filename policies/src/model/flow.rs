@@ -38,6 +38,7 @@ const COPIES: [&str; 17] = [
     "QuantizeLinear",
     "DequantizeLinear",
 ];
+pub(super) const SOFTMAXES: [&str; 3] = ["Softmax", "LogSoftmax", "com.microsoft.QLinearSoftmax"];
 const SHAPE_READERS: [&str; 5] =
     ["Shape", "Size", "EyeLike", "RandomNormalLike", "RandomUniformLike"];
 

@@ -1,6 +1,6 @@
 //! Tells probabilities from logits, by what an output holds for a few made-up rows.
 
-use super::flow::Ancestry;
+use super::flow::{Ancestry, SOFTMAXES};
 use crate::graph::Buffer;
 use crate::ops::Rows;
 use crate::program::{Inputs, Program};
@@ -47,32 +47,36 @@ pub(super) fn run_trials(
     outputs
 }
 
-/// How far from 1 the probabilities of an output may add up to. `None` if it cannot hold any.
-pub(super) fn sum_tolerance(ancestry: &Ancestry) -> Option<f32> {
-    if ancestry.ends_with_any(&["Softmax", "LogSoftmax", "com.microsoft.QLinearSoftmax"]) {
-        // Clipping or quantising a softmax moves its sum.
-        Some(0.25)
-    } else if ancestry.ends_with_any(&["Exp", "Div", "Reciprocal", "LpNormalization"]) {
-        Some(0.05)
-    } else if ancestry.ends_with_any(&["Sigmoid"]) {
-        // Two unrelated sigmoids are each near a half, so these must be `p` and `1 - p`.
-        Some(1e-5)
-    } else {
-        None
-    }
-}
-
 /// What an output that may hold probabilities gave on the trial rows.
 pub(super) struct Samples {
     rows: Vec<Vec<f32>>,
+    /// How far from 1 the probabilities of a branch may add up to.
     tolerance: f32,
 }
 
 impl Samples {
-    /// `None` if every row holds a NaN.
-    pub(super) fn new(mut rows: Vec<Vec<f32>>, tolerance: f32) -> Option<Self> {
+    /// `None` if the rows show that the output holds no probabilities, or show nothing.
+    pub(super) fn new(mut rows: Vec<Vec<f32>>, ancestry: &Ancestry) -> Option<Self> {
         rows.retain(|row| !row.iter().any(|value| value.is_nan()));
-        (!rows.is_empty()).then_some(Self { rows, tolerance })
+        let first = rows.first()?;
+        let varies = rows.iter().any(|row| row != first);
+        // A distributional DQN sums a softmax into each Q-value.
+        let is_summed = ancestry.ends_with_any(&["ReduceSum", "ReduceMean"]);
+        let tolerance = if ancestry.ends_with_any(&SOFTMAXES) && !is_summed {
+            // Clipping or quantising a softmax moves its sum.
+            0.25
+        } else if ancestry.ends_with_any(&["Exp", "Div", "Reciprocal", "LpNormalization"]) {
+            0.05
+        } else if varies || ancestry.ends_with_any(&["ArgMax", "OneHot", "Equal", "Sigmoid"]) {
+            // Two unrelated sigmoids are each near a half, so the sum must be exact.
+            1e-5
+        } else {
+            return None;
+        };
+        let is_in_range =
+            |column: &usize| rows.iter().all(|row| (0.0..=1.0 + tolerance).contains(&row[*column]));
+        let has_two = (0..first.len()).filter(is_in_range).nth(1).is_some();
+        has_two.then_some(Self { rows, tolerance })
     }
 
     /// Whether these columns are the probabilities of `branches` branches.

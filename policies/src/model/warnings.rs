@@ -4,7 +4,7 @@ use super::Compiled;
 use super::contract::Contract;
 use super::flow::Flow;
 use super::heads::{Head, takes_largest};
-use super::manifest::{ActionKind, Manifest};
+use super::manifest::{ActionKind, Manifest, Memory};
 use super::names::Name;
 use super::samples::Samples;
 use crate::{ActionSpec, Spec};
@@ -45,6 +45,17 @@ fn gated_state<'a>(flow: &Flow<'a>, terms: &[String]) -> Option<&'a str> {
     }
 }
 
+/// Warns if the graph puts a memory's new value before the old ones, as a window does not.
+pub(super) fn of_window_order(flow: &Flow, windows: &[&Memory]) -> Option<String> {
+    let joined = flow.joined_pairs();
+    let Memory { input, output, .. } = windows
+        .iter()
+        .find(|memory| joined.contains(&(flow.original(&memory.output), &memory.input)))?;
+    Some(format!(
+        "the window `{input}` is filled oldest first, but the graph joins `{output}` to its start. If training kept the newest first, export the whole next window as an output"
+    ))
+}
+
 /// Warns of a `kind` in the manifest that the output contradicts.
 pub(super) fn of_kind(head: &Head) -> Option<String> {
     let name = &head.output;
@@ -67,7 +78,8 @@ pub(super) fn of_kind(head: &Head) -> Option<String> {
 pub(super) fn of_sampled_q_values(flow: &Flow, heads: &[Head]) -> Option<String> {
     let head =
         heads.first().filter(|head| head.kind == ActionKind::Auto && !takes_largest(head))?;
-    flow.ancestry(&head.output).is_dueling_head().then(|| {
+    let is_dueling = flow.ancestry(&head.output).is_dueling_head();
+    (is_dueling && !Name::new(&head.output).is_only_action()).then(|| {
         format!(
             "`{}` is sampled as logits, but looks like the Q-values of a dueling DQN. Give it the kind QValues or Logits in a manifest",
             head.output

@@ -141,3 +141,48 @@ fn a_state_that_is_a_constant_is_warned_of() {
     let over_a_history = lstm(4, "", "").outputs("y").load().unwrap();
     assert_eq!(over_a_history.warnings(over_a_history.spec()), [""; 0]);
 }
+
+/// A gated cell of 3 that reads `seen`, carries `state` over into `next`, and gives `y`.
+fn gated_cell(inputs: [&str; 2], seen: &str, state: &str, next: &str) -> Graph {
+    let graph = Graph::new(18).input(inputs[0], &[1, 3]).input(inputs[1], &[1, 3]);
+    let graph = graph.layer("gate", seen, [3, 3]).node(&format!("{next} = Mul(gate, {state})"));
+    graph.layer("y", next, [3, 2]).outputs("y").outputs(next)
+}
+
+#[test]
+fn the_input_that_is_carried_over_is_the_memory_whatever_its_place_and_name() {
+    assert_eq!(pairs(&gated_cell(["a", "b"], "b", "a", "t")), ["a t"]);
+    let misleading = gated_cell(["state", "hidden"], "state", "hidden", "next_state");
+    assert_eq!(pairs(&misleading), ["hidden next_state"]);
+    assert_eq!(pairs(&gated_cell(["x", "pi_in"], "x", "pi_in", "pi_h_out")), ["pi_in pi_h_out"]);
+}
+
+#[test]
+fn an_echo_and_a_prediction_are_not_memory_but_a_counter_is() {
+    let graph =
+        Graph::over(2).input("state", &[1, 2]).number("one", 1.0).node("sum = Add(x, state)");
+    let graph = graph.layer("y", "sum", [2, 3]).outputs("y");
+    assert_eq!(
+        pairs(&graph.clone().node("state_out = Identity(state)").outputs("state_out")),
+        [""; 0]
+    );
+    assert_eq!(
+        pairs(&graph.clone().layer("next_state", "sum", [2, 2]).outputs("next_state")),
+        [""; 0]
+    );
+    let counter = graph.node("next_state = Add(state, one)").outputs("next_state");
+    assert_eq!(pairs(&counter), ["state next_state"]);
+}
+
+#[test]
+fn a_window_that_the_graph_reads_newest_first_is_warned_of() {
+    let graph =
+        Graph::new(18).input("x", &[1, 1, 2]).input("past", &[1, 3, 2]).node("new = Neg(x)");
+    for (order, warnings) in [("new, past", 1), ("past, new", 0)] {
+        let graph =
+            graph.clone().node(&format!("y = Concat({order}) {{\"axis\": 1}}")).outputs("y");
+        let model = graph.described(r#"memory: [(input: "past", output: "new")]"#).unwrap();
+        let is_of_order = |warning: &&String| warning.contains("oldest first");
+        assert_eq!(model.warnings(model.spec()).iter().filter(is_of_order).count(), warnings);
+    }
+}

@@ -138,9 +138,9 @@ fn noise_is_found_and_is_off_in_greedy_mode() {
 fn a_second_reading_is_a_comment_that_works_once_it_is_swapped_in() {
     let graph = noisy("e").outputs("y");
     let Inspection { manifest, doubts, .. } = graph.inspect();
-    assert_eq!(doubts, ["`e` is taken for noise, but may be an observation."]);
+    assert_eq!(doubts[0], "`e` is taken for noise, but may be an observation.");
     let swapped =
-        manifest.replace("// (input: \"e\"", "(input: \"e\"").replace("        \"e\",\n", "");
+        manifest.replacen("// (input: \"e\"", "(input: \"e\"", 1).replace("        \"e\",\n", "");
     let model = graph.source().manifest(swapped).unwrap().compile().unwrap();
     assert_eq!(model.spec().observations().to_string(), "`x` [4], `e` [2]");
 }
@@ -221,4 +221,84 @@ fn several_roles_are_found_in_one_graph() {
     let expected = "x: observation, s: memory, f: constant, m: mask, t: memory, y: actions";
     assert_eq!(roles(&inspection), expected);
     assert_mentions(&inspection.manifest, &[r#"(input: "f", value: 0.0)"#]);
+}
+
+#[test]
+fn a_first_output_with_no_layer_or_a_made_up_name_is_still_the_actions() {
+    let graph = actor(2).weights("first", list(&[0, 1]));
+    let graph = graph.node("control = Gather(x, first) {\"axis\": 1}").layer("var_12", "x", [4, 2]);
+    for first in ["control", "var_12"] {
+        let model = graph.clone().outputs(first).outputs("head").load().unwrap();
+        assert_mentions(&model.report(), &[&format!("logits (`{first}`)")]);
+        assert_eq!(model.warnings(model.spec()), [""; 0]);
+    }
+}
+
+#[test]
+fn a_critics_heads_are_not_listed_as_actions() {
+    let graph = actor(3).layer("one", "hidden", [5, 1]).layer("q_values", "hidden", [5, 3]);
+    let graph =
+        graph.node("policy = Softmax(head)\n winner = Tanh(one)\n log_pi = ReduceSum(head)");
+    for (outputs, actions) in [
+        ("winner, policy", "policy"),
+        ("q_values, policy", "policy"),
+        ("head, q_values", "head"),
+        ("head, log_pi", "head"),
+    ] {
+        let inspection = graph.clone().outputs(outputs).inspect();
+        let is_read = |output: &&TensorRole| !["value", "unused"].contains(&output.role);
+        let read = inspection.outputs.iter().filter(is_read).map(|output| &output.name);
+        assert_eq!(Vec::from_iter(read), [actions], "{outputs}");
+    }
+}
+
+#[test]
+fn heads_with_names_of_their_own_are_joined_and_others_are_offered() {
+    let graph = |first: &str, second: &str, width| {
+        let graph = actor(1).layer(first, "hidden", [5, 1]).layer(second, "hidden", [5, width]);
+        graph.outputs(first).outputs(second)
+    };
+    assert_eq!(started(&graph("steer", "throttle", 1)).spec().actions().continuous(), 2);
+    assert_mentions(&graph("7", "9", 1).inspect().doubts[0], &["spread over `7` and `9`"]);
+    let mixed = actor(2).layer("jump_logits", "hidden", [5, 2]).outputs("head, jump_logits");
+    assert_eq!(
+        started(&mixed).spec().actions().to_string(),
+        "2 continuous and discrete branches [2]"
+    );
+}
+
+#[test]
+fn a_mask_that_lowers_a_score_by_only_a_little_is_still_the_mask() {
+    let graph = masked(
+        BOOL,
+        "least = ReduceMin(head)\n below = Sub(least, one)\n y = Where(m, head, below)",
+    );
+    assert_eq!(graph.inspect().inputs[1].role, "mask");
+    let inverse = masked(BOOL, "y = Where(m, one, head)");
+    assert_eq!(inverse.inspect().inputs[1].role, "constant");
+}
+
+#[test]
+fn throng_chooses_for_a_graph_that_cannot_take_the_games_masks() {
+    for (element, node) in [(BOOL, "z = Where(m, low, head)"), (FLOAT, "z = Add(head, m)")] {
+        let graph = masked(element, &format!("{node}\n y = ArgMax(z) {{\"axis\": 1}}"));
+        let mut game = Game::new(&started(&graph));
+        for (choice, mask) in [[1, 0, 0], [0, 1, 0], [0, 0, 1]].iter().enumerate() {
+            assert_eq!(game.decide(&Row::of(&[0.5; 4]).masked(mask)).discrete, [choice as u32]);
+        }
+    }
+}
+
+#[test]
+fn inputs_that_only_resemble_noise_or_a_mask_are_told_from_them() {
+    for (name, width, nodes, role) in [
+        ("epsilon", 1, "y = Mul(head, epsilon)", "constant"),
+        ("noise", 2, "logs = Log(noise)\n y = Add(head, logs)", "constant"),
+        ("prev_u", 2, "y = Add(head, prev_u)", "memory"),
+        ("prev_action", 2, "z = Add(head, prev_action)\n y = Softmax(z)", "observation"),
+        ("top_speed", 2, "z = Tanh(head)\n y = Mul(z, top_speed)", "observation"),
+    ] {
+        let graph = actor(2).input(name, &[FREE, width]).node(nodes).outputs("y");
+        assert_eq!(graph.inspect().inputs[1].role, role, "{name}");
+    }
 }

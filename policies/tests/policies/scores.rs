@@ -14,7 +14,7 @@ fn spec() -> Spec {
 
 fn ending_with(nodes: &str) -> Graph {
     let graph = Graph::over(3).number("low", 1e-6).number("high", 0.999).number("one", 1.0);
-    graph.number("step", 1.0 / 255.0).node(nodes).outputs("y")
+    graph.random_weights("square", &[3, 3]).number("step", 1.0 / 255.0).node(nodes).outputs("y")
 }
 
 fn chances(model: &Model) -> Vec<f32> {
@@ -40,6 +40,7 @@ fn probabilities_are_recognised_however_the_graph_computes_them() {
         "p = Softmax(x)\n y = Add(p, low)",
         "logs = LogSoftmax(x)\n y = Exp(logs)",
         "e = Exp(x)\n sum = ReduceSum(e)\n y = Div(e, sum)",
+        "p = Softmax(x)\n eye = EyeLike(square)\n y = MatMul(p, eye)",
         "total = ReduceLogSumExp(x)\n logs = Sub(x, total)\n y = Exp(logs)",
         "p = Softmax(x)\n q = QuantizeLinear(p, step)\n y = DequantizeLinear(q, step)",
     ] {
@@ -109,4 +110,25 @@ fn a_dueling_head_is_warned_of_and_starts_as_q_values() {
     let inspection = graph.inspect();
     assert!(inspection.needs_manifest);
     assert_eq!(choices(&inspection.model, &Row::of(&LOGITS)).len(), 1);
+}
+
+#[test]
+fn scores_whose_largest_the_graph_takes_start_as_q_values() {
+    let graph =
+        Graph::over(3).layer("scores", "x", [3, 3]).node("best = ArgMax(scores) {\"axis\": 1}");
+    let model = graph.outputs("scores, best").inspect().model;
+    assert_eq!(choices(&model, &Row::of(&[0.01, 0.02, 0.03])).len(), 1);
+}
+
+#[test]
+fn expected_values_under_a_softmax_are_not_probabilities() {
+    // Each Q-value lies between 0.3 and 0.4, so the three add up to about 1.
+    let graph = Graph::over(3).layer("flat", "x", [3, 6]).weights("shape", list(&[3, 2]));
+    let graph = graph.weights("atoms", floats(&[2], &[0.3, 0.4])).weights("last", list(&[1])).node(
+        "each = Reshape(flat, shape)
+         p = Softmax(each)
+         weighted = Mul(p, atoms)
+         y = ReduceSum(weighted, last)",
+    );
+    assert_eq!(graph.outputs("y").inspect().outputs[0].role, "actions");
 }

@@ -1,13 +1,13 @@
 //! Writes the `actions` of a starting manifest.
 
 use super::Guess;
-use super::outputs::{Class, are_separate_heads, candidates, likeliest};
+use super::outputs::{Class, are_separate_heads, likeliest};
 use super::survey::{OutputFacts, Survey};
 use crate::error::{Result, error};
 use crate::model::contract::{Contract, UNIT_CLIP};
 use crate::model::manifest::{Action, ActionKind, Manifest};
 use crate::model::names::bare;
-use crate::model::samples::{Samples, sum_tolerance};
+use crate::model::samples::Samples;
 use crate::onnx::Document;
 use std::ops::Range;
 
@@ -49,26 +49,37 @@ pub(super) fn describe(
     let main = &survey.outputs[first];
     guess.explain_output(main.name, reason);
     let heads = heads_with(survey, classes, first);
-    if heads.len() > 1 {
-        describe_heads(guess, survey, &heads, main);
+    let entries =
+        Vec::from_iter(heads.iter().map(|&index| head_entry(survey, &survey.outputs[index])));
+    let mut chosen = vec![first];
+    if are_all_actions(survey, classes, &heads, main) {
+        for &index in &heads {
+            let reason = "it is one of several heads, each with a layer of its own";
+            guess.explain_output(survey.outputs[index].name, reason);
+        }
+        guess.manifest.actions = entries;
+        let doubt = format!("It may be that only `{}` holds actions.", main.name);
+        offer(guess, doubt, vec![entry(main, ActionKind::Auto)]);
+        chosen = heads;
     } else {
         describe_one(guess, survey, main);
+        if heads.len() > 1 {
+            let names =
+                Vec::from_iter(entries.iter().map(|entry| entry.output.as_str())).join("` and `");
+            offer(guess, format!("The actions may be spread over `{names}`."), entries);
+        }
     }
-    let is_rival = |index: &usize| {
-        let is_open = matches!(classes[*index], Class::Candidate | Class::UnnamedValue);
-        is_open && !heads.iter().any(|(head, _)| head == index)
-    };
+    let is_rival = |index: &usize| classes[*index].is_open() && !chosen.contains(index);
     for rival in (0..classes.len()).filter(is_rival).map(|index| &survey.outputs[index]) {
         let doubt = format!("The actions may be in `{}`, and not `{}`.", rival.name, main.name);
         offer(guess, doubt, vec![entry(rival, ActionKind::Auto)]);
     }
-    Ok(heads.into_iter().map(|(index, _)| index).collect())
+    Ok(chosen)
 }
 
 /// The kind of an output, if the graph or its name leaves no doubt.
 fn evident_kind(survey: &Survey, output: &OutputFacts) -> Option<ActionKind> {
-    let samples = sum_tolerance(&output.ancestry)
-        .and_then(|tolerance| Samples::new(survey.trial.rows(output.name), tolerance));
+    let samples = Samples::new(survey.trial.rows(output.name), &output.ancestry);
     if output.holds_indices() {
         Some(ActionKind::Indices)
     } else if samples.is_some_and(|samples| samples.are_probabilities()) {
@@ -84,42 +95,45 @@ fn evident_kind(survey: &Survey, output: &OutputFacts) -> Option<ActionKind> {
     }
 }
 
-/// The output `first`, and those that are further heads of the same policy, in the file's order.
-fn heads_with(survey: &Survey, classes: &[Class], first: usize) -> Vec<(usize, ActionKind)> {
-    let Some(kind) = evident_kind(survey, &survey.outputs[first]) else {
-        return vec![(first, ActionKind::Auto)];
-    };
-    let mut heads = vec![(first, kind)];
-    for index in candidates(classes).into_iter().filter(|&index| index != first) {
+/// The output `first`, and those that may be further heads of the same policy, in the file's order.
+fn heads_with(survey: &Survey, classes: &[Class], first: usize) -> Vec<usize> {
+    let mut heads = vec![first];
+    for index in (0..classes.len()).filter(|&index| index != first && classes[index].is_open()) {
         let output = &survey.outputs[index];
-        let is_separate =
-            |&(head, _): &(usize, _)| are_separate_heads(&survey.outputs[head], output);
-        if heads.iter().all(is_separate)
-            && let Some(kind) = evident_kind(survey, output)
-        {
-            heads.push((index, kind));
+        let is_separate = |&head: &usize| are_separate_heads(&survey.outputs[head], output);
+        if output.shape.is_ok() && heads.iter().all(is_separate) {
+            heads.push(index);
         }
     }
-    heads.sort_by_key(|&(index, _)| index);
+    heads.sort_unstable();
     heads
 }
 
-fn describe_heads(
-    guess: &mut Guess,
+/// The entry of one head among several, each of which needs a kind.
+fn head_entry(survey: &Survey, output: &OutputFacts) -> Action {
+    entry(output, evident_kind(survey, output).unwrap_or(ActionKind::Values))
+}
+
+/// Whether several heads are likelier to hold the actions together than `main` alone.
+fn are_all_actions(
     survey: &Survey,
-    heads: &[(usize, ActionKind)],
+    classes: &[Class],
+    heads: &[usize],
     main: &OutputFacts,
-) {
-    for &(index, kind) in heads {
-        let output = &survey.outputs[index];
-        guess.explain_output(
-            output.name,
-            "it is one of several heads, each with a layer of its own",
-        );
-        guess.manifest.actions.push(entry(output, kind));
-    }
-    let doubt = format!("It may be that only `{}` holds actions.", main.name);
-    offer(guess, doubt, vec![entry(main, ActionKind::Auto)]);
+) -> bool {
+    let outputs = || heads.iter().map(|&index| &survey.outputs[index]);
+    let has_value = heads.iter().any(|&index| classes[index].is_value());
+    let q_heads = outputs().filter(|output| output.words.is_q_values()).count();
+    let has_critic = q_heads > 0 && q_heads < heads.len();
+    let is_evident =
+        |output: &OutputFacts| output.words.is_action() || evident_kind(survey, output).is_some();
+    let is_one_of_several =
+        main.words.is_action() && !main.words.is_only_action() && main.is_discrete();
+    let is_named_number =
+        |output: &OutputFacts| output.width() == Some(1) && !output.words.is_made_up();
+    let is_likely =
+        outputs().all(is_evident) || is_one_of_several || outputs().all(is_named_number);
+    heads.len() > 1 && !has_value && !has_critic && is_likely
 }
 
 fn describe_one(guess: &mut Guess, survey: &Survey, output: &OutputFacts) {
@@ -127,21 +141,31 @@ fn describe_one(guess: &mut Guess, survey: &Survey, output: &OutputFacts) {
     if output.holds_indices() || consider_deviations(guess, survey, output, false) {
         return;
     }
-    let (name, words) = (output.name, &output.words);
     if evident_kind(survey, output).is_some() || output.width().is_none_or(|width| width < 2) {
         return;
     }
-    if output.ancestry.is_dueling_head() {
-        guess.manifest.actions = vec![entry(output, ActionKind::QValues)];
-        guess.explain_output(name, "it has its own mean taken away, as in a dueling DQN");
-        let doubt = format!("`{name}` may hold logits or continuous actions, and not Q-values.");
-        offer(guess, doubt, vec![entry(output, ActionKind::Auto)]);
-    } else if !words.is_action() {
-        let doubt = format!(
-            "`{name}` may hold the Q-values of a DQN, which must not be sampled as logits."
-        );
-        offer(guess, doubt, vec![entry(output, ActionKind::QValues)]);
-    }
+    let name = output.name;
+    let takes_its_largest = |other: &OutputFacts| {
+        let scores = survey.flow.operands(other.name, "ArgMax").and_then(<[String]>::first);
+        scores.is_some_and(|scores| survey.flow.original(scores) == survey.flow.original(name))
+    };
+    let reason = if output.ancestry.is_dueling_head() && !output.words.is_only_action() {
+        "it has its own mean taken away, as in a dueling DQN"
+    } else if survey.outputs.iter().any(takes_its_largest) {
+        "the graph takes the largest of its scores, and Throng can do so within the mask"
+    } else {
+        if bare(name) != "actions" && bare(name) != "action" {
+            let doubt = format!(
+                "`{name}` may hold the Q-values of a DQN, which must not be sampled as logits."
+            );
+            offer(guess, doubt, vec![entry(output, ActionKind::QValues)]);
+        }
+        return;
+    };
+    guess.manifest.actions = vec![entry(output, ActionKind::QValues)];
+    guess.explain_output(name, reason);
+    let doubt = format!("`{name}` may hold logits or continuous actions, and not Q-values.");
+    offer(guess, doubt, vec![entry(output, ActionKind::Auto)]);
 }
 
 /// The runs of columns that change with the inputs, if exactly half of them do.
@@ -213,4 +237,28 @@ fn consider_deviations(
         offer(guess, doubt, means.take(crate::limits::ROLES).collect());
     }
     false
+}
+
+/// Has Throng choose in the graph's place, for a graph that cannot be given the game's masks.
+pub(super) fn choose_outside_graph(guess: &mut Guess, survey: &Survey, output: &OutputFacts) {
+    if !output.holds_indices() {
+        return;
+    }
+    let chosen_by =
+        |operator, kind| Some((survey.flow.operands(output.name, operator)?.first()?, kind));
+    let scores = chosen_by("ArgMax", ActionKind::QValues)
+        .or_else(|| chosen_by("Multinomial", ActionKind::Logits));
+    let Some((scores, kind)) = scores else {
+        let doubt = format!(
+            "`{}` does not follow the game's masks, so export the scores behind it if the game has any.",
+            output.name
+        );
+        return offer(guess, doubt, Vec::new());
+    };
+    for action in guess.manifest.actions.iter_mut().filter(|action| action.output == output.name) {
+        *action = Action { output: scores.clone(), kind, ..Action::default() };
+    }
+    let reason =
+        format!("it cannot follow the game's masks, so Throng chooses from its scores `{scores}`");
+    guess.explain_output(output.name, reason);
 }

@@ -1,77 +1,25 @@
 //! Gives each input its role in a starting manifest, once the actions and the memory are known.
 
 use super::Guess;
-use super::masks::allowing_value;
-use super::memory::{Evidence, Pair};
+use super::actions::choose_outside_graph;
+use super::masks::MaskTrial;
+use super::memory::Pair;
 use super::survey::{InputFacts, OutputFacts, Survey};
-use crate::model::manifest::{Fixed, Manifest, Memory, Observation};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Role<'a> {
-    Observation,
-    Mask,
-    /// With the name of its next value.
-    Memory(&'a str),
-    Constant(f32),
-    Noise,
-}
-
-impl Role<'_> {
-    fn add_to(self, manifest: &mut Manifest, input: &str) {
-        let input = input.to_owned();
-        match self {
-            Self::Observation => {
-                manifest.observations.push(Observation { input, ..Observation::default() });
-            }
-            Self::Mask => manifest.mask = Some(input),
-            Self::Memory(output) => manifest.memory.push(Memory::new(input, output.to_owned())),
-            Self::Constant(value) => manifest.constants.push(Fixed { input, value }),
-            Self::Noise => manifest.noise.push(input),
-        }
-    }
-
-    /// What it is called in a sentence, and its key in the manifest.
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Observation => ("an observation", "observations"),
-            Self::Mask => ("the action mask", "mask"),
-            Self::Memory(_) => ("memory", "memory"),
-            Self::Constant(_) => ("a constant", "constants"),
-            Self::Noise => ("noise", "noise"),
-        }
-    }
-}
-
-struct Verdict<'a> {
-    role: Role<'a>,
-    reason: &'static str,
-    /// Another role that the evidence allows.
-    rival: Option<Role<'a>>,
-}
-
-impl<'a> Verdict<'a> {
-    fn sure(role: Role<'a>, reason: &'static str) -> Self {
-        Self { role, reason, rival: None }
-    }
-
-    fn unsure(role: Role<'a>, reason: &'static str, rival: Role<'a>) -> Self {
-        Self { role, reason, rival: Some(rival) }
-    }
-}
+use super::verdict::{Role, Verdict};
 
 /// The input that is surest to be observed, which is never taken for anything else.
-pub(super) fn main_observation(survey: &Survey) -> Option<usize> {
+pub(super) fn main_observation(survey: &Survey, pairs: &[Pair]) -> Option<usize> {
     let doubts = |input: &InputFacts| {
-        let has_pair = survey.outputs.iter().any(|output| input.words.pairs_with(&output.words));
         let feeds_a_layer = survey.outputs.iter().any(|output| {
             output.ancestry.distance(input.name).is_some_and(|distance| distance.layers > 0)
         });
         let is_state = input.is_initial_state || input.is_sequence_length;
         let has_other_name = input.words.is_noise() || input.words.is_mask();
         let has_no_use = input.width() == 0 || !feeds_a_layer;
-        (has_no_use, !input.words.is_observation(), is_state, has_other_name, has_pair)
+        (has_no_use, !input.words.is_observation(), is_state, has_other_name)
     };
-    (0..survey.inputs.len()).min_by_key(|&index| doubts(&survey.inputs[index]))
+    let is_unpaired = |index: &usize| !pairs.iter().any(|pair| pair.input == *index);
+    (0..survey.inputs.len()).filter(is_unpaired).min_by_key(|&index| doubts(&survey.inputs[index]))
 }
 
 /// What is known when the inputs are given their roles.
@@ -105,24 +53,18 @@ impl<'a> InputReader<'a> {
         let masks = verdicts.iter().filter(|(_, verdict)| verdict.role == Role::Mask).count();
         for (input, verdict) in &mut verdicts {
             if masks > 1 && verdict.role == Role::Mask {
-                let reason = "it masks only some of the choices, so it allows them all, and Throng masks the scores";
-                *verdict = Verdict::unsure(Role::Constant(1.0), reason, Role::Observation);
+                let reason = "it masks only some of the choices, so it is made to allow them all";
+                *verdict = Verdict::idle_mask(1.0, reason);
             }
-            verdict.role.add_to(&mut guess.manifest, input.name);
-            guess.explain_input(input.name, verdict.reason);
+            verdict.write(guess, input.name);
             if let Role::Memory(output) = verdict.role
                 && !self.actions.iter().any(|action| action.name == output)
             {
                 guess.explain_output(output, verdict.reason);
             }
-            let Some(rival) = verdict.rival else { continue };
-            let (noun, key) = verdict.role.words();
-            let doubt =
-                format!("`{}` is taken for {noun}, but may be {}.", input.name, rival.words().0);
-            let mut instead = Manifest::default();
-            rival.add_to(&mut instead, input.name);
-            let instruction = format!("If so, remove it from `{key}` and add this:");
-            guess.offer(doubt, instruction, instead);
+        }
+        if verdicts.iter().any(|(_, verdict)| verdict.is_idle_mask) {
+            self.actions.iter().for_each(|action| choose_outside_graph(guess, self.survey, action));
         }
     }
 
@@ -149,9 +91,9 @@ impl<'a> InputReader<'a> {
         }
         self.as_memory(index)
             .or_else(|| self.as_episode_start(input))
+            .or_else(|| self.as_previous_action(input))
             .or_else(|| self.as_mask(input))
             .or_else(|| self.as_noise(input))
-            .or_else(|| self.as_previous_action(input))
             .unwrap_or_else(|| match input.is_initial_state {
                 true => Verdict::unsure(
                     Role::Observation,
@@ -177,8 +119,8 @@ impl<'a> InputReader<'a> {
     fn as_memory(&self, input: usize) -> Option<Verdict<'a>> {
         let pair = self.pairs.iter().find(|pair| pair.input == input)?;
         let role = Role::Memory(self.survey.outputs[pair.output].name);
-        let rival = (pair.evidence == Evidence::Shapes).then_some(Role::Observation);
-        Some(Verdict { role, reason: pair.evidence.reason(), rival })
+        let verdict = Verdict::sure(role, pair.evidence.reason());
+        Some(verdict.or_if(!pair.is_sure(self.survey), Role::Observation))
     }
 
     /// A flag that wipes the memory. Throng does that itself when an episode starts.
@@ -203,64 +145,96 @@ impl<'a> InputReader<'a> {
     }
 
     fn as_mask(&self, input: &InputFacts) -> Option<Verdict<'a>> {
+        let is_named = input.words.is_mask();
+        let is_evident = is_named || !input.is_float;
+        let with_trial = |action: &&'a OutputFacts| {
+            Some((*action, MaskTrial::new(&self.survey.trial, input, action)?))
+        };
+        let Some((action, trial)) = self.actions.iter().find_map(with_trial) else {
+            self.action_as_wide_as(input).filter(|_| is_named && input.width() > 1)?;
+            let reason = "it is named as a mask, and has one value for each choice";
+            return Some(Verdict::unsure(Role::Mask, reason, Role::Observation));
+        };
         if input.words.is_noise() {
             return None;
         }
-        let is_named = input.words.is_mask();
-        let tried = |action: &&OutputFacts| allowing_value(&self.survey.trial, input, action);
-        if let Some(allowed) = self.actions.iter().find_map(tried) {
-            let (role, reason) = match allowed == 1.0 {
-                true => (Role::Mask, "a 0 in it blocks that choice"),
-                false => (
-                    Role::Constant(0.0),
-                    "a 1 in it blocks that choice, so it blocks none, and Throng masks the scores",
+        let verdict = if trial.is_added() {
+            if !is_named && !action.is_discrete() {
+                return None;
+            }
+            Verdict::idle_mask(0.0, "it is added to the scores, so it is made to add nothing")
+        } else {
+            let likely = || is_evident.then(|| trial.likely_allowing_value());
+            match trial.allowing_value().or_else(likely)? {
+                1.0 => Verdict::sure(Role::Mask, "a 0 in it blocks that choice"),
+                _ => Verdict::idle_mask(
+                    0.0,
+                    "a 1 in it blocks that choice, so it is made to block none",
                 ),
-            };
-            let rival = (input.is_float && !is_named).then_some(Role::Observation);
-            return Some(Verdict { role, reason, rival });
-        }
-        let action = self.action_as_wide_as(input).filter(|_| is_named && input.width() > 1)?;
-        Some(match action.ancestry.is_direct(input.name) {
-            true => Verdict::unsure(
-                Role::Constant(0.0),
-                "it is a mask that is added to the scores, so it adds nothing, and Throng masks them",
-                Role::Observation,
-            ),
-            false => Verdict::unsure(
-                Role::Mask,
-                "it is named as a mask, and has one value for each choice",
-                Role::Observation,
-            ),
-        })
+            }
+        };
+        Some(verdict.or_if(!is_evident, Role::Observation))
     }
 
     fn as_noise(&self, input: &InputFacts) -> Option<Verdict<'a>> {
-        if !input.is_float {
-            return None;
-        }
+        const ADDED: &str = "it is added to the actions after the last layer";
+        let is_named = input.words.is_noise();
         let is_added = self.action_as_wide_as(input).is_some_and(|action| {
             let ancestry = &action.ancestry;
             let adds = ancestry.ends_with_any(&["Add", "Sum", "com.microsoft.QLinearAdd"]);
             adds && ancestry.has_layers() && ancestry.is_direct(input.name)
         });
-        const ADDED: &str = "it is added to the actions after the last layer";
-        match (is_added, input.words.is_noise()) {
-            (true, true) => Some(Verdict::sure(Role::Noise, ADDED)),
-            (true, false) if input.words.is_measurement() => {
-                Some(Verdict::unsure(Role::Observation, ADDED, Role::Noise))
-            }
-            (true, false) => Some(Verdict::unsure(Role::Noise, ADDED, Role::Observation)),
-            (false, true) => {
-                Some(Verdict::unsure(Role::Noise, "it is named as noise", Role::Observation))
-            }
-            (false, false) => None,
+        if !input.is_float || (!is_named && !is_added) {
+            return None;
         }
+        let is_rate = input.width() == 1
+            && self.actions.iter().all(|action| action.is_discrete() || action.width() != Some(1));
+        Some(if self.must_be_positive(input) {
+            let reason = "it must be positive, as uniform noise is, so it is held in the middle of that range";
+            Verdict::unsure(Role::Constant(0.5), reason, Role::Observation)
+        } else if is_rate {
+            let reason = "it is one number named as noise, like a rate of exploration";
+            Verdict::unsure(Role::Constant(0.0), reason, Role::Noise)
+        } else if is_named && is_added {
+            Verdict::sure(Role::Noise, ADDED)
+        } else if is_named {
+            Verdict::unsure(Role::Noise, "it is named as noise", Role::Observation)
+        } else if input.words.is_measurement() {
+            Verdict::unsure(Role::Observation, ADDED, Role::Noise)
+        } else {
+            Verdict::unsure(Role::Noise, ADDED, Role::Observation).or(Role::Constant(0.0))
+        })
+    }
+
+    /// Whether a negative number in the input turns an action into NaN.
+    fn must_be_positive(&self, input: &InputFacts) -> bool {
+        let has_nan = |value: f32| {
+            let filled = vec![value; input.width()];
+            let run = |action: &&OutputFacts| {
+                self.survey.trial.run(action.name, 0, &[(input.name, &filled)])
+            };
+            self.actions.iter().filter_map(run).flatten().any(f32::is_nan)
+        };
+        has_nan(-0.5) && !has_nan(0.5)
     }
 
     fn as_previous_action(&self, input: &InputFacts) -> Option<Verdict<'a>> {
-        let action = self.action_as_wide_as(input).filter(|_| input.words.is_previous_action())?;
-        let reason = "it is named as the previous action, and has the size of the actions";
-        Some(Verdict::unsure(Role::Memory(action.name), reason, Role::Observation))
+        let action = self.action_as_wide_as(input);
+        let is_mixed_in = action.is_some_and(|action| action.ancestry.is_direct(input.name));
+        if !input.words.is_previous() || !(input.words.is_action() || is_mixed_in) {
+            return None;
+        }
+        Some(match action.filter(|action| action.holds_indices() || !action.is_discrete()) {
+            Some(action) => Verdict::unsure(
+                Role::Memory(action.name),
+                "it is named as the previous action, and has the size of the actions",
+                Role::Observation,
+            ),
+            None => Verdict::sure(
+                Role::Observation,
+                "it is the previous action, which no output holds in this form, so the game must write it",
+            ),
+        })
     }
 
     fn action_as_wide_as(&self, input: &InputFacts) -> Option<&'a OutputFacts<'a>> {

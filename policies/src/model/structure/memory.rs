@@ -10,6 +10,8 @@ use std::collections::BTreeSet;
 pub(super) enum Evidence {
     RecurrentLayer,
     Window,
+    CarriedAndNamed,
+    Carried,
     Names,
     Shapes,
 }
@@ -19,6 +21,10 @@ impl Evidence {
         match self {
             Self::RecurrentLayer => "the two are the state of a recurrent layer",
             Self::Window => "the graph joins the output to the end of the input",
+            Self::CarriedAndNamed => {
+                "the input is carried over into the output, and their names match"
+            }
+            Self::Carried => "the input is carried over into the output, which has its size",
             Self::Names => "their names and sizes match",
             Self::Shapes => "the output is computed from the input, and has its size",
         }
@@ -34,17 +40,31 @@ pub(super) struct Pair {
     pub(super) output: usize,
 }
 
-/// The pairs of a graph, in the order of their inputs. `observation` is never one of them.
-pub(super) fn find_pairs(survey: &Survey, observation: Option<usize>) -> Vec<Pair> {
+impl Pair {
+    /// Whether the input cannot well be an observation. A model of the world has `next_state` too.
+    pub(super) fn is_sure(&self, survey: &Survey) -> bool {
+        let is_named_as_memory = survey.inputs[self.input].words.is_only_memory();
+        match self.evidence {
+            Evidence::RecurrentLayer | Evidence::Window => true,
+            Evidence::CarriedAndNamed | Evidence::Carried | Evidence::Names => is_named_as_memory,
+            Evidence::Shapes => false,
+        }
+    }
+}
+
+/// The pairs of a graph, in the order of their inputs. They leave an observation and an action.
+pub(super) fn find_pairs(survey: &Survey) -> Vec<Pair> {
     let joined = survey.flow.joined_pairs();
     let mut candidates = Vec::new();
     for (input, facts) in survey.inputs.iter().enumerate() {
-        if Some(input) == observation || facts.width() == 0 || facts.is_sequence_length {
+        if facts.width() == 0 || facts.is_sequence_length || facts.words.is_observation() {
             continue;
         }
         for (output, next) in survey.outputs.iter().enumerate() {
-            let distance = next.ancestry.distance(facts.name);
-            if let Some(evidence) = weigh(survey, &joined, facts, next) {
+            let Some(evidence) = weigh(survey, &joined, facts, next) else { continue };
+            // The first input is most often the observation, and a hidden layer may have its size.
+            if evidence != Evidence::Shapes || input > 0 || facts.words.is_only_memory() {
+                let distance = next.ancestry.distance(facts.name);
                 candidates.push(Pair { evidence, distance, input, output });
             }
         }
@@ -54,8 +74,13 @@ pub(super) fn find_pairs(survey: &Survey, observation: Option<usize>) -> Vec<Pai
     for candidate in candidates {
         let clashes =
             |pair: &Pair| pair.input == candidate.input || pair.output == candidate.output;
+        let is_left = |input: &usize| {
+            let is_paired = pairs.iter().chain([&candidate]).any(|pair| pair.input == *input);
+            !is_paired && survey.is_read(&survey.inputs[*input])
+        };
+        let leaves_an_input = (0..survey.inputs.len()).any(|input| is_left(&input));
         let leaves_an_output = pairs.len() + 1 < survey.outputs.len();
-        if leaves_an_output && !pairs.iter().any(clashes) {
+        if leaves_an_input && leaves_an_output && !pairs.iter().any(clashes) {
             pairs.push(candidate);
         }
     }
@@ -69,7 +94,7 @@ fn weigh(
     input: &InputFacts,
     output: &OutputFacts,
 ) -> Option<Evidence> {
-    let names_match = input.words.pairs_with(&output.words) && !input.words.is_observation();
+    let names_match = input.words.pairs_with(&output.words) && !output.words.is_only_action();
     let Ok(shape) = &output.shape else {
         // Compiling this pair then reports why the output cannot be computed.
         return names_match.then_some(Evidence::Names);
@@ -79,24 +104,31 @@ fn weigh(
     if !is_window && !has_same_size {
         return None;
     }
-    if input.is_initial_state && has_same_size && output.ancestry.is_direct(input.name) {
+    let is_carried = has_same_size && output.ancestry.is_direct(input.name);
+    if input.is_initial_state && is_carried {
         return Some(Evidence::RecurrentLayer);
     }
     if is_window && joined.contains(&(input.name, survey.flow.original(output.name))) {
         return Some(Evidence::Window);
     }
-    let is_other = |other: &&InputFacts| other.name != input.name;
-    let mut others = survey.inputs.iter().filter(is_other);
-    let is_echo = !others.any(|other| output.ancestry.contains(other.name));
-    if names_match && (input.words.is_memory() || !is_echo) && !output.words.is_action() {
-        return Some(Evidence::Names);
+    let mut others = survey.inputs.iter().filter(|other| other.name != input.name);
+    if !others.any(|other| output.ancestry.contains(other.name)) {
+        // It is a counter, or else a copy or a normalisation of an observation.
+        let changes = output.ancestry.distance(input.name) != Some(Distance::COPY);
+        let is_counter = input.words.is_memory() || output.words.is_next();
+        return (names_match && changes && is_counter).then_some(Evidence::Names);
     }
-    let words = &input.words;
-    let has_other_name = words.is_observation() || words.is_noise() || words.is_mask();
-    let could_be_state = input.is_float && !has_other_name && !is_echo;
-    let could_be_next = !output.words.is_action() && !output.words.is_value();
-    let is_likely = could_be_state && could_be_next && is_used_as_state(survey, input, output);
-    is_likely.then_some(Evidence::Shapes)
+    let is_used = is_used_as_state(survey, input, output);
+    if names_match {
+        let is_likely = is_used || is_window || input.words.is_only_memory();
+        let evidence = if is_carried { Evidence::CarriedAndNamed } else { Evidence::Names };
+        return is_likely.then_some(evidence);
+    }
+    let could_be_state = input.is_float && !input.words.is_noise() && !input.words.is_mask();
+    let has_other_name = output.words.is_action() || output.words.is_value();
+    let could_be_next = output.words.is_memory() || !has_other_name;
+    let evidence = if is_carried { Evidence::Carried } else { Evidence::Shapes };
+    (could_be_state && could_be_next && is_used).then_some(evidence)
 }
 
 /// A state is carried over or feeds the actions. An action that merely has the size of an input

@@ -10,6 +10,7 @@ mod memory;
 mod outputs;
 mod survey;
 mod trial;
+mod verdict;
 
 use super::ModelSource;
 use super::contract::Contract;
@@ -41,8 +42,8 @@ impl Guess {
     pub(super) fn of(source: &ModelSource) -> Result<Self> {
         let contract = Contract::recognise(source)?;
         let survey = Survey::of(source)?;
-        let observation = inputs::main_observation(&survey);
-        let pairs = memory::find_pairs(&survey, observation);
+        let pairs = memory::find_pairs(&survey);
+        let observation = inputs::main_observation(&survey, &pairs);
         let classes =
             outputs::classify(&survey, &Vec::from_iter(pairs.iter().map(|pair| pair.output)));
         let mut guess = Self { outputs: note_outputs(&survey, &classes), ..Self::default() };
@@ -102,7 +103,7 @@ fn note_outputs(survey: &Survey, classes: &[Class]) -> BTreeMap<String, OutputNo
 /// What each output is. It is empty if the graph cannot be surveyed.
 pub(super) fn describe_outputs(source: &ModelSource) -> BTreeMap<String, OutputNote> {
     let Ok(survey) = Survey::of(source) else { return BTreeMap::new() };
-    let pairs = memory::find_pairs(&survey, inputs::main_observation(&survey));
+    let pairs = memory::find_pairs(&survey);
     let memory = Vec::from_iter(pairs.iter().map(|pair| pair.output));
     note_outputs(&survey, &outputs::classify(&survey, &memory))
 }

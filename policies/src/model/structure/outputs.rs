@@ -1,6 +1,6 @@
 //! Works out what each output is, and which of them hold the actions.
 
-use super::survey::{OutputFacts, Survey};
+use super::survey::{InputFacts, OutputFacts, Survey};
 use crate::model::contract::ACTION_NAMES;
 use crate::model::names::bare;
 
@@ -25,6 +25,11 @@ impl Class {
         matches!(self, Constant | Echo | NamedValue | Deviation | Likelihood)
     }
 
+    /// Whether it could hold actions after all.
+    pub(super) fn is_open(self) -> bool {
+        matches!(self, Self::Candidate | Self::UnnamedValue)
+    }
+
     pub(super) fn is_value(self) -> bool {
         matches!(self, Self::NamedValue | Self::UnnamedValue)
     }
@@ -38,29 +43,39 @@ impl Class {
             Self::Likelihood => "it is one number, and is named as a likelihood",
             Self::Memory => "it is the next value of an input",
             Self::Features => "it is a hidden layer, from which another output is computed",
-            Self::UnnamedValue => {
-                "it is one unbounded number beside a likelier output, like a value estimate"
-            }
+            Self::UnnamedValue => "it looks like a value estimate, beside a likelier output",
             Self::Candidate => "it could hold actions, but is not read",
         }
     }
 }
 
-fn is_bounded(output: &OutputFacts) -> bool {
-    output.ancestry.ends_with_any(&["Tanh", "Clip", "Sigmoid", "Softsign", "HardSigmoid"])
+/// Whether the output is its inputs again, perhaps normalised.
+fn is_echo(survey: &Survey, output: &OutputFacts) -> bool {
+    let sources = survey.inputs.iter().filter(|input| output.ancestry.contains(input.name));
+    let has_their_size = output.width() == Some(sources.map(InputFacts::width).sum());
+    let has_layers = |output: &OutputFacts| output.ancestry.has_layers();
+    has_their_size && !has_layers(output) && survey.outputs.iter().any(has_layers)
 }
 
-fn plain_class(output: &OutputFacts, graph_has_layers: bool) -> Class {
+fn plain_class(survey: &Survey, output: &OutputFacts) -> Class {
+    let words = &output.words;
     let is_one_float = output.width().is_none_or(|width| width == 1) && !output.holds_indices();
+    let mut others = survey.outputs.iter().filter(|other| other.name != output.name);
+    // A speed `v` beside a turn rate is bounded as that is.
+    let is_like_the_rest = output.is_bounded()
+        && others.clone().all(|other| other.is_bounded() && other.width() == Some(1));
     if output.ancestry.is_empty() {
         Class::Constant
-    } else if graph_has_layers && !output.ancestry.has_layers() {
+    } else if is_echo(survey, output) && !words.is_action() {
         Class::Echo
-    } else if is_one_float && output.words.is_value() {
+    } else if is_one_float && (words.is_value() || words.is_q_values()) && !is_like_the_rest {
         Class::NamedValue
-    } else if output.words.is_deviation() && !output.words.is_continuous() {
+    } else if words.is_deviation()
+        && !words.is_continuous()
+        && others.any(|other| output.width().is_none() || other.width() >= output.width())
+    {
         Class::Deviation
-    } else if is_one_float && output.words.is_likelihood() {
+    } else if is_one_float && words.is_likelihood() {
         Class::Likelihood
     } else {
         Class::Candidate
@@ -69,23 +84,30 @@ fn plain_class(output: &OutputFacts, graph_has_layers: bool) -> Class {
 
 /// The class of each output. Those in `memory` are already known.
 pub(super) fn classify(survey: &Survey, memory: &[usize]) -> Vec<Class> {
-    let graph_has_layers = survey.outputs.iter().any(|output| output.ancestry.has_layers());
     let mut classes =
-        Vec::from_iter(survey.outputs.iter().map(|output| plain_class(output, graph_has_layers)));
+        Vec::from_iter(survey.outputs.iter().map(|output| plain_class(survey, output)));
     for &index in memory {
         classes[index] = Class::Memory;
     }
     // One number after a wide output may be a critic's opinion of that action.
     demote(survey, &mut classes, Class::Features, |output, other| {
-        let is_head = other.width() != Some(1) || other.holds_indices() || is_bounded(other);
+        let is_head = other.width() != Some(1) || other.holds_indices() || other.is_bounded();
         let feeds_it = survey.layers_between(output, other).is_some_and(|layers| layers > 0);
         feeds_it && (is_head || other.words.is_action())
     });
     demote(survey, &mut classes, Class::UnnamedValue, |output, other| {
         let is_bare_number = |output: &OutputFacts| {
-            output.width() == Some(1) && !output.holds_indices() && !is_bounded(output)
+            output.width() == Some(1) && !output.holds_indices() && !output.is_bounded()
         };
-        is_bare_number(output) && (!is_bare_number(other) || other.words.is_action())
+        let is_one_float = output.width() == Some(1) && !output.holds_indices();
+        // A board game's value is bounded, and lies beside the policy's scores.
+        let is_beside_scores =
+            other.is_discrete() && (other.words.is_only_action() || output.words.is_made_up());
+        let is_less_likely =
+            is_bare_number(output) && (!is_bare_number(other) || other.words.is_action());
+        is_less_likely
+            || (is_one_float && is_beside_scores)
+            || output.words.is_value() && !is_one_float
     });
     classes
 }
@@ -106,7 +128,7 @@ fn demote(
     }
 }
 
-pub(super) fn candidates(classes: &[Class]) -> Vec<usize> {
+fn candidates(classes: &[Class]) -> Vec<usize> {
     (0..classes.len()).filter(|&index| classes[index] == Class::Candidate).collect()
 }
 
@@ -119,7 +141,14 @@ pub(super) fn likeliest(survey: &Survey, classes: &[Class]) -> Option<(usize, &'
         return Some((index, NAMED));
     }
     let candidates = candidates(classes);
-    let named = candidates.iter().find(|&&index| outputs[index].words.is_action());
+    // Q-values may be a critic's, unless they are computed from the other candidates.
+    let is_named = |&&index: &&usize| {
+        let output = &outputs[index];
+        let is_part =
+            |&other: &usize| other == index || !are_separate_heads(output, &outputs[other]);
+        output.words.is_action() && (!output.words.is_q_values() || candidates.iter().all(is_part))
+    };
+    let named = candidates.iter().find(is_named);
     match (named, &candidates[..]) {
         _ if outputs.len() == 1 => Some((0, "it is the only output")),
         (_, &[only]) => Some((only, "every other output is something else")),

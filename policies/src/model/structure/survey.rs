@@ -4,7 +4,7 @@ use super::trial::Trial;
 use crate::error::{LoadError, Result, ensure};
 use crate::graph::Kind;
 use crate::limits;
-use crate::model::flow::{Ancestry, Flow};
+use crate::model::flow::{Ancestry, Distance, Flow, SOFTMAXES};
 use crate::model::names::Name;
 use crate::model::probe::bind_every_input;
 use crate::model::{ModelSource, Probe};
@@ -41,6 +41,23 @@ pub(super) struct OutputFacts<'a> {
 impl OutputFacts<'_> {
     pub(super) fn width(&self) -> Option<usize> {
         Some(self.shape.as_ref().ok()?.iter().product())
+    }
+
+    /// Whether it is squashed or clipped, as continuous actions often are.
+    pub(super) fn is_bounded(&self) -> bool {
+        let bounds =
+            self.ancestry.ends_with_any(&["Tanh", "Clip", "Sigmoid", "Softsign", "HardSigmoid"]);
+        bounds && !self.ends_in_softmax()
+    }
+
+    pub(super) fn ends_in_softmax(&self) -> bool {
+        self.ancestry.ends_with_any(&SOFTMAXES)
+    }
+
+    /// Whether it plainly holds choices or their scores.
+    pub(super) fn is_discrete(&self) -> bool {
+        let is_named = self.words.is_logits() || self.words.is_q_values();
+        is_named || self.holds_indices() || self.ends_in_softmax()
     }
 
     pub(super) fn holds_indices(&self) -> bool {
@@ -105,13 +122,19 @@ impl<'a> Survey<'a> {
         Ok(Self { flow, inputs, outputs, trial: Trial::new(probe) })
     }
 
+    /// Whether any output depends on the input, and is more than a copy of it.
+    pub(super) fn is_read(&self, input: &InputFacts) -> bool {
+        let mut distances = self.outputs.iter().filter_map(|it| it.ancestry.distance(input.name));
+        input.width() > 0 && distances.any(|distance| distance != Distance::COPY)
+    }
+
     /// The distance in layers from what `output` is a copy of to `other`, if it feeds that.
     pub(super) fn layers_between(
         &self,
         output: &OutputFacts,
         other: &OutputFacts,
     ) -> Option<usize> {
-        let copies = output.ancestry.computed().filter(|(_, at, _)| at.layers + at.steps == 0);
+        let copies = output.ancestry.computed().filter(|&(_, at, _)| at == Distance::COPY);
         copies.filter_map(|(name, ..)| Some(other.ancestry.distance(name)?.layers)).min()
     }
 }

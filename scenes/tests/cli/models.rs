@@ -194,7 +194,7 @@ fn a_model_that_needs_a_manifest_gets_its_first_from_inspect() {
 #[test]
 fn inspect_gives_each_tensors_role_as_a_table_and_as_json() {
     let folder = Folder::new();
-    folder.write("lstm.onnx", include_bytes!("../../../policies/tests/fixtures/recurrent.onnx"));
+    folder.write("lstm.onnx", include_bytes!("recurrent.onnx"));
     let report = folder.json("inspect lstm.onnx --json");
     let roles = |side: &str| {
         let tensors = report[side].as_array().unwrap().iter();
@@ -220,7 +220,7 @@ fn inspect_gives_each_tensors_role_as_a_table_and_as_json() {
 #[test]
 fn a_models_warning_is_shown_by_inspect_and_when_it_plays() {
     let folder = Folder::new();
-    folder.write("lstm.onnx", include_bytes!("../../../policies/tests/fixtures/recurrent.onnx"));
+    folder.write("lstm.onnx", include_bytes!("recurrent.onnx"));
     let constants = r#"constants: [(input: "h_in", value: 0), (input: "c_in", value: 0)]"#;
     folder.write("lstm.manifest.ron", format!("(version: 1, {constants})"));
     let report = folder.json("inspect lstm.onnx --json");

@@ -97,6 +97,11 @@ pub fn unknown<'a>(what: &str, found: &str, valid: impl IntoIterator<Item = &'a 
     format!("unknown {what} `{found}`; {hint}")
 }
 
+/// Keeps a name from a file from breaking a line, ending a comment or steering a terminal.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 /// Passes a count on, if it is in range.
 pub fn within(value: u64, range: RangeInclusive<u64>) -> Result<u64, String> {
     if range.contains(&value) {

@@ -86,7 +86,10 @@ pub(super) fn result_range(call: &Call, position: usize) -> Result<RangeInclusiv
     let element_type = match call.node.inputs.get(position).filter(|name| !name.is_empty()) {
         Some(name) => zero_point_type(call.document, name)
             .ok_or_else(|| error!(Unsupported, "the type of the zero point `{name}` is unknown"))?,
-        None => Some(call.int("output_dtype", 0)?).filter(|&given| given != 0).unwrap_or(UINT8),
+        None => match call.int("output_dtype", 0)? {
+            0 => UINT8,
+            given => given,
+        },
     };
     quantized_range(element_type).ok_or_else(|| {
         error!(

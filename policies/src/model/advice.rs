@@ -6,6 +6,7 @@ use super::{ModelSource, compile};
 use crate::error::{LoadError, LoadErrorKind};
 use crate::graph::{Buffer, Kind};
 use crate::import::{Importer, unknown_operators};
+use crate::limits;
 use crate::onnx::{Input, element_kind};
 use std::collections::BTreeSet;
 
@@ -103,7 +104,7 @@ fn bind_at<'a>(source: &'a ModelSource, importer: &mut Importer<'a>, batch: usiz
         let value = if lengths.is_direct(&input.name) {
             graph.filled(shape, 1.0, Kind::Integer).ok()?
         } else {
-            let width = shape.iter().try_fold(1_usize, |width, &size| width.checked_mul(size))?;
+            let width = limits::element_count(&shape, limits::WEIGHT_VALUES).ok()?;
             let row = graph.input(Buffer::Observations, width).ok()?;
             row.reshaped(shape).ok()?.with_kind(element_kind(input.element_type).ok()?)
         };
@@ -118,8 +119,8 @@ fn sizes_at_failure(importer: &Importer) -> BTreeSet<usize> {
     let row_width = importer.inputs_of_failed_node().next().map_or(1, |first| first.len().max(1));
     for value in importer.inputs_of_failed_node() {
         sizes.extend(value.shape.iter().take(2));
-        let is_shape = value.kind == Kind::Integer && value.len() <= crate::limits::RANK;
-        if let Some(shape) = importer.graph.as_constant(value.node).filter(|_| is_shape) {
+        let is_shape = value.kind == Kind::Integer && value.len() <= limits::RANK;
+        if is_shape && let Some(shape) = importer.graph.as_constant(value.node) {
             let dims = Vec::from_iter(shape.values().map(|size| size.abs() as usize));
             // A reshape may merge the batch axis with others.
             let total = dims.iter().fold(1_usize, |total, &size| total.saturating_mul(size));

@@ -47,7 +47,9 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     let mut windows = Vec::new();
     for (entry, old) in manifest.memory.iter().zip(&memory) {
         let output = named_output(&mut importer, &entry.output)?;
-        windows.extend((output.len() < old.len()).then_some(entry));
+        if output.len() < old.len() {
+            windows.push(entry);
+        }
         outputs.push(memory::next_value(&mut importer.graph, entry, old, &output)?);
     }
     let memory_widths = Vec::from_iter(memory.iter().map(Value::len));
@@ -75,7 +77,7 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     }
     warnings.extend(warnings::of_window_order(&flow, &windows));
     if contract == Contract::Godot {
-        warnings.extend(godot_state_warning(&source.document, &manifest));
+        warnings.extend(godot_state_warning(&source.document, &flow, &manifest));
     }
     if contract == Contract::RlGames {
         warnings.extend(warnings::of_rl_games_clip(&source.manifest));

@@ -116,12 +116,14 @@ impl Contract {
                     manifest.constants.push(Fixed { input, value: 1.0 })
                 }
                 (Self::MlAgents { .. }, name) if sensor_rank(name).is_none() => {}
-                (Self::Godot, "state_ins") => match godot_state(document, &input) {
-                    GodotState::Memory(Some(next)) => {
-                        manifest.memory.push(Memory::new(input, next.clone()))
+                (Self::Godot, "state_ins") => {
+                    match godot_state(document, &Flow::of(document), &input) {
+                        GodotState::Memory(Some(next)) => {
+                            manifest.memory.push(Memory::new(input, next.clone()))
+                        }
+                        _ => manifest.constants.push(Fixed { input, value: 0.0 }),
                     }
-                    _ => manifest.constants.push(Fixed { input, value: 0.0 }),
-                },
+                }
                 _ if source.empty_shape(declared).is_some() => {}
                 _ => observed.push(input),
             }
@@ -144,10 +146,7 @@ impl Contract {
                 names.join("`, `")
             );
             observed.sort_by_key(|name| sensor_rank(bare(name)));
-            manifest.observations = observed
-                .into_iter()
-                .map(|input| Observation { input, ..Observation::default() })
-                .collect();
+            manifest.observations = observed.into_iter().map(Observation::new).collect();
         }
         Ok(())
     }
@@ -200,8 +199,7 @@ enum GodotState<'a> {
     Memory(Option<&'a String>),
 }
 
-fn godot_state<'a>(document: &'a Document, input: &str) -> GodotState<'a> {
-    let flow = Flow::of(document);
+fn godot_state<'a>(document: &'a Document, flow: &Flow, input: &str) -> GodotState<'a> {
     if !output(document, "output").is_some_and(|name| flow.ancestry(name).contains(input)) {
         return GodotState::Dummy;
     }
@@ -216,9 +214,13 @@ fn godot_state<'a>(document: &'a Document, input: &str) -> GodotState<'a> {
 }
 
 /// Warns if a Godot file has real state, which `manifest` holds constant.
-pub(super) fn godot_state_warning(document: &Document, manifest: &Manifest) -> Option<String> {
+pub(super) fn godot_state_warning(
+    document: &Document,
+    flow: &Flow,
+    manifest: &Manifest,
+) -> Option<String> {
     let input = &manifest.constants.iter().find(|fixed| bare(&fixed.input) == "state_ins")?.input;
-    matches!(godot_state(document, input), GodotState::Memory(_)).then(|| {
+    matches!(godot_state(document, flow, input), GodotState::Memory(_)).then(|| {
         format!(
             "the actions depend on `{input}`, but it is held constant. Pair it with its next value under `memory` in a manifest"
         )

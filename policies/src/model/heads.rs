@@ -63,9 +63,9 @@ pub(super) fn takes_largest(head: &Head) -> bool {
 }
 
 fn scores(head: &Head, columns: Range<usize>, branch: usize, mask: Range<usize>) -> Target {
-    let samples = head.samples.as_ref().filter(|_| head.kind == ActionKind::Auto);
-    let are_probabilities =
-        head.are_probabilities || samples.is_some_and(|samples| samples.is_distribution(columns));
+    let seem_probabilities = head.kind == ActionKind::Auto
+        && head.samples.as_ref().is_some_and(|samples| samples.is_distribution(columns));
+    let are_probabilities = head.are_probabilities || seem_probabilities;
     Target::Scores { branch, mask, are_probabilities, takes_largest: takes_largest(head) }
 }
 
@@ -118,7 +118,8 @@ pub(super) fn route(
         let values = match head.kind {
             ActionKind::Values => head.width,
             ActionKind::Auto => actions.continuous(),
-            _ => 0,
+            ActionKind::Logits | ActionKind::Probabilities | ActionKind::QValues => 0,
+            ActionKind::Indices | ActionKind::Signs => 0,
         };
         if values > head.width {
             return None;

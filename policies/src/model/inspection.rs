@@ -3,11 +3,12 @@
 use super::contract::Contract;
 use super::heads::Head;
 use super::manifest::{ActionKind, Manifest, Observation};
-use super::manifest_text::{one_line, to_text};
+use super::manifest_text::to_text;
 use super::samples::Samples;
-use super::structure::{Guess, describe_outputs};
+use super::structure::Guess;
 use super::{Compiled, Model, ModelSource, heads};
 use crate::error::{LoadError, LoadErrorKind, Result};
+use crate::text::one_line;
 use crate::{Policy, Shape};
 use serde::Serialize;
 
@@ -59,8 +60,8 @@ impl Inspection {
         };
         let guessed = if can_guess { read_graph(source) } else { None };
         let Some((model, guess)) = guessed else {
-            let guess = Guess { outputs: describe_outputs(source), ..Guess::default() };
-            return Ok(Self::new(source, loaded?, &guess, false));
+            let model = loaded?;
+            return Ok(Self::new(source, model, &Guess::of_outputs(source), false));
         };
         Ok(match loaded {
             Ok(loaded) if loaded.fingerprint() == model.fingerprint() => {
@@ -125,13 +126,12 @@ fn read_graph(source: &ModelSource) -> Option<(Model, Guess)> {
 fn observe_the_rest(source: &ModelSource, contract: Contract) -> Result<Guess> {
     let mut manifest = Manifest::default();
     contract.describe_inputs(source, &mut manifest)?;
-    let mut guess = Guess { outputs: describe_outputs(source), ..Guess::default() };
+    let mut guess = Guess::of_outputs(source);
     for input in source.document.inputs.iter().filter(|input| source.empty_shape(input).is_none()) {
         if !manifest.inputs().any(|name| *name == input.name) {
             let reason = "the contract does not know it".to_owned();
             guess.input_reasons.insert(input.name.clone(), reason);
-            let observation = Observation { input: input.name.clone(), ..Observation::default() };
-            manifest.observations.push(observation);
+            manifest.observations.push(Observation::new(input.name.clone()));
         }
     }
     Ok(Guess { manifest, ..guess })

@@ -14,7 +14,7 @@ const VERSION: u32 = 2;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Manifest {
-    /// Zero unless it was read from a file.
+    /// Zero for a model that has no manifest.
     pub(super) version: u32,
     pub(super) observations: Vec<Observation>,
     pub(super) mask: Option<String>,
@@ -43,6 +43,12 @@ pub(super) struct Observation {
     pub(super) std: Option<Numbers>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) clip: Option<(f32, f32)>,
+}
+
+impl Observation {
+    pub(super) fn new(input: String) -> Self {
+        Self { input, ..Self::default() }
+    }
 }
 
 /// A graph input that gets what `output` gave at the agent's last decision.
@@ -204,7 +210,7 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Whether it comes from a user, and is not just the default or a guess.
+    /// Whether it was read from a file or stands in for one, as a guess that is tried does.
     pub(super) fn is_given(&self) -> bool {
         self.version > 0
     }

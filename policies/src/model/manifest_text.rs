@@ -2,6 +2,7 @@
 
 use super::manifest::Manifest;
 use crate::Layout;
+use crate::text::one_line;
 use ron::extensions::Extensions;
 use serde::Serialize;
 
@@ -15,11 +16,6 @@ pub(super) struct Alternative {
     /// How to use the entries, as a sentence.
     pub(super) instruction: String,
     pub(super) instead: Manifest,
-}
-
-/// Keeps a tensor's name from ending a comment or steering a terminal.
-pub(super) fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn ron_line(value: &impl Serialize) -> String {

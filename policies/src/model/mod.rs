@@ -198,9 +198,11 @@ impl Policy for Model {
     }
 
     fn warnings(&self, spec: &Spec) -> Vec<String> {
-        let order = warnings::of_godot_order(&self.0, spec.actions());
-        let sampling = self.0.sampling_warning.as_ref().filter(|_| spec.actions().choices() > 0);
-        let all = self.0.warnings.iter().chain(sampling).chain(&order);
-        all.map(|warning| manifest_text::one_line(warning)).collect()
+        let mut all = self.0.warnings.clone();
+        if spec.actions().choices() > 0 {
+            all.extend(self.0.sampling_warning.clone());
+        }
+        all.extend(warnings::of_godot_order(&self.0, spec.actions()));
+        all.iter().map(|warning| crate::text::one_line(warning)).collect()
     }
 }

@@ -225,7 +225,10 @@ impl Runner for ModelRunner {
                         explanation.probabilities[mask].copy_from_slice(softmax);
                     }
                 }
-                _ => {}
+                Target::Scores { takes_largest: true, .. }
+                | Target::Index { .. }
+                | Target::Continuous { .. }
+                | Target::Sign { .. } => {}
             }
         }
     }

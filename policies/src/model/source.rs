@@ -141,8 +141,7 @@ impl ModelSource {
     /// is then not used to choose among its outputs.
     #[must_use]
     pub fn observe_all_inputs(mut self) -> Self {
-        let observe =
-            |input: &Input| Observation { input: input.name.clone(), ..Observation::default() };
+        let observe = |input: &Input| Observation::new(input.name.clone());
         self.manifest.observations = self.document.inputs.iter().map(observe).collect();
         self.trusts_first_output = true;
         self

@@ -47,6 +47,9 @@ fn gated_state<'a>(flow: &Flow<'a>, terms: &[String]) -> Option<&'a str> {
 
 /// Warns if the graph puts a memory's new value before the old ones, as a window does not.
 pub(super) fn of_window_order(flow: &Flow, windows: &[&Memory]) -> Option<String> {
+    if windows.is_empty() {
+        return None;
+    }
     let joined = flow.joined_pairs();
     let Memory { input, output, .. } = windows
         .iter()
@@ -118,6 +121,9 @@ pub(super) fn of_godot_order(model: &Compiled, actions: &ActionSpec) -> Option<S
 
 /// Names the observed inputs that nothing depends on, for a game whose row lacks them.
 pub(super) fn advice_on_unused_inputs(flow: &Flow, manifest: &Manifest) -> Option<String> {
+    if manifest.observations.len() < 2 {
+        return None;
+    }
     let actions = manifest.actions.iter().map(|action| action.output.as_str());
     let needed =
         flow.joint_ancestry(actions.chain(manifest.memory.iter().map(|it| it.output.as_str())));

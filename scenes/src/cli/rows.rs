@@ -4,6 +4,7 @@ use crate::{Error, Evaluation};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use throng::policies::text::one_line;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Format {
@@ -57,11 +58,6 @@ impl Row {
             format!("{model}: {cause}")
         }))
     }
-}
-
-/// Keeps a file's name from breaking a line or steering the terminal.
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn csv_cell(value: &Value) -> String {

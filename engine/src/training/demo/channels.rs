@@ -76,10 +76,10 @@ fn stated_order(observation: &Observation) -> Option<Order> {
     if observation.compression == PNG
         && let Some(size) = pixels::height_and_width(&observation.compressed)
     {
-        match (size == [middle, last], size == [first, middle]) {
-            (true, false) => return Some(Order::ChannelsFirst),
-            (false, true) => return Some(Order::ChannelsLast),
-            _ => {}
+        let fits_first = size == [middle, last];
+        let fits_last = size == [first, middle];
+        if fits_first != fits_last {
+            return Some(if fits_first { Order::ChannelsFirst } else { Order::ChannelsLast });
         }
     }
     match observation.axes[..] {

@@ -49,21 +49,22 @@ pub(super) fn describe(
     let main = &survey.outputs[first];
     guess.explain_output(main.name, reason);
     let heads = heads_with(survey, classes, first);
-    let entries =
-        Vec::from_iter(heads.iter().map(|&index| head_entry(survey, &survey.outputs[index])));
+    let head_entries =
+        || Vec::from_iter(heads.iter().map(|&index| head_entry(survey, &survey.outputs[index])));
     let mut chosen = vec![first];
     if are_all_actions(survey, classes, &heads, main) {
         for &index in &heads {
             let reason = "it is one of several heads, each with a layer of its own";
             guess.explain_output(survey.outputs[index].name, reason);
         }
-        guess.manifest.actions = entries;
+        guess.manifest.actions = head_entries();
         let doubt = format!("It may be that only `{}` holds actions.", main.name);
         offer(guess, doubt, vec![entry(main, ActionKind::Auto)]);
         chosen = heads;
     } else {
         describe_one(guess, survey, main);
         if heads.len() > 1 {
+            let entries = head_entries();
             let names =
                 Vec::from_iter(entries.iter().map(|entry| entry.output.as_str())).join("` and `");
             offer(guess, format!("The actions may be spread over `{names}`."), entries);
@@ -79,10 +80,10 @@ pub(super) fn describe(
 
 /// The kind of an output, if the graph or its name leaves no doubt.
 fn evident_kind(survey: &Survey, output: &OutputFacts) -> Option<ActionKind> {
-    let samples = Samples::new(survey.trial.rows(output.name), &output.ancestry);
+    let samples = || Samples::new(survey.trial.rows(output.name), &output.ancestry);
     if output.holds_indices() {
         Some(ActionKind::Indices)
-    } else if samples.is_some_and(|samples| samples.are_probabilities()) {
+    } else if samples().is_some_and(|samples| samples.are_probabilities()) {
         Some(ActionKind::Probabilities)
     } else if output.words.is_q_values() {
         Some(ActionKind::QValues)
@@ -121,6 +122,9 @@ fn are_all_actions(
     heads: &[usize],
     main: &OutputFacts,
 ) -> bool {
+    if heads.len() < 2 {
+        return false;
+    }
     let outputs = || heads.iter().map(|&index| &survey.outputs[index]);
     let has_value = heads.iter().any(|&index| classes[index].is_value());
     let q_heads = outputs().filter(|output| output.words.is_q_values()).count();
@@ -133,7 +137,7 @@ fn are_all_actions(
         |output: &OutputFacts| output.width() == Some(1) && !output.words.is_made_up();
     let is_likely =
         outputs().all(is_evident) || is_one_of_several || outputs().all(is_named_number);
-    heads.len() > 1 && !has_value && !has_critic && is_likely
+    !has_value && !has_critic && is_likely
 }
 
 fn describe_one(guess: &mut Guess, survey: &Survey, output: &OutputFacts) {
@@ -193,10 +197,10 @@ fn consider_deviations(
     output: &OutputFacts,
     is_godot: bool,
 ) -> bool {
-    let is_even = |width: &usize| *width > 0 && width.is_multiple_of(2);
-    let Some(width) = output.width().filter(is_even).filter(|_| !output.holds_indices()) else {
+    let Some(width) = output.width() else { return false };
+    if width == 0 || !width.is_multiple_of(2) || output.holds_indices() {
         return false;
-    };
+    }
     let name = output.name;
     // RLlib clips the means to ±1.
     let may_be_rllib = is_godot || output.words.is_distribution() || bare(name) == "output";

@@ -125,7 +125,10 @@ impl<'a> InputReader<'a> {
 
     /// A flag that wipes the memory. Throng does that itself when an episode starts.
     fn as_episode_start(&self, input: &InputFacts) -> Option<Verdict<'a>> {
-        let pair = self.pairs.first().filter(|_| input.width() == 1)?;
+        if input.width() != 1 {
+            return None;
+        }
+        let pair = self.pairs.first()?;
         let state = &self.survey.inputs[pair.input];
         let next = self.survey.outputs[pair.output].name;
         let remembers = |flag: f32| {
@@ -135,11 +138,11 @@ impl<'a> InputReader<'a> {
             };
             Some(run(0.0)? != run(0.5)?)
         };
-        let keeping = match (remembers(0.0)?, remembers(1.0)?) {
-            (true, false) => 0.0,
-            (false, true) => 1.0,
-            _ => return None,
-        };
+        let remembers_at_zero = remembers(0.0)?;
+        if remembers_at_zero == remembers(1.0)? {
+            return None;
+        }
+        let keeping = if remembers_at_zero { 0.0 } else { 1.0 };
         let reason = "it wipes the memory, which Throng does itself at the start of an episode";
         Some(Verdict::sure(Role::Constant(keeping), reason))
     }
@@ -151,7 +154,10 @@ impl<'a> InputReader<'a> {
             Some((*action, MaskTrial::new(&self.survey.trial, input, action)?))
         };
         let Some((action, trial)) = self.actions.iter().find_map(with_trial) else {
-            self.action_as_wide_as(input).filter(|_| is_named && input.width() > 1)?;
+            let has_width_of_choices = input.width() > 1 && self.action_as_wide_as(input).is_some();
+            if !is_named || !has_width_of_choices {
+                return None;
+            }
             let reason = "it is named as a mask, and has one value for each choice";
             return Some(Verdict::unsure(Role::Mask, reason, Role::Observation));
         };

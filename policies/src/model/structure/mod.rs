@@ -44,13 +44,20 @@ impl Guess {
         let survey = Survey::of(source)?;
         let pairs = memory::find_pairs(&survey);
         let observation = inputs::main_observation(&survey, &pairs);
-        let classes =
-            outputs::classify(&survey, &Vec::from_iter(pairs.iter().map(|pair| pair.output)));
+        let classes = outputs::classify(&survey, pairs.iter().map(|pair| pair.output));
         let mut guess = Self { outputs: note_outputs(&survey, &classes), ..Self::default() };
         let actions = actions::describe(&mut guess, &survey, &classes, contract, &source.document)?;
         InputReader::new(&survey, &actions, pairs).describe(&mut guess, observation);
         guess.offer_value(&survey, &classes, &actions);
         Ok(guess)
+    }
+
+    /// Only says what each output is. It is empty if the graph cannot be surveyed.
+    pub(super) fn of_outputs(source: &ModelSource) -> Self {
+        let Ok(survey) = Survey::of(source) else { return Self::default() };
+        let pairs = memory::find_pairs(&survey);
+        let classes = outputs::classify(&survey, pairs.iter().map(|pair| pair.output));
+        Self { outputs: note_outputs(&survey, &classes), ..Self::default() }
     }
 
     /// The value estimate is worth reading if it needs no input that is made up.
@@ -100,14 +107,6 @@ fn note_outputs(survey: &Survey, classes: &[Class]) -> BTreeMap<String, OutputNo
     notes
 }
 
-/// What each output is. It is empty if the graph cannot be surveyed.
-pub(super) fn describe_outputs(source: &ModelSource) -> BTreeMap<String, OutputNote> {
-    let Ok(survey) = Survey::of(source) else { return BTreeMap::new() };
-    let pairs = memory::find_pairs(&survey);
-    let memory = Vec::from_iter(pairs.iter().map(|pair| pair.output));
-    note_outputs(&survey, &outputs::classify(&survey, &memory))
-}
-
 /// An output that is likelier to hold the actions than the first one.
 pub(super) struct Rival {
     pub(super) name: String,
@@ -123,8 +122,8 @@ pub(super) fn rival_of_first_output(source: &ModelSource, manifest: &Manifest) -
     let is_memory = |index: &usize| {
         manifest.memory.iter().any(|memory| memory.output == survey.outputs[*index].name)
     };
-    let memory = Vec::from_iter((0..survey.outputs.len()).filter(is_memory));
-    let classes = outputs::classify(&survey, &memory);
+    let memory = (0..survey.outputs.len()).filter(is_memory);
+    let classes = outputs::classify(&survey, memory);
     let (index, _) = outputs::likeliest(&survey, &classes).filter(|&(index, _)| index > 0)?;
     let first = classes[0];
     let reason = match first {

@@ -83,10 +83,10 @@ fn plain_class(survey: &Survey, output: &OutputFacts) -> Class {
 }
 
 /// The class of each output. Those in `memory` are already known.
-pub(super) fn classify(survey: &Survey, memory: &[usize]) -> Vec<Class> {
+pub(super) fn classify(survey: &Survey, memory: impl Iterator<Item = usize>) -> Vec<Class> {
     let mut classes =
         Vec::from_iter(survey.outputs.iter().map(|output| plain_class(survey, output)));
-    for &index in memory {
+    for index in memory {
         classes[index] = Class::Memory;
     }
     // One number after a wide output may be a critic's opinion of that action.
@@ -96,18 +96,14 @@ pub(super) fn classify(survey: &Survey, memory: &[usize]) -> Vec<Class> {
         feeds_it && (is_head || other.words.is_action())
     });
     demote(survey, &mut classes, Class::UnnamedValue, |output, other| {
-        let is_bare_number = |output: &OutputFacts| {
-            output.width() == Some(1) && !output.holds_indices() && !output.is_bounded()
-        };
-        let is_one_float = output.width() == Some(1) && !output.holds_indices();
+        let is_number = |output: &OutputFacts| output.width() == Some(1) && !output.holds_indices();
+        let is_bare_number = |output: &OutputFacts| is_number(output) && !output.is_bounded();
         // A board game's value is bounded, and lies beside the policy's scores.
         let is_beside_scores =
             other.is_discrete() && (other.words.is_only_action() || output.words.is_made_up());
         let is_less_likely =
             is_bare_number(output) && (!is_bare_number(other) || other.words.is_action());
-        is_less_likely
-            || (is_one_float && is_beside_scores)
-            || output.words.is_value() && !is_one_float
+        if is_number(output) { is_less_likely || is_beside_scores } else { output.words.is_value() }
     });
     classes
 }

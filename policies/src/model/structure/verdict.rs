@@ -17,9 +17,7 @@ impl Role<'_> {
     fn add_to(self, manifest: &mut Manifest, input: &str) {
         let input = input.to_owned();
         match self {
-            Self::Observation => {
-                manifest.observations.push(Observation { input, ..Observation::default() });
-            }
+            Self::Observation => manifest.observations.push(Observation::new(input)),
             Self::Mask => manifest.mask = Some(input),
             Self::Memory(output) => manifest.memory.push(Memory::new(input, output.to_owned())),
             Self::Constant(value) => manifest.constants.push(Fixed { input, value }),

@@ -162,7 +162,10 @@ impl Profile {
         let profile_column = |column: usize| {
             let values: Vec<f32> = sample.steps().map(|step| step.observation[column]).collect();
             let ranks = Ranks::of(transitions.iter().map(|pair| pair[0].observation[column]));
-            let changes = ranked_changes(column);
+            let changes = match linked_changes.get(column) {
+                Some(changes) => changes,
+                None => &ranked_changes(column),
+            };
             let responses = actions.iter().flat_map(|action| {
                 [ranks.correlation(action, episodes), changes.correlation(action, episodes)]
             });

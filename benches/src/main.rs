@@ -16,6 +16,7 @@ mod scheduler;
 mod sensors;
 mod snapshot;
 mod table;
+mod typed;
 
 use clap::Parser;
 use std::path::PathBuf;
@@ -62,6 +63,8 @@ enum Benchmark {
     Sensors(sensors::Arguments),
     /// Saving, restoring and hashing 20,000 agents
     Snapshot,
+    /// Derived observations and actions, against the same written by hand
+    Typed,
     /// Load time and peak memory at 1 and 10 million parameters
     Loading,
     /// One thread against ONNX Runtime, tract and rten, and against the CPU's peak
@@ -86,6 +89,7 @@ fn run(Arguments { benchmark, out }: Arguments) -> Result {
         Benchmark::Ablation => ablation::run(output),
         Benchmark::Sensors(arguments) => sensors::run(&arguments, output),
         Benchmark::Snapshot => snapshot::run(output),
+        Benchmark::Typed => typed::run(output),
         Benchmark::Loading => loading::run(output),
         #[cfg(feature = "peers")]
         Benchmark::Peers(arguments) => peers::run(&arguments, output),

@@ -8,12 +8,16 @@
 struct Readme;
 #[doc = include_str!("../../docs/choosing-a-schedule.md")]
 struct ChoosingASchedule;
+#[doc = include_str!("../../docs/difficulty.md")]
+struct Difficulty;
 #[doc = include_str!("../../docs/getting-started.md")]
 struct GettingStarted;
 #[doc = include_str!("../../docs/ml-agents.md")]
 struct MlAgents;
 #[doc = include_str!("../../docs/models.md")]
 struct Models;
+#[doc = include_str!("../../docs/observations-and-actions.md")]
+struct ObservationsAndActions;
 #[doc = include_str!("../../docs/platforms.md")]
 struct Platforms;
 #[doc = include_str!("../../docs/replay.md")]

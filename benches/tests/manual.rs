@@ -90,3 +90,12 @@ fn the_readme_lists_every_page() {
         assert!(readme.contains(&format!("]({name}")), "the README has no link to {name}");
     }
 }
+
+#[test]
+fn the_readmes_game_is_the_example_and_is_short() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let example = fs::read_to_string(root().join("scenes/examples/chase.rs")).unwrap();
+    let (_, code) = example.split_once("\n\n").unwrap();
+    assert!(readme.contains(code), "copy scenes/examples/chase.rs into the README again");
+    assert!(example.lines().count() < 60);
+}

@@ -12,13 +12,10 @@ struct Drone {
 }
 
 fn main() -> Result {
-    let drone = Behavior::new("Drone").field("position", 2).continuous_actions(2);
+    let drone = Behavior::new("Drone").observation::<Vec2>("position").action::<Vec2>();
     let drone = match std::env::args().nth(1) {
         Some(path) => drone.policy(Model::load(path)?),
-        None => drone.policy(Scripted::new("homing", |decision| {
-            let homeward = -Vec2::from_slice(decision.observation);
-            homeward.write_to_slice(decision.continuous);
-        })),
+        None => drone.policy(TypedScript::new("homing", "position", |position: Vec2, _| -position)),
     };
     let mut app = App::new();
     app.add_plugins(ThrongPlugin::default())
@@ -40,8 +37,8 @@ fn observe(mut rows: Observations<Drone>, drones: Query<&Drone>) {
 
 fn fly(actions: Actions, mut agents: Agents, mut drones: Query<(&Agent<Drone>, &mut Drone)>) {
     for (agent, mut drone) in &mut drones {
-        let Some(action) = actions.get(agent) else { continue };
-        drone.position += 0.05 * Vec2::from_slice(action.continuous());
+        let Some(velocity) = actions.read::<Vec2>(agent) else { continue };
+        drone.position += 0.05 * velocity;
         if drone.position.length() < 0.1 {
             agents.reward(agent, 1.0);
             agents.end_episode(agent);

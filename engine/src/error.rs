@@ -22,11 +22,15 @@ pub enum Error {
 
     #[error("{cause}")]
     #[non_exhaustive]
-    Invalid { cause: String },
+    Invalid { cause: String, reason: Refusal },
 
     #[error("the policy does not fit the behaviour `{behavior}`: {cause}")]
     #[non_exhaustive]
     Mismatch { behavior: String, cause: Mismatch },
+
+    #[error("the sensor of the field `{field}` of the behaviour `{behavior}` cannot run: {cause}")]
+    #[non_exhaustive]
+    Sensor { behavior: String, field: String, cause: String },
 
     #[error(
         "the behaviour `{behavior}` needs more memory for {purpose}, which would bring Throng to {needed}; \
@@ -67,7 +71,37 @@ pub enum Error {
     PolicyChanged { behavior: String, policy: String },
 }
 
+/// Why a request was [`Error::Invalid`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// A name, a marker or an agent's id is taken.
+    Duplicate,
+    /// There is no field or policy of that name.
+    UnknownName,
+    /// A number is outside its limits.
+    OutOfRange,
+    /// A behaviour lacks a policy or actions.
+    Incomplete,
+    /// An action, a description or a checkpoint does not fit the behaviour.
+    DoesNotFit,
+    /// Two settings rule each other out, as lockstep and a time budget do.
+    Conflict,
+    /// It cannot be done in this phase of a tick.
+    WrongPhase,
+    /// A trainer, a recorder or another run is using it.
+    InUse,
+    /// The policy cannot take a temperature.
+    Temperature,
+    /// A trainer or a recorder cannot take this behaviour or this file.
+    Unsupported,
+}
+
 impl Error {
+    pub(crate) fn invalid(reason: Refusal, cause: String) -> Self {
+        Self::Invalid { cause, reason }
+    }
+
     /// The error of a trainer or a recorder that cannot go on.
     pub fn training(cause: impl std::fmt::Display) -> Self {
         Self::Training { cause: cause.to_string() }
@@ -76,12 +110,13 @@ impl Error {
 
 pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 
-/// Returns [`Error::Invalid`], with a formatted cause, unless the condition holds.
+/// Returns [`Error::Invalid`], with a [`Refusal`] and a formatted cause, unless the condition holds.
 macro_rules! require {
-    ($condition:expr, $($cause:tt)+) => {
+    ($condition:expr, $reason:ident, $($cause:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::Error::Invalid { cause: format!($($cause)+) });
+            let reason = $crate::error::Refusal::$reason;
+            return Err($crate::error::Error::invalid(reason, format!($($cause)+)));
         }
     };
 }
@@ -94,6 +129,7 @@ pub(crate) fn check_range<T: PartialOrd + std::fmt::Display>(
 ) -> Result {
     require!(
         range.contains(&value),
+        OutOfRange,
         "{what} is {value}; it must be from {} to {}",
         range.start(),
         range.end()

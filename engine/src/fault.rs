@@ -7,6 +7,7 @@ use std::any::Any;
 use std::fmt;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
+use throng_policies::Spec;
 
 /// Messages kept for one tick. Further faults are only counted.
 pub(crate) const MESSAGES_PER_TICK: usize = 64;
@@ -48,6 +49,22 @@ pub enum FaultKind {
     SensorPanicked,
     /// A time budget is too small for a tick with decisions. It is reported once.
     OverBudget,
+    /// A sensor or a system gave up on this agent's field, with [`Cursor::fail`](crate::Cursor::fail).
+    SensorFailed,
+    /// A field, an action or a mask was used with another type than the behaviour declares.
+    WrongType,
+}
+
+/// The part of a row or of an action that a fault is in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Subject {
+    /// A value of a field, counted through all of its frames.
+    Observed {
+        field: usize,
+        index: usize,
+    },
+    Continuous(usize),
+    Branch(usize),
 }
 
 /// A message that an agent lost a decision, or that something else was ignored.
@@ -62,11 +79,21 @@ pub struct Fault {
     pub(crate) agent_id: Option<u64>,
     pub(crate) field: Option<Arc<str>>,
     pub(crate) detail: Option<Arc<str>>,
+    /// With the spec that can name it, so that only a fault which is read pays for the name.
+    pub(crate) subject: Option<(Subject, Arc<Spec>)>,
 }
 
 impl Fault {
     pub(crate) fn new(kind: FaultKind) -> Self {
-        Self { kind, behavior: None, entity: None, agent_id: None, field: None, detail: None }
+        Self {
+            kind,
+            behavior: None,
+            entity: None,
+            agent_id: None,
+            field: None,
+            detail: None,
+            subject: None,
+        }
     }
 
     /// Adds the cause to the message.
@@ -98,6 +125,20 @@ impl Fault {
     pub fn field(&self) -> Option<&str> {
         self.field.as_deref()
     }
+
+    /// The name of the value or the branch at fault, such as `state.velocity.x` or `weapon`, if the
+    /// field is described or the action is typed.
+    pub fn column(&self) -> Option<String> {
+        let (subject, spec) = self.subject.as_ref()?;
+        match *subject {
+            Subject::Observed { field, index } => {
+                let field = &spec.observations().fields()[field];
+                field.description().map(|_| field.column_name(index))
+            }
+            Subject::Continuous(index) => spec.actions().continuous_name(index),
+            Subject::Branch(branch) => spec.actions().branch_name(branch),
+        }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -112,7 +153,12 @@ impl fmt::Display for Fault {
         if !context.is_empty() {
             write!(formatter, "{context}: ")?;
         }
+        let column = self.column().map(|name| format!("`{name}`"));
         match self.kind {
+            FaultKind::NonFiniteObservation { .. } if let Some(column) = &column => write!(formatter, "{column} is NaN or infinite"),
+            FaultKind::EmptyMask { .. } if let Some(column) = &column => write!(formatter, "every choice of {column} is blocked"),
+            FaultKind::NonFiniteAction if let Some(column) = &column => write!(formatter, "the policy gave NaN or an infinity for {column}"),
+            FaultKind::InvalidChoice if let Some(column) = &column => write!(formatter, "the policy's choice of {column} is blocked or does not exist"),
             FaultKind::Unwritten if self.detail.is_some() => formatter.write_str("nothing wrote it"),
             FaultKind::Unwritten => formatter.write_str("nothing wrote it; does a system in `Observe` fill it, with a query that matches this entity?"),
             FaultKind::WrongLength { written, expected } => write!(formatter, "it takes {expected} floats and was given {written}"),
@@ -128,6 +174,8 @@ impl fmt::Display for Fault {
             FaultKind::Refused => formatter.write_str("refused"),
             FaultKind::SensorPanicked => formatter.write_str("a sensor panicked"),
             FaultKind::OverBudget => formatter.write_str("the time budget cannot be met"),
+            FaultKind::SensorFailed => formatter.write_str("it could not be written"),
+            FaultKind::WrongType => formatter.write_str("the wrong type was used"),
         }?;
         self.detail.as_ref().map_or(Ok(()), |detail| write!(formatter, ": {detail}"))
     }
@@ -203,12 +251,12 @@ impl Faults {
     pub(crate) fn first_lost_row(&self, behavior: BehaviorId) -> Option<&Fault> {
         let own = self.counts.iter().filter(|entry| entry.behavior == Some(behavior));
         own.map(|entry| &entry.first).find(|fault| {
-            fault.field.is_some() || matches!(fault.kind, FaultKind::EmptyMask { .. })
+            fault.field.is_some()
+                || matches!(fault.kind, FaultKind::EmptyMask { .. } | FaultKind::WrongType)
         })
     }
 
     /// Counts a fault that its reporter logs and sends itself.
-    #[cfg(feature = "asset")]
     pub(crate) fn count_only(&mut self) {
         self.total += 1;
     }

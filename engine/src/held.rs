@@ -4,8 +4,11 @@
 
 use crate::behavior_id::{BehaviorId, ByBehavior};
 use crate::table::{Chunks, Table, TableChunk, grow};
+use crate::typed::TypedAction;
 use bevy_ecs::prelude::*;
+use std::any::{TypeId, type_name};
 use std::ops::Range;
+use std::sync::OnceLock;
 use throng_policies::Spec;
 
 /// Ticks count from 1, so this marks a slot with no action.
@@ -84,11 +87,53 @@ pub(crate) struct HeldTable {
     landed: Vec<u64>,
     /// The ticks between its observation and its landing.
     delays: Vec<u32>,
+    /// The type that the actions were declared with.
+    action_type: Option<TypeId>,
+    /// The first other type that they were read as. A reader cannot report a fault itself.
+    wrong_type: OnceLock<&'static str>,
+    is_wrong_type_reported: bool,
 }
 
 impl HeldTable {
-    fn new(spec: Spec) -> Self {
-        Self { actions: ActionTable::new(0, &spec), spec, landed: Vec::new(), delays: Vec::new() }
+    fn new(spec: Spec, action_type: Option<TypeId>) -> Self {
+        Self {
+            actions: ActionTable::new(0, &spec),
+            spec,
+            landed: Vec::new(),
+            delays: Vec::new(),
+            action_type,
+            wrong_type: OnceLock::new(),
+            is_wrong_type_reported: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_type<A: TypedAction>(&self) -> bool {
+        self.action_type == Some(TypeId::of::<A>())
+    }
+
+    /// A slot's action, unless the behaviour's actions are of another type.
+    #[inline]
+    pub(crate) fn read<A: TypedAction>(&self, slot: usize) -> Option<A> {
+        if !self.has_type::<A>() {
+            self.note_wrong_type(type_name::<A>());
+            return None;
+        }
+        let continuous = self.actions.continuous.row_of_width(slot, A::CONTINUOUS);
+        let discrete = self.actions.discrete.row_of_width(slot, A::BRANCHES);
+        Some(A::from_parts(continuous, discrete))
+    }
+
+    #[cold]
+    fn note_wrong_type(&self, name: &'static str) {
+        self.wrong_type.get_or_init(|| name);
+    }
+
+    /// The wrong type that the actions have been read as, once.
+    pub(crate) fn take_wrong_type(&mut self) -> Option<&'static str> {
+        let name = *self.wrong_type.get()?;
+        let was_reported = std::mem::replace(&mut self.is_wrong_type_reported, true);
+        if was_reported { None } else { Some(name) }
     }
 
     pub(crate) fn bytes(spec: &Spec, slots: usize) -> usize {
@@ -213,8 +258,13 @@ impl HeldActions {
         self.tick = tick;
     }
 
-    pub(crate) fn add_behavior(&mut self, behavior: BehaviorId, spec: Spec) {
-        self.tables.insert(behavior, HeldTable::new(spec));
+    pub(crate) fn add_behavior(
+        &mut self,
+        behavior: BehaviorId,
+        spec: Spec,
+        action_type: Option<TypeId>,
+    ) {
+        self.tables.insert(behavior, HeldTable::new(spec, action_type));
     }
 
     pub(crate) fn remove_behavior(&mut self, behavior: BehaviorId) {

@@ -34,38 +34,53 @@ mod stats;
 mod table;
 mod trace;
 pub mod training;
+mod typed;
+mod warnings;
 
 pub use crate::core::{Episode, EpisodeStart, Outcome};
 #[cfg(feature = "asset")]
 pub use asset::{ModelAsset, ModelLoaderSettings, PolicyAssetSystems, PolicyLoaded};
+pub use batch::Difficulty;
 pub use behavior_id::BehaviorId;
 pub use ecs::*;
 pub use engine::{Engine, Settings};
-pub use error::Error;
+pub use error::{Error, Refusal};
 pub use fault::{Fault, FaultKind};
 pub use inspect::{DecisionRecord, LastDecision};
 pub use memory::MemoryUse;
-pub use observe::{Cursor, FieldRows, Floats, Mask};
+pub use observe::{AgentInfo, Cursor, FieldRows, Floats, Mask};
 pub use pool::Pool;
 pub use schedule::{Latency, Timing};
 pub use sensing::View;
 pub use snapshot::{ChangedPolicy, Snapshot};
 pub use stats::{Stats, TickStats, TimeSpent};
+pub use throng_macros::{Action, Observation};
 pub use throng_policies as policies;
-pub use throng_policies::{Model, Policy, RandomPolicy, Scripted, Shape, Spec};
+pub use throng_policies::{Description, Model, Policy, RandomPolicy, Scripted, Shape, Spec};
+#[doc(hidden)]
+pub use typed::derive_support;
+pub use typed::{Choice, Observation, TypedAction, TypedScript};
 
 /// What most games need.
 pub mod prelude {
+    pub use crate::Sensor;
+    pub use crate::physics_prelude::*;
+}
+
+/// The [`prelude`] without [`Sensor`], a name that avian's and rapier's preludes also have.
+pub mod physics_prelude {
     #[cfg(feature = "asset")]
     pub use crate::ModelAsset;
     #[cfg(feature = "learning")]
     pub use crate::training::TrainingPlugin;
     pub use crate::{
-        Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, LastDecision, Latency, Model,
-        Observations, Observe, RandomPolicy, Scripted, Sensor, ThrongSystems, ThrongWorldExt,
+        Actions, Agent, AgentSetup, Agents, Behavior, Difficulty, Engine, Fault, LastDecision,
+        Latency, Model, Observations, Observe, RandomPolicy, Scripted, ThrongCommandsExt,
+        ThrongSystems, ThrongWorldExt, TypedScript,
     };
     #[cfg(feature = "app")]
     pub use crate::{ThrongAppExt, ThrongPlugin};
+    pub use throng_macros::{Action, Observation};
 }
 
 /// Compiles the manual's examples.

@@ -41,6 +41,13 @@ impl<T: Copy + Default> Table<T> {
         self.rows(row..row + 1)
     }
 
+    /// The same as [`Self::row`], for a caller that has the table's width as a constant.
+    #[inline]
+    pub(crate) fn row_of_width(&self, row: usize, width: usize) -> &[T] {
+        debug_assert_eq!(width, self.width);
+        &self.values[row * width..(row + 1) * width]
+    }
+
     #[inline]
     pub(crate) fn row_mut(&mut self, row: usize) -> &mut [T] {
         self.rows_mut(row..row + 1)

@@ -6,6 +6,7 @@
 //! on the SIMD `kernels`.
 
 mod aligned;
+mod description;
 mod error;
 mod graph;
 mod import;
@@ -29,11 +30,14 @@ mod tile;
 
 #[doc(hidden)]
 pub use aligned::AlignedFloats;
+pub use description::Description;
+#[doc(hidden)]
+pub use description::{Change, LayoutRecord};
 pub use error::{LoadError, LoadErrorKind};
 pub use graph::Precision;
 pub use kernels::Kernel;
 #[doc(hidden)]
-pub use model::{Inspection, TensorRole};
+pub use model::{Inspection, TensorRole, game_manifest};
 pub use model::{Model, ModelSource, Probe};
 pub use policy::{Explanation, Mismatch, Policy, Runner, RunnerSetup};
 pub use random::Draws;

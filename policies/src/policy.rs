@@ -58,6 +58,14 @@ pub trait Policy: Send + Sync + 'static {
     fn warnings(&self, _spec: &Spec) -> Vec<String> {
         Vec::new()
     }
+
+    /// Says whether its runners follow [`TileInputs::temperature`](crate::TileInputs::temperature).
+    ///
+    /// # Errors
+    /// With the reason, if they do not. That is the default.
+    fn check_temperature(&self, _spec: &Spec) -> Result<(), Mismatch> {
+        Err(Mismatch::new("it chooses its actions in its own code, which Throng does not control"))
+    }
 }
 
 impl<P: Policy + ?Sized> Policy for Arc<P> {
@@ -90,6 +98,9 @@ impl<P: Policy + ?Sized> Policy for Arc<P> {
     }
     fn warnings(&self, spec: &Spec) -> Vec<String> {
         P::warnings(self, spec)
+    }
+    fn check_temperature(&self, spec: &Spec) -> Result<(), Mismatch> {
+        P::check_temperature(self, spec)
     }
 }
 

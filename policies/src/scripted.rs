@@ -111,6 +111,11 @@ impl Policy for RandomPolicy {
     fn runner(&self, setup: &RunnerSetup) -> Result<Box<dyn Runner>, Mismatch> {
         Scripted::new("random", act_at_random).runner(setup)
     }
+
+    /// A uniform choice is uniform at any temperature.
+    fn check_temperature(&self, _: &Spec) -> Result<(), Mismatch> {
+        Ok(())
+    }
 }
 
 fn act_at_random(decision: &mut Decision) {

@@ -1,7 +1,22 @@
 //! What an agent observes and how it acts.
 
+use crate::Description;
+use crate::description::join;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
+
+/// A part of a spec that `==` ignores, since two specs are equal if their names and shapes are.
+#[derive(Clone, Debug, Default)]
+struct Uncompared<T>(T);
+
+impl<T> PartialEq for Uncompared<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Uncompared<T> {}
 
 /// The dimensions of one agent's tensor, outermost first. Made from a width or an array.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +64,7 @@ pub struct Field {
     name: String,
     shape: Shape,
     columns: Range<usize>,
+    description: Uncompared<Option<Arc<Description>>>,
 }
 
 impl Field {
@@ -65,6 +81,24 @@ impl Field {
     /// Where the field lies in the row.
     pub fn columns(&self) -> Range<usize> {
         self.columns.clone()
+    }
+
+    /// What its columns mean, if that is known. For a stacked field, it describes one frame.
+    pub fn description(&self) -> Option<&Description> {
+        self.description.0.as_deref()
+    }
+
+    /// The name of one of its values, such as `rays[3].food`, or `rays[14]` with no description.
+    ///
+    /// In a stacked field, a value of an older frame has a name such as `state.x (2 back)`.
+    pub fn column_name(&self, index: usize) -> String {
+        let described = self.description().and_then(|description| {
+            let frame_width = description.width();
+            let name = join(&self.name, &description.column_name(index.checked_rem(frame_width)?)?);
+            let age = self.columns.len().checked_sub(index.checked_add(1)?)? / frame_width;
+            Some(if age == 0 { name } else { format!("{name} ({age} back)") })
+        });
+        described.unwrap_or_else(|| format!("{}[{index}]", self.name))
     }
 }
 
@@ -95,7 +129,12 @@ impl Layout {
     pub(crate) fn push(&mut self, name: impl Into<String>, shape: Shape) {
         let columns = self.width..self.width.saturating_add(shape.width());
         self.width = columns.end;
-        self.fields.push(Field { name: name.into(), shape, columns });
+        self.fields.push(Field {
+            name: name.into(),
+            shape,
+            columns,
+            description: Uncompared(None),
+        });
     }
 }
 
@@ -113,6 +152,14 @@ pub struct ActionSpec {
     continuous: usize,
     branches: Vec<usize>,
     choices: usize,
+    descriptions: Uncompared<Option<Arc<ActionDescriptions>>>,
+}
+
+#[derive(Debug)]
+struct ActionDescriptions {
+    values: Description,
+    /// It is laid out like a mask. Each name is that of a branch, and then that of a choice.
+    choices: Description,
 }
 
 impl ActionSpec {
@@ -142,6 +189,34 @@ impl ActionSpec {
             Some(*end - size..*end)
         })
     }
+
+    /// The name of a continuous value, such as `aim.x`, if the actions are typed.
+    pub fn continuous_name(&self, index: usize) -> Option<String> {
+        self.values_description()?.column_name(index).filter(|name| !name.is_empty())
+    }
+
+    /// The name of a branch, such as `weapon`, if it is a member of a typed action.
+    pub fn branch_name(&self, branch: usize) -> Option<String> {
+        Some(self.choice_path(branch, 0)?.rsplit_once('.')?.0.to_owned())
+    }
+
+    /// The name of a choice, such as `Bow`, if the actions are typed.
+    pub fn choice_name(&self, branch: usize, choice: usize) -> Option<String> {
+        Some(self.choice_path(branch, choice)?.rsplit('.').next()?.to_owned())
+    }
+
+    fn choice_path(&self, branch: usize, choice: usize) -> Option<String> {
+        let column = self.branch_columns().nth(branch)?.nth(choice)?;
+        self.choices_description()?.column_name(column)
+    }
+
+    pub(crate) fn values_description(&self) -> Option<&Description> {
+        Some(&self.descriptions.0.as_ref()?.values)
+    }
+
+    pub(crate) fn choices_description(&self) -> Option<&Description> {
+        Some(&self.descriptions.0.as_ref()?.choices)
+    }
 }
 
 impl fmt::Display for ActionSpec {
@@ -158,6 +233,8 @@ impl fmt::Display for ActionSpec {
 
 /// The contract between a game and a policy: observations in, actions and extra outputs back.
 ///
+/// Two specs are equal if their names and shapes are, whatever their descriptions say.
+///
 /// ```
 /// # use throng_policies::Spec;
 /// let spec = Spec::new().field("state", 8).field("map", [3, 16, 16]).discrete_actions([3, 2]);
@@ -168,6 +245,7 @@ pub struct Spec {
     observations: Layout,
     actions: ActionSpec,
     extras: Layout,
+    accepted_changes: Uncompared<Vec<String>>,
 }
 
 impl Spec {
@@ -187,6 +265,7 @@ impl Spec {
     #[must_use]
     pub fn continuous_actions(mut self, count: usize) -> Self {
         self.actions.continuous = count;
+        self.actions.descriptions.0 = None;
         self
     }
 
@@ -194,6 +273,7 @@ impl Spec {
     #[must_use]
     pub fn discrete_actions(mut self, branches: impl Into<Vec<usize>>) -> Self {
         self.actions.branches = branches.into();
+        self.actions.descriptions.0 = None;
         self.actions.choices =
             self.actions.branches.iter().fold(0, |sum, &size| sum.saturating_add(size));
         self
@@ -204,6 +284,42 @@ impl Spec {
     pub fn extra(mut self, name: impl Into<String>, shape: impl Into<Shape>) -> Self {
         self.extras.push(name, shape.into());
         self
+    }
+
+    /// Says what the columns of the observation field of this name mean, if there is one.
+    #[must_use]
+    pub fn describe_field(mut self, name: &str, description: Description) -> Self {
+        if let Some(field) = self.observations.fields.iter_mut().find(|field| field.name == name) {
+            field.description.0 = Some(Arc::new(description));
+        }
+        self
+    }
+
+    /// Names the continuous values and the choices. Setting the actions again drops the names.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn describe_actions(mut self, values: Description, choices: Description) -> Self {
+        self.actions.descriptions.0 = Some(Arc::new(ActionDescriptions { values, choices }));
+        self
+    }
+
+    /// The same spec without its observation fields.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_fields(self) -> Self {
+        Self { observations: Layout::default(), ..self }
+    }
+
+    /// Lets a model run although it was trained with another description. The name is that of a
+    /// field, of one of its settings as in `rays.length`, or `actions`.
+    #[must_use]
+    pub fn accept_change(mut self, name: impl Into<String>) -> Self {
+        self.accepted_changes.0.push(name.into());
+        self
+    }
+
+    pub(crate) fn accepted_changes(&self) -> impl Iterator<Item = &str> {
+        self.accepted_changes.0.iter().map(String::as_str)
     }
 
     /// The observation row.

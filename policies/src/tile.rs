@@ -14,12 +14,15 @@ pub struct TileInputs<'a> {
     pub draws: &'a [Draws],
     /// Whether to turn the noise off and take the most likely action.
     pub greedy: bool,
+    /// Above zero. Each probability is raised to the power of one over this before sampling. It is
+    /// 1 unless [`Policy::check_temperature`](crate::Policy::check_temperature) allows another.
+    pub temperature: f32,
 }
 
 impl<'a> TileInputs<'a> {
     /// Inputs for sampling, with one row for each of `draws`.
     pub fn new(observations: &'a [f32], masks: &'a [bool], draws: &'a [Draws]) -> Self {
-        Self { observations, masks, draws, greedy: false }
+        Self { observations, masks, draws, greedy: false, temperature: 1.0 }
     }
 }
 

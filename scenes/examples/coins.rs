@@ -8,9 +8,9 @@
 use avian2d::prelude::*;
 use bevy::prelude::*;
 use std::f32::consts::PI;
+use throng::physics_prelude::*;
 use throng::policies::Draws;
-use throng::prelude::*;
-use throng_sensors::{AvianRaySensor2d, RaySettings, Tag};
+use throng_sensors::prelude::*;
 
 const MODEL: &str = "coins.onnx";
 const HALF_FIELD: Vec2 = Vec2::new(40.0, 22.0);
@@ -24,9 +24,23 @@ const COIN_RADIUS: f32 = 0.5;
 struct Car;
 
 #[derive(Component)]
-#[require(Tag::new("coin"), RigidBody::Kinematic, Collider::circle(COIN_RADIUS))]
-#[require(avian2d::prelude::Sensor)]
+#[require(Tag::new("coin"), RigidBody::Kinematic, Collider::circle(COIN_RADIUS), Sensor)]
 struct Coin;
+
+/// What a car knows of itself, beside what its rays see.
+#[derive(Observation)]
+struct Speeds {
+    forward: f32,
+    spin: f32,
+}
+
+#[derive(Action)]
+struct Controls {
+    #[throng(range = -10.0..=10.0)]
+    speed: f32,
+    #[throng(range = -4.0..=4.0)]
+    spin: f32,
+}
 
 /// The game's random numbers. They follow Throng's seed, so that a run can be repeated.
 #[derive(Resource)]
@@ -43,8 +57,8 @@ fn main() -> Result<AppExit> {
     let rays = RaySettings::default().tags(["coin"]).length(15.0).radius(0.5);
     let car = Behavior::new("Car")
         .sensor("rays", AvianRaySensor2d::new(rays)?)
-        .field("speeds", 2)
-        .continuous_actions(2)
+        .observation::<Speeds>("speeds")
+        .action::<Controls>()
         .episode_limit(1000)
         .every(4);
 
@@ -89,8 +103,9 @@ fn observe(
     mut rows: Observations<Car>,
     cars: Query<(&Rotation, &LinearVelocity, &AngularVelocity)>,
 ) {
-    rows.fill("speeds", &cars, |(rotation, velocity, spin)| {
-        (velocity.dot(rotation * Vec2::Y), spin.0)
+    rows.fill("speeds", &cars, |(rotation, velocity, spin)| Speeds {
+        forward: velocity.dot(rotation * Vec2::Y),
+        spin: spin.0,
     });
 }
 
@@ -99,9 +114,9 @@ fn drive(
     mut cars: Query<(&Agent<Car>, &Rotation, &mut LinearVelocity, &mut AngularVelocity)>,
 ) {
     for (agent, heading, mut velocity, mut spin) in &mut cars {
-        if let Some(&[throttle, turn]) = actions.get(agent).map(|action| action.continuous()) {
-            velocity.0 = velocity.0.lerp(heading * Vec2::Y * 10.0 * throttle, 0.1);
-            spin.0 = 4.0 * turn;
+        if let Some(controls) = actions.read::<Controls>(agent) {
+            velocity.0 = velocity.0.lerp(heading * Vec2::Y * controls.speed, 0.1);
+            spin.0 = controls.spin;
         }
     }
 }

@@ -32,6 +32,10 @@ impl LoadedScene {
         let mut scene = self.clone();
         scene.options.realtime = false;
         let mut simulation = Simulation::new(&scene)?;
+        let engine = simulation.engine();
+        for timing in engine.behaviors().filter_map(|behavior| engine.timing(behavior)) {
+            check_latency(timing.latency)?;
+        }
         let wanted = (simulation.agents() as u64).saturating_mul(episodes_per_agent.into());
         let (mut tally, mut finished) = (Tally::default(), 0);
         while finished < wanted {
@@ -59,11 +63,17 @@ impl LoadedScene {
     }
 
     pub(crate) fn check_repeatable(&self) -> Result<(), Error> {
-        if self.options.budget_us.is_some() || self.options.latency == Latency::WhenReady {
-            return Err(Error::Input(
-                "an evaluation must repeat, so it needs a fixed latency and no time budget".into(),
-            ));
+        if self.options.budget_us.is_some() {
+            return Err(unrepeatable());
         }
-        Ok(())
+        check_latency(self.options.latency)
     }
+}
+
+fn check_latency(latency: Latency) -> Result<(), Error> {
+    if latency == Latency::WhenReady { Err(unrepeatable()) } else { Ok(()) }
+}
+
+fn unrepeatable() -> Error {
+    Error::Input("an evaluation must repeat, so it needs a fixed latency and no time budget".into())
 }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 pub(crate) use throng::policies::text::parse_count;
 use throng::policies::{Kernel, Precision, text};
-use throng::{Latency, Pool, Timing};
+use throng::{Behavior, Latency, Pool, Timing};
 
 pub(crate) const AGENTS: RangeInclusive<u64> = 1..=20_000_000;
 pub(crate) const TICKS: RangeInclusive<u64> = 1..=1_000_000_000_000;
@@ -71,7 +71,7 @@ pub struct Options {
     pub threads: Option<usize>,
     /// Ticks between an agent's decisions. `None` leaves that to the scene.
     pub period: Option<u32>,
-    /// When actions land.
+    /// When actions land. A latency of 0 that no flag or file gave leaves that to the scene.
     pub latency: Latency,
     /// Whether the sampling noise is off.
     pub greedy: bool,
@@ -89,7 +89,26 @@ pub struct Options {
     pub lockstep: bool,
     /// Whether ticks are paced to the clock.
     pub realtime: bool,
+    /// What to give to [`Behavior::accept_change`](throng::Behavior::accept_change).
+    pub accepted_changes: Vec<String>,
+    given: Given,
 }
+
+/// The options that a flag or a file gave, among those whose default cannot show that.
+#[derive(Clone, Copy, Debug, Default)]
+struct Given {
+    latency: bool,
+    greedy: bool,
+}
+
+/// Options are equal if their values are, wherever those came from.
+impl PartialEq for Given {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Given {}
 
 impl Default for Options {
     fn default() -> Self {
@@ -110,6 +129,8 @@ impl Default for Options {
             budget_us: None,
             lockstep: false,
             realtime: false,
+            accepted_changes: Vec::new(),
+            given: Given::default(),
         }
     }
 }
@@ -155,7 +176,29 @@ impl Options {
             budget_us: changes.budget_us.or(self.budget_us),
             lockstep: changes.lockstep.unwrap_or(self.lockstep),
             realtime: changes.realtime.unwrap_or(self.realtime),
+            accepted_changes: self.accepted_changes,
+            given: Given {
+                latency: self.given.latency || changes.latency.is_some(),
+                greedy: self.given.greedy || changes.greedy.is_some(),
+            },
         }
+    }
+
+    /// Replaces the settings of a behaviour for which there is an option. The others stay.
+    pub(crate) fn apply_to(&self, mut behavior: Behavior) -> Behavior {
+        if self.given.latency || self.latency != Latency::Ticks(0) {
+            behavior = behavior.latency(self.latency);
+        }
+        if self.given.greedy || self.greedy {
+            behavior = behavior.greedy(self.greedy);
+        }
+        if let Some(period) = self.period {
+            behavior = behavior.every(period);
+        }
+        if self.aligned {
+            behavior = behavior.aligned(0);
+        }
+        self.accepted_changes.iter().fold(behavior, Behavior::accept_change)
     }
 
     /// Checks what the engine does not.

@@ -187,7 +187,8 @@ impl Launch<'_> {
         value.error(format_args!("in `{key}`: {cause}"))
     }
 
-    /// Adds a behaviour with the run's policies and timing, and reserves room for its agents.
+    /// Adds a behaviour with the run's policies, and reserves room for its agents. It keeps its own
+    /// timing wherever no flag or file gives another.
     ///
     /// # Errors
     /// If a policy does not fit, or the timing is invalid.
@@ -197,16 +198,9 @@ impl Launch<'_> {
         behavior: Behavior,
     ) -> Result<BehaviorId, Error> {
         let options = self.options;
-        let mut behavior =
-            behavior.policy(self.policy.clone()).latency(options.latency).greedy(options.greedy);
+        let mut behavior = options.apply_to(behavior.policy(self.policy.clone()));
         if let Some(opponent) = &self.opponent {
             behavior = behavior.named_policy(OPPONENT_POLICY, opponent.clone());
-        }
-        if let Some(period) = options.period {
-            behavior = behavior.every(period);
-        }
-        if options.aligned {
-            behavior = behavior.aligned(0);
         }
         let id = app.world_mut().add_behavior::<B>(behavior)?;
         app.world_mut().reserve_agents(id, options.agents)?;

@@ -1,6 +1,7 @@
 //! A board that the game supplies, laid out as ML-Agents' match-3 sensor.
 
 use crate::SensorError;
+use crate::describe;
 use crate::error::{fits_in_a_row, within};
 use crate::settings::settings;
 use crate::source::{Sources, refuse};
@@ -8,7 +9,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
-use throng::{Cursor, FieldRows, Sensor, Shape};
+use throng::{Cursor, Description, FieldRows, Sensor, Shape};
 
 const LONGEST_SIDE: usize = 1024;
 /// A cell takes a few nanoseconds, and waking a worker some 25 µs.
@@ -156,6 +157,25 @@ impl<Source: BoardSource> Sensor for BoardSensor<Source> {
             BoardLayout::Planes => [kinds, rows, columns].into(),
             BoardLayout::Flat => (rows * columns * kinds).into(),
         }
+    }
+
+    fn describe(&self) -> Option<Description> {
+        let BoardSettings { rows, columns, kinds, layout } = self.settings;
+        let cells = match layout {
+            BoardLayout::Planes => {
+                Description::default().member("kind", describe::array(&[kinds, rows, columns]))
+            }
+            BoardLayout::Flat => {
+                let cell = Description::default().member("kind", describe::array(&[kinds]));
+                cell.repeated(columns).repeated(rows)
+            }
+        };
+        let description = describe::sensor("board", cells)
+            .setting("rows", rows)
+            .setting("columns", columns)
+            .setting("kinds", kinds)
+            .setting("layout", layout);
+        Some(description)
     }
 
     fn sense(&mut self, boards: SystemParamItem<Self::Param>, mut rows: FieldRows) {

@@ -38,7 +38,8 @@ pub enum Geometry {
 ///
 /// The shape follows the entity's `Transform`, through any parents. A radius grows with the largest
 /// scale. It is `Copy`, so make it once and spawn it often. Each constructor refuses a size that is
-/// negative, not finite or past 1,000,000.
+/// negative, not finite or past 1,000,000. So does `Detectable::try_from`, which takes Bevy's
+/// `Circle`, `Rectangle`, `Sphere` and `Cuboid`, and its segments and capsules.
 ///
 /// ```
 /// # use {bevy_ecs::prelude::*, bevy_transform::prelude::*, throng_sensors::*};

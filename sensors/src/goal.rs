@@ -1,5 +1,6 @@
 //! What an agent is asked to do: one of several tasks, a place to reach, or both.
 
+use crate::describe;
 use crate::error::{LONGEST, SHORTEST, within};
 use crate::settings::settings;
 use crate::{Hierarchy, SensorError};
@@ -9,7 +10,7 @@ use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
 #[cfg(feature = "reflect")]
 use bevy_reflect::std_traits::ReflectDefault;
-use throng::{FieldRows, Sensor, Shape};
+use throng::{Description, FieldRows, Sensor, Shape};
 
 /// An agent's task and target. Both are none by default.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
@@ -100,6 +101,24 @@ impl Sensor for GoalSensor {
 
     fn is_goal(&self) -> bool {
         true
+    }
+
+    fn describe(&self) -> Option<Description> {
+        let GoalSettings { tasks, target_dimensions, range, turns } = self.settings;
+        let mut description = describe::sensor("goal", Description::default())
+            .setting("tasks", tasks)
+            .setting("target_dimensions", target_dimensions);
+        if tasks > 0 {
+            description = description.member("task", describe::array(&[tasks]));
+        }
+        if target_dimensions > 0 {
+            description = description
+                .column("has_target")
+                .member("target", describe::vector(target_dimensions))
+                .setting("turns", turns)
+                .scale("range", range);
+        }
+        Some(description)
     }
 
     fn sense(&mut self, (goals, hierarchy): SystemParamItem<Self::Param>, mut rows: FieldRows) {

@@ -1,13 +1,14 @@
 //! RGBA bytes as channel-first floats, laid out as ML-Agents' camera sensor.
 
 use crate::SensorError;
+use crate::describe;
 use crate::error::{fits_in_a_row, within};
 use crate::settings::settings;
 use crate::source::{Sources, refuse};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParamItem;
 use std::marker::PhantomData;
-use throng::{Cursor, FieldRows, Sensor, Shape};
+use throng::{Cursor, Description, FieldRows, Sensor, Shape};
 
 const LONGEST_SIDE: usize = 4096;
 /// A pixel takes about a nanosecond, and waking a worker some 25 µs.
@@ -152,6 +153,18 @@ impl<Source: ImageSource> Sensor for ImageSensor<Source> {
 
     fn shape(&self) -> Shape {
         self.settings.dims().into()
+    }
+
+    fn describe(&self) -> Option<Description> {
+        let ImageSettings { width, height, grey, bottom_up } = self.settings;
+        let channels: &[&str] = if grey { &["grey"] } else { &["red", "green", "blue"] };
+        let description = describe::sensor("image", describe::planes(channels, [height, width]))
+            .setting("width", width)
+            .setting("height", height)
+            .setting("grey", grey)
+            // The field is the same if the picture's bytes were turned over too, which is unknown.
+            .scale("bottom_up", bottom_up);
+        Some(description)
     }
 
     fn sense(&mut self, images: SystemParamItem<Self::Param>, mut rows: FieldRows) {

@@ -23,10 +23,20 @@ impl Tag {
 
     /// The tag of this name. Case matters.
     pub const fn new(name: &str) -> Self {
+        Self::of_parts(&[name])
+    }
+
+    /// The tag of the name that these make when they are joined.
+    pub(crate) const fn of_parts(mut parts: &[&str]) -> Self {
         // FNV-1a.
-        let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, name.as_bytes());
-        while let [byte, tail @ ..] = rest {
-            (hash, rest) = ((hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3), tail);
+        let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+        while let [part, later_parts @ ..] = parts {
+            let mut bytes = part.as_bytes();
+            while let [byte, later_bytes @ ..] = bytes {
+                hash = (hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+                bytes = later_bytes;
+            }
+            parts = later_parts;
         }
         Self(hash | 1 << 63)
     }

@@ -33,6 +33,7 @@
 #[cfg(any(feature = "avian2d", feature = "avian3d"))]
 mod avian;
 mod board;
+mod describe;
 mod detectable;
 mod entities;
 mod error;
@@ -45,10 +46,12 @@ mod image;
 mod index;
 mod labels;
 mod limbs;
+mod missing_tags;
 mod motion;
 mod mount;
 mod perception;
 mod pose;
+mod primitives;
 mod rays;
 mod readings;
 mod settings;
@@ -94,3 +97,25 @@ pub use settings::Setting;
 pub use source::LooksAt;
 pub use space::{Body, Bounds, Fan, Ray, RayHit, Region, Space, SpaceParam, Viewer};
 pub use strokes::Stroke;
+
+/// The sensors, their settings, and the components that most games need. None of these names is in
+/// the preludes of Bevy or avian.
+pub mod prelude {
+    #[cfg(any(feature = "avian2d", feature = "avian3d"))]
+    pub use crate::DetectCollider;
+    pub use crate::{
+        Arena, BoardSensor, BoardSettings, Detectable, EntityFeature, EntityListSensor2d,
+        EntityListSensor3d, EntityListSettings, Goal, GoalSensor, GoalSettings, GridEncoding,
+        GridSensor2d, GridSensor3d, GridSettings, ImageSensor, ImageSettings, Layers, MotionSensor,
+        Mount, PoseSensor, PoseSettings, RaySensor2d, RaySensor3d, RaySettings, Readings, SelfRoot,
+        Stationary, Tag,
+    };
+    #[cfg(feature = "avian2d")]
+    pub use crate::{
+        AvianEntityListSensor2d, AvianGridSensor2d, AvianRaySensor2d, AvianVelocity2d,
+    };
+    #[cfg(feature = "avian3d")]
+    pub use crate::{
+        AvianEntityListSensor3d, AvianGridSensor3d, AvianRaySensor3d, AvianVelocity3d,
+    };
+}

@@ -1,5 +1,6 @@
 //! The pose of a body's limbs relative to its root, laid out as ML-Agents' physics body sensors.
 
+use crate::describe;
 use crate::error::{fits_in_a_row, type_name, within};
 use crate::settings::settings;
 use crate::{Hierarchy, Pose, SensorError, Velocity, VelocityReader, unity};
@@ -9,7 +10,7 @@ use bevy_ecs::system::SystemParamItem;
 use bevy_math::Vec3;
 use bevy_transform::components::Transform;
 use std::marker::PhantomData;
-use throng::{Cursor, FieldRows, Sensor, Shape};
+use throng::{Cursor, Description, FieldRows, Sensor, Shape};
 
 const MOST_LIMBS: usize = 255;
 /// A limb takes some 50 ns, and waking a worker some 25 µs.
@@ -113,6 +114,31 @@ impl PoseSettings {
         (self.limbs + usize::from(self.root)) * for_each + self.joint_floats
     }
 
+    fn columns(&self) -> Description {
+        let limbs = self.limbs + usize::from(self.root);
+        let mut columns = Description::default();
+        for ([positions, rotations, velocities], space) in
+            self.blocks().into_iter().zip(["model", "local"])
+        {
+            let mut pose = Description::default();
+            if positions {
+                pose = pose.member("position", describe::vector(3));
+            }
+            if rotations {
+                pose = pose.member("rotation", describe::vector(4));
+            }
+            columns = columns.member(space, pose.repeated(limbs));
+            if velocities {
+                columns = columns
+                    .member(&format!("{space}_velocity"), describe::vector(3).repeated(limbs));
+            }
+        }
+        if self.joint_floats > 0 {
+            columns = columns.member("joints", describe::array(&[self.joint_floats]));
+        }
+        columns
+    }
+
     fn check_width(&self) -> Result<(), SensorError> {
         fits_in_a_row(&[self.width()])
     }
@@ -213,6 +239,22 @@ impl<V: VelocityReader> Sensor for PoseSensor<V> {
 
     fn shape(&self) -> Shape {
         self.settings.width().into()
+    }
+
+    fn describe(&self) -> Option<Description> {
+        let settings = &self.settings;
+        let description = describe::sensor("pose", settings.columns())
+            .setting("limbs", settings.limbs)
+            .setting("root", settings.root)
+            .setting("model_positions", settings.model_positions)
+            .setting("model_rotations", settings.model_rotations)
+            .setting("model_velocities", settings.model_velocities)
+            .setting("local_positions", settings.local_positions)
+            .setting("local_rotations", settings.local_rotations)
+            .setting("local_velocities", settings.local_velocities)
+            .setting("joint_floats", settings.joint_floats)
+            .setting("unity_axes", settings.unity_axes);
+        Some(description)
     }
 
     fn sense(

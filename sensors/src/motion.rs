@@ -1,5 +1,6 @@
 //! An agent's own pose and velocity.
 
+use crate::describe;
 use crate::error::type_name;
 use crate::{Hierarchy, Pose};
 use bevy_ecs::prelude::*;
@@ -10,7 +11,7 @@ use bevy_math::Vec3;
 use bevy_reflect::std_traits::ReflectDefault;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
-use throng::{FieldRows, Sensor, Shape};
+use throng::{Description, FieldRows, Sensor, Shape};
 
 /// The axes that a [`MotionSensor`] measures in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,6 +165,25 @@ impl<V: VelocityReader> Sensor for MotionSensor<V> {
             + 3 * usize::from(linear)
             + 3 * usize::from(angular))
         .into()
+    }
+
+    fn describe(&self) -> Option<Description> {
+        let Parts { frame, position, rotation, linear, angular } = self.parts;
+        let mut description =
+            describe::sensor("motion", Description::default()).setting("frame", frame);
+        let parts = [
+            ("position", position, 3),
+            ("rotation", rotation, 4),
+            ("linear_velocity", linear, 3),
+            ("angular_velocity", angular, 3),
+        ];
+        for (name, is_written, dimensions) in parts {
+            description = description.setting(name, is_written);
+            if is_written {
+                description = description.member(name, describe::vector(dimensions));
+            }
+        }
+        Some(description)
     }
 
     fn sense(

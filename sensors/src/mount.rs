@@ -5,8 +5,10 @@ use crate::pose::nest;
 use crate::{Hierarchy, Pose, Space, Viewer};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
+use bevy_math::Vec3;
 use bevy_transform::components::Transform;
 use std::fmt;
+use throng::Description;
 
 /// Where a ray sensor, a grid or an entity list sits: on the agent or on one of its parts, and
 /// perhaps turned or moved from there. By default it is at the agent's own pose.
@@ -41,6 +43,32 @@ impl Mount {
     pub fn offset(self, offset: Transform) -> Self {
         Self { offset: Some(offset), ..self }
     }
+
+    /// Adds to a sensor's description whatever is not the default.
+    pub(crate) fn describe(&self, mut description: Description) -> Description {
+        if let Some(part) = &self.part {
+            description = description.setting("mount", part.as_str());
+        }
+        let Transform { translation, rotation, scale } = self.offset.unwrap_or_default();
+        // Unlike a quaternion, the axes are the same for every way of writing one rotation.
+        let axes = [Vec3::X, Vec3::Y].map(|axis| rounded(rotation * axis));
+        if axes != [Vec3::X, Vec3::Y].map(rounded) {
+            description = description.setting("mount_axes", axes);
+        }
+        if rounded(translation) != [0.0; 3] {
+            description = description.scale("mount_translation", rounded(translation));
+        }
+        if rounded(scale) != [1.0; 3] {
+            description = description.scale("mount_scale", rounded(scale));
+        }
+        description
+    }
+}
+
+/// Platforms differ in the last bits of a sine, which must not count as a change.
+fn rounded(vector: Vec3) -> [f32; 3] {
+    // Adding zero makes -0 the same as 0.
+    vector.to_array().map(|value| (value * 1000.0).round() / 1000.0 + 0.0)
 }
 
 /// How many parts of an agent have some name.

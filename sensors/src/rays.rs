@@ -1,7 +1,9 @@
 //! A fan of rays, laid out as ML-Agents' ray perception sensor.
 
+use crate::describe;
 use crate::error::{LONGEST, SHORTEST, within};
 use crate::labels::{TagList, tag_names};
+use crate::missing_tags::MissingTags;
 use crate::perception::Recorder;
 use crate::pose::combine;
 use crate::readings::{Reading, SpareReadings};
@@ -18,7 +20,7 @@ use bevy_math::Vec3;
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use throng::{Cursor, FieldRows, Sensor, Shape};
+use throng::{Cursor, Description, FieldRows, Sensor, Shape};
 
 /// Rays are cast in batches that fit on the stack.
 const BATCH: usize = 32;
@@ -75,6 +77,36 @@ impl RaySettings {
         self.tags.len() + 2
     }
 
+    fn describe(&self, is_planar: bool) -> Description {
+        let Self {
+            ref tags,
+            rays_per_side,
+            max_degrees,
+            length,
+            radius,
+            start_offset,
+            end_offset,
+            alternating,
+            layers,
+            hit_from_inside,
+        } = *self;
+        let ray = describe::columns(tags).column("miss").column("distance");
+        let description =
+            describe::spatial_sensor("rays", is_planar, ray.repeated(self.ray_count()))
+                .setting("tags", tags)
+                .setting("rays_per_side", rays_per_side)
+                .setting("max_degrees", max_degrees)
+                .setting("alternating", alternating)
+                .scale("length", length)
+                .scale("radius", radius)
+                .scale("layers", layers)
+                .scale("hit_from_inside", hit_from_inside);
+        if is_planar {
+            return description;
+        }
+        description.scale("start_offset", start_offset).scale("end_offset", end_offset)
+    }
+
     /// Each ray's angle from straight ahead, in the order of the field. Left is positive.
     pub fn degrees(&self) -> impl Iterator<Item = f32> + use<> {
         let Self { rays_per_side, max_degrees, alternating, .. } = *self;
@@ -111,6 +143,7 @@ pub type RaySensor3d = RaySensor<Space3d<'static, 'static>>;
 pub struct RaySensor<S> {
     rays: Arc<Rays>,
     mount: Mount,
+    missing_tags: MissingTags,
     space: PhantomData<fn() -> S>,
 }
 
@@ -119,8 +152,9 @@ impl<S: SpaceParam> RaySensor<S> {
     /// If a setting is past its limit.
     pub fn new(settings: RaySettings) -> Result<Self, SensorError> {
         settings.check()?;
+        let missing_tags = MissingTags::new(&settings.tags, settings.layers);
         let rays = Arc::new(Rays::new(settings, SpaceOf::<S>::PLANAR));
-        Ok(Self { rays, mount: Mount::default(), space: PhantomData })
+        Ok(Self { rays, mount: Mount::default(), missing_tags, space: PhantomData })
     }
 
     /// Puts the sensor somewhere else on the agent.
@@ -234,6 +268,10 @@ impl<S: SpaceParam> Sensor for RaySensor<S> {
         (self.rays.spans.len() * self.rays.settings.floats_per_ray()).into()
     }
 
+    fn describe(&self) -> Option<Description> {
+        Some(self.mount.describe(self.rays.settings.describe(SpaceOf::<S>::PLANAR)))
+    }
+
     fn install(&mut self, world: &mut World) {
         SpaceOf::<S>::install(world);
         world.init_resource::<SpareReadings>();
@@ -250,6 +288,7 @@ impl<S: SpaceParam> Sensor for RaySensor<S> {
         (mut space, mut recorder): SystemParamItem<Self::Param>,
         rows: FieldRows,
     ) {
+        self.missing_tags.watch(&space, &rows);
         recorder.capture(
             &mut space,
             &self.mount,

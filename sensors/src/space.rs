@@ -2,6 +2,7 @@
 
 use crate::hierarchy::Standpoint;
 use crate::labels::TagList;
+use crate::missing_tags::Census;
 use crate::perception::MIN_CHUNK_ROWS;
 use crate::pose::{combine, unsigned};
 use crate::{Arena, Hierarchy, Perception, Pose, Tag, TieBreak};
@@ -81,6 +82,13 @@ pub trait Space: Sync {
                 visit(position, Tagged::Any(body));
             }
         });
+    }
+
+    /// Tells a sensor which tags there are, and returns the name of the component that makes a body.
+    /// Only Throng's own spaces do.
+    #[doc(hidden)]
+    fn count_bodies(&self, _census: &mut Census) -> Option<&'static str> {
+        None
     }
 
     /// The smallest bounds of a body's shape.

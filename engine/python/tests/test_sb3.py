@@ -160,3 +160,12 @@ def test_what_the_game_could_not_run_is_refused(tmp_path: Path) -> None:
         with pytest.raises(ValueError, match="diverged"):
             export(model, tmp_path / "ball.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_remembers_what_its_columns_meant(tmp_path: Path) -> None:
+    with ThrongVecEnv("forage", agents=4) as envs:
+        path = export(PPO("MlpPolicy", envs, **ON_POLICY), tmp_path / "forage.onnx")
+    run = ("run", "forage", "--agents=4", "--ticks=6", "--policy", path)
+    throng(*run)
+    with pytest.raises(AssertionError, match="`tags` of the field `rays`"):
+        throng(*run, '--set=rays.tags=["poison","food","obstacle"]')

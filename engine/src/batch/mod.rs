@@ -1,6 +1,7 @@
 //! A batch: the rows of the agents that decide on one tick, as a value that can leave the tick.
 
 mod call_size;
+mod difficulty;
 mod explained;
 mod loaded_policy;
 mod results;
@@ -11,14 +12,15 @@ mod tensor;
 mod time;
 mod work;
 
+pub use difficulty::Difficulty;
 pub(crate) use explained::{ExplainedRow, ExplainedRows};
 pub(crate) use loaded_policy::{LoadedPolicy, PolicyStamp};
-pub(crate) use results::{ResultStatus, Results};
+pub(crate) use results::{ResultStatus, Results, blocked_branch};
 pub(crate) use row_filler::RowFiller;
 pub(crate) use sensing::SensingCosts;
 pub(crate) use time::{BatchTime, BatchTimes};
 
-use crate::held::ActionRow;
+use crate::held::{ActionRow, HeldTable};
 use crate::observe::{Row, RowError, RowState, RowsMut};
 use crate::pool::{JobHandle, Order, Pool};
 use crate::stats::TimeSpent;
@@ -162,13 +164,14 @@ impl Batch {
         &mut self,
         index: usize,
         policy: &Arc<LoadedPolicy>,
+        difficulty: Difficulty,
         count: usize,
         runs: bool,
     ) {
         if index == 0 {
             self.first_policy_rows = count;
         }
-        exclusive(&mut self.work).assign(policy, count, runs);
+        exclusive(&mut self.work).assign(policy, difficulty, count, runs);
     }
 
     pub(crate) fn rows_mut<'a>(&'a mut self, spec: &'a Spec) -> RowsMut<'a> {
@@ -198,6 +201,15 @@ impl Batch {
         if !self.has_deferred_fields {
             exclusive(&mut self.work).replace_bad_rows(|row| self.states[row].error.is_some());
         }
+    }
+
+    /// Settles which rows keep their agent's held action, once the masks are written.
+    pub(crate) fn choose_repeats(&mut self, held: &HeldTable) {
+        let last_action = |row: usize| {
+            let slot = self.rows[row].slot as usize;
+            held.has_action(slot).then(|| held.actions().row(slot))
+        };
+        exclusive(&mut self.work).choose_repeats(last_action);
     }
 
     /// Sets the results of rows that no policy runs.

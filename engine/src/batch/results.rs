@@ -14,6 +14,8 @@ pub(crate) enum ResultStatus {
     NonFinite,
     InvalidChoice,
     Panicked,
+    /// The policy has yet to run, and the action that the row holds will replace the one it gives.
+    Repeating,
 }
 
 pub(crate) struct Results {
@@ -76,6 +78,34 @@ impl Results {
 
     pub(super) fn clear(&mut self) {
         self.panic_message = None;
+    }
+
+    /// Before the policy runs, makes a row keep an action if its mask allows that, or else not.
+    pub(super) fn set_repeat(
+        &mut self,
+        row: usize,
+        action: Option<ActionRow>,
+        actions: &ActionSpec,
+        mask: &[bool],
+    ) {
+        self.statuses[row] = ResultStatus::Good;
+        if let Some(action) = action
+            && blocked_branch(actions, mask, action.discrete).is_none()
+        {
+            self.actions.set(row, action);
+            self.statuses[row] = ResultStatus::Repeating;
+        }
+    }
+
+    /// Puts the actions that rows keep in place of those that their policy has just given.
+    pub(super) fn copy_repeats(&self, rows: Range<usize>, outputs: &mut TileOutputs) {
+        for (index, row) in rows.enumerate() {
+            if self.statuses[row] == ResultStatus::Repeating {
+                let (values, choices) = self.values_and_choices(row);
+                outputs.continuous[index * values.len()..][..values.len()].copy_from_slice(values);
+                outputs.discrete[index * choices.len()..][..choices.len()].copy_from_slice(choices);
+            }
+        }
     }
 
     /// Copies in a finished tile, whose policy keeps `recurrent_size` floats for each agent.
@@ -160,12 +190,22 @@ fn status_of(
     mask: &[bool],
     choices: &[u32],
 ) -> ResultStatus {
-    let mut branches = actions.branch_columns().zip(choices);
     if !is_finite {
         ResultStatus::NonFinite
-    } else if branches.all(|(branch, &choice)| mask[branch].get(choice as usize) == Some(&true)) {
+    } else if blocked_branch(actions, mask, choices).is_none() {
         ResultStatus::Good
     } else {
         ResultStatus::InvalidChoice
     }
+}
+
+/// The first branch whose choice is blocked, or does not exist.
+#[inline]
+pub(crate) fn blocked_branch(
+    actions: &ActionSpec,
+    mask: &[bool],
+    choices: &[u32],
+) -> Option<usize> {
+    let mut branches = actions.branch_columns().zip(choices);
+    branches.position(|(branch, &choice)| mask[branch].get(choice as usize) != Some(&true))
 }

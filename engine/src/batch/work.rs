@@ -3,7 +3,7 @@
 use super::loaded_policy::{LoadedPolicy, TileRunner};
 use super::sensing::{Sensing, SensingCosts};
 use super::tensor::Tensor;
-use super::{BatchSize, ExplainedRows, Results};
+use super::{BatchSize, Difficulty, ExplainedRows, Results};
 use crate::fault::panic_text;
 use crate::held::ActionRow;
 use crate::observe::RowState;
@@ -19,6 +19,7 @@ use throng_policies::{ActionSpec, Draws, Spec, TileInputs};
 /// Consecutive rows that share a policy. Holding it here keeps a swap from reaching this batch.
 struct Segment {
     policy: Arc<LoadedPolicy>,
+    difficulty: Difficulty,
     rows: Range<usize>,
     tiles: Range<usize>,
 }
@@ -94,7 +95,13 @@ impl Work {
     }
 
     /// Gives the next `count` rows to a policy. Unless it `runs`, they are left to [`Self::answer`].
-    pub(super) fn assign(&mut self, policy: &Arc<LoadedPolicy>, count: usize, runs: bool) {
+    pub(super) fn assign(
+        &mut self,
+        policy: &Arc<LoadedPolicy>,
+        difficulty: Difficulty,
+        count: usize,
+        runs: bool,
+    ) {
         let first_row = self.segments.last().map_or(0, |last| last.rows.end);
         let first_tile = self.tile_count();
         let rows_to_run = if runs { count } else { 0 };
@@ -102,9 +109,33 @@ impl Work {
         self.cost += rows_to_run as u64 * policy.row_cost();
         self.segments.push(Segment {
             policy: policy.clone(),
+            difficulty,
             rows: first_row..first_row + count,
             tiles: first_tile..first_tile + tile_count,
         });
+    }
+
+    /// Draws the rows that keep the action which `last_action` gives for them.
+    pub(super) fn choose_repeats<'a>(
+        &mut self,
+        last_action: impl Fn(usize) -> Option<ActionRow<'a>>,
+    ) {
+        let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
+        for Segment { policy, difficulty, rows, .. } in &self.segments {
+            if difficulty.repeat_chance == 0.0 {
+                continue;
+            }
+            for row in rows.clone() {
+                let repeats = difficulty.repeats(self.inputs.draws[row]);
+                let action = if repeats { last_action(row) } else { None };
+                results.set_repeat(
+                    row,
+                    action,
+                    policy.spec().actions(),
+                    self.inputs.masks.row(row),
+                );
+            }
+        }
     }
 
     /// Sets a row's result from outside.
@@ -202,9 +233,12 @@ impl Work {
 
     /// A tile's policy and rows.
     pub(super) fn tile(&self, tile: usize) -> (&LoadedPolicy, Range<usize>) {
-        let position = self.segments.partition_point(|segment| segment.tiles.end <= tile);
-        let segment = &self.segments[position];
+        let segment = self.segment_of(tile);
         (&segment.policy, segment.rows_of(tile))
+    }
+
+    fn segment_of(&self, tile: usize) -> &Segment {
+        &self.segments[self.segments.partition_point(|segment| segment.tiles.end <= tile)]
     }
 
     /// Computes a tile's deferred fields, whose views must be ready, and runs its policy.
@@ -236,7 +270,8 @@ impl Work {
         runner: Option<TileRunner>,
         steps: Range<usize>,
     ) -> StepOutcome {
-        let (policy, tile_rows) = self.tile(tile);
+        let segment = self.segment_of(tile);
+        let (policy, tile_rows) = (&segment.policy, segment.rows_of(tile));
         span!("throng::tile", policy = policy.policy().name(), rows = rows.len());
         let width = policy.spec().observations().width();
         let sensed = self.sensing.is_running().then(|| self.sensing.values(tile));
@@ -251,7 +286,7 @@ impl Work {
                 Some(runner) => runner,
                 None => policy.take_runner().map_err(|cause| cause.to_string())?,
             };
-            self.run_with(policy, rows, observations, &mut runner, steps.clone());
+            self.run_with(segment, rows, observations, &mut runner, steps.clone());
             Ok(runner)
         }));
         match attempt.unwrap_or_else(|payload| Err(panic_text(&*payload))) {
@@ -270,7 +305,7 @@ impl Work {
 
     fn run_with(
         &self,
-        policy: &LoadedPolicy,
+        Segment { policy, difficulty, .. }: &Segment,
         rows: Range<usize>,
         observations: &[f32],
         TileRunner { runner, buffers }: &mut TileRunner,
@@ -281,7 +316,10 @@ impl Work {
             self.inputs.masks.rows(rows.clone()),
             &self.inputs.draws[rows.clone()],
         );
-        inputs.greedy = self.inputs.greedy;
+        inputs.greedy = self.inputs.greedy || difficulty.temperature == 0.0;
+        if !inputs.greedy {
+            inputs.temperature = difficulty.temperature;
+        }
         let recurrent_size = policy.recurrent_size();
         if steps.start == 0 && recurrent_size > 0 {
             let states = buffers.tile(inputs).outputs.memory.chunks_exact_mut(recurrent_size);
@@ -292,9 +330,13 @@ impl Work {
         runner.get().run(&mut buffers.tile(inputs), steps.clone());
         if steps.end == policy.step_count() {
             // A fresh view, because the runner could have changed the one that it was given.
-            let tile = buffers.tile(inputs);
+            let mut tile = buffers.tile(inputs);
             self.explained.answer(&**runner.get(), &tile, rows.clone());
-            self.results().set_tile(rows, &tile, policy.spec().actions(), recurrent_size);
+            let mut results = self.results();
+            if difficulty.repeat_chance > 0.0 {
+                results.copy_repeats(rows.clone(), &mut tile.outputs);
+            }
+            results.set_tile(rows, &tile, policy.spec().actions(), recurrent_size);
         }
     }
 }

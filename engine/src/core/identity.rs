@@ -38,7 +38,13 @@ impl Identity {
     }
 
     pub(crate) fn agent_fault(&self, kind: FaultKind, agent: &Record) -> Fault {
-        Fault { entity: Some(agent.entity()), agent_id: Some(agent.id()), ..self.fault(kind) }
+        self.blame(Fault::new(kind), agent)
+    }
+
+    /// Makes a fault one of this behaviour and this agent.
+    pub(crate) fn blame(&self, fault: Fault, agent: &Record) -> Fault {
+        let behavior = Some((self.id, self.name.clone()));
+        Fault { behavior, entity: Some(agent.entity()), agent_id: Some(agent.id()), ..fault }
     }
 
     /// The fault for an error that there is no caller to return to.

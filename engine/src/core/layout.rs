@@ -1,13 +1,14 @@
 //! Where each field is in a behaviour's rows, stacking included.
 
 use crate::error::{Result, check_range, require};
-use crate::fault::FaultKind;
+use crate::fault::{Fault, FaultKind, Subject};
 use crate::observe::{FieldTarget, MAX_FIELDS, RowState};
 use crate::pool::Pool;
+use crate::typed::ActionType;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use throng_policies::{Shape, Spec, text};
+use throng_policies::{Description, Shape, Spec, text};
 
 /// The most floats in an observation row.
 pub(crate) const MAX_ROW_WIDTH: usize = 1 << 24;
@@ -16,12 +17,22 @@ pub(crate) const MAX_ACTION_WIDTH: usize = 1 << 20;
 const MAX_FRAMES: usize = 1024;
 
 /// A field as a game declares it.
-pub(crate) struct FieldDeclaration<'a> {
-    pub(crate) name: &'a str,
+#[derive(Clone)]
+pub(crate) struct FieldDeclaration {
+    pub(crate) name: String,
     /// The shape of one frame.
-    pub(crate) shape: &'a Shape,
+    pub(crate) shape: Shape,
     pub(crate) frames: usize,
     pub(crate) is_goal: bool,
+    pub(crate) description: Option<Description>,
+    /// The type that it must be filled with, if any.
+    pub(crate) type_name: Option<&'static str>,
+}
+
+impl FieldDeclaration {
+    pub(crate) fn new(name: String, shape: Shape) -> Self {
+        Self { name, shape, frames: 1, is_goal: false, description: None, type_name: None }
+    }
 }
 
 struct Field {
@@ -31,6 +42,7 @@ struct Field {
     /// Where the older frames are kept between decisions. Empty if it is not stacked.
     history: Range<usize>,
     is_goal: bool,
+    type_name: Option<&'static str>,
 }
 
 impl Field {
@@ -50,16 +62,22 @@ impl Field {
 }
 
 pub(crate) struct Layout {
-    spec: Spec,
+    spec: Arc<Spec>,
+    action_type: Option<ActionType>,
     fields: Vec<Field>,
     history_width: usize,
 }
 
 impl Layout {
     /// Adds fields to a spec that has only actions and extra outputs.
-    pub(crate) fn new(outputs: Spec, declared: &[FieldDeclaration]) -> Result<Self> {
+    pub(crate) fn new(
+        outputs: Spec,
+        action_type: Option<ActionType>,
+        declared: &[FieldDeclaration],
+    ) -> Result<Self> {
         check_range("the number of fields", declared.len(), 1..=MAX_FIELDS)?;
-        let mut layout = Self { spec: outputs, fields: Vec::new(), history_width: 0 };
+        let mut layout =
+            Self { spec: outputs.into(), action_type, fields: Vec::new(), history_width: 0 };
         for field in declared {
             layout = layout.with_field(field)?;
         }
@@ -68,9 +86,10 @@ impl Layout {
     }
 
     fn with_field(mut self, declared: &FieldDeclaration) -> Result<Self> {
-        let FieldDeclaration { name, shape, frames, is_goal } = *declared;
+        let FieldDeclaration { ref name, ref shape, frames, is_goal, type_name, .. } = *declared;
         require!(
-            self.fields.iter().all(|field| *field.name != *name),
+            self.fields.iter().all(|field| *field.name != **name),
+            Duplicate,
             "there are two fields named `{name}`"
         );
         check_range(&format!("the width of the field `{name}`"), shape.width(), 1..=MAX_ROW_WIDTH)?;
@@ -83,18 +102,39 @@ impl Layout {
         let mut dims = if shape.dims().is_empty() { vec![1] } else { shape.dims().to_vec() };
         dims[0] = dims[0].saturating_mul(frames);
         let start = self.row_width();
-        self.spec = self.spec.field(name, dims);
+        let mut spec = Arc::unwrap_or_clone(self.spec).field(name, dims);
+        if let Some(description) = &declared.description {
+            let named = description.width();
+            require!(
+                named == 0 || named == shape.width(),
+                DoesNotFit,
+                "the field `{name}` has {} floats, but its description names {named}",
+                shape.width()
+            );
+            spec = spec.describe_field(name, description.clone());
+        }
+        self.spec = spec.into();
         check_range("the width of the row", self.row_width(), 1..=MAX_ROW_WIDTH)?;
         let history = self.history_width..self.history_width + (frames - 1) * shape.width();
         self.history_width = history.end;
         let columns = start..self.row_width();
-        self.fields.push(Field { name: name.into(), columns, history, is_goal });
+        self.fields.push(Field {
+            name: name.as_str().into(),
+            columns,
+            history,
+            is_goal,
+            type_name,
+        });
         Ok(self)
     }
 
     #[inline]
     pub(crate) fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    pub(crate) fn action_type(&self) -> Option<&ActionType> {
+        self.action_type.as_ref()
     }
 
     #[inline]
@@ -115,7 +155,12 @@ impl Layout {
             return Err(text::unknown("field", name, names));
         };
         let field = &self.fields[index];
-        Ok(FieldTarget { index, name: &field.name, columns: field.newest() })
+        Ok(FieldTarget {
+            index,
+            name: &field.name,
+            columns: field.newest(),
+            type_name: field.type_name,
+        })
     }
 
     /// Where the game writes the field at this index.
@@ -193,21 +238,43 @@ impl Layout {
         self.spec.actions().branch_columns().position(|branch| !mask[branch].contains(&true))
     }
 
-    /// What is wrong with a row that is incomplete or has an empty branch, and in which field.
+    /// A fault that can name the value or the branch that it is in.
+    pub(crate) fn fault(&self, kind: FaultKind, subject: Option<Subject>) -> Fault {
+        Fault { subject: subject.map(|subject| (subject, self.spec.clone())), ..Fault::new(kind) }
+    }
+
+    fn field_fault(&self, kind: FaultKind, field: Option<usize>) -> Fault {
+        let Some(field) = field else { return Fault::new(kind) };
+        let subject = match kind {
+            FaultKind::NonFiniteObservation { index } => {
+                Some(Subject::Observed { field, index: self.fields[field].history.len() + index })
+            }
+            _ => None,
+        };
+        Fault { field: Some(self.fields[field].name.clone()), ..self.fault(kind, subject) }
+    }
+
+    /// What is wrong with a row that is incomplete or has an empty branch.
     #[cold]
-    pub(crate) fn diagnose(
-        &self,
-        state: &RowState,
-        mask: &[bool],
-    ) -> (FaultKind, Option<Arc<str>>) {
+    pub(crate) fn diagnose(&self, state: &RowState, mask: &[bool]) -> Fault {
         let width_of = |field: usize| self.fields[field].newest().len();
-        if let Some((kind, field)) = state.error.and_then(|error| error.explain(width_of)) {
-            return (kind, field.map(|field| self.fields[field].name.clone()));
+        if let Some(error) = state.error
+            && let Some((kind, field)) = error.explain(width_of)
+        {
+            return Fault {
+                detail: error.detail().map(Arc::from),
+                ..self.field_fault(kind, field)
+            };
         }
-        let first_unwritten = self.fields.get(state.written.trailing_ones() as usize);
-        match (first_unwritten, self.empty_branch(mask)) {
-            (None, Some(branch)) => (FaultKind::EmptyMask { branch }, None),
-            (field, _) => (FaultKind::Unwritten, field.map(|field| field.name.clone())),
+        let first_unwritten = state.written.trailing_ones() as usize;
+        if first_unwritten < self.fields.len() {
+            return self.field_fault(FaultKind::Unwritten, Some(first_unwritten));
+        }
+        match self.empty_branch(mask) {
+            Some(branch) => {
+                self.fault(FaultKind::EmptyMask { branch }, Some(Subject::Branch(branch)))
+            }
+            None => Fault::new(FaultKind::Unwritten),
         }
     }
 }
@@ -216,9 +283,10 @@ fn check_outputs(spec: &Spec) -> Result {
     let actions = spec.actions();
     require!(
         actions.continuous() > 0 || !actions.branches().is_empty(),
+        Incomplete,
         "it has no actions; declare continuous or discrete ones"
     );
-    require!(!actions.branches().contains(&0), "a discrete branch has no choices");
+    require!(!actions.branches().contains(&0), Incomplete, "a discrete branch has no choices");
     check_range("the number of continuous actions", actions.continuous(), 0..=MAX_ACTION_WIDTH)?;
     check_range("the number of discrete choices", actions.choices(), 0..=MAX_ACTION_WIDTH)?;
     check_range("the width of the extra outputs", spec.extras().width(), 0..=MAX_ACTION_WIDTH)

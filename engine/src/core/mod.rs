@@ -26,6 +26,7 @@ mod episodes;
 mod groups;
 mod identity;
 mod layout;
+mod open_rows;
 mod policy_set;
 mod recurrent;
 mod rewards;
@@ -47,6 +48,7 @@ pub(crate) use identity::Identity;
 pub(crate) use layout::{FieldDeclaration, Layout};
 #[cfg(feature = "demos")]
 pub(crate) use layout::{MAX_ACTION_WIDTH, MAX_ROW_WIDTH};
+pub(crate) use open_rows::OpenRows;
 pub(crate) use policy_set::{DEFAULT_POLICY, PolicySet};
 pub(crate) use recurrent::RecurrentState;
 pub(crate) use roster::{IdleReason, NewRecord, Record, Roster, SavedRecord};

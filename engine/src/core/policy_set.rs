@@ -1,8 +1,8 @@
 //! A behaviour's named policies, and which of them can decide.
 
 use super::Capacity;
-use crate::batch::{LoadedPolicy, PolicyStamp};
-use crate::error::{Error, Result};
+use crate::batch::{Difficulty, LoadedPolicy, PolicyStamp};
+use crate::error::{Error, Refusal, Result};
 use crate::memory::MemoryUse;
 use std::sync::Arc;
 use throng_policies::text;
@@ -16,6 +16,7 @@ struct NamedPolicy {
     name: String,
     loaded: Arc<LoadedPolicy>,
     stamp: PolicyStamp,
+    difficulty: Difficulty,
 }
 
 /// Policies keep their indices for the life of the behaviour. The default one, if any, is first.
@@ -70,7 +71,7 @@ impl PolicySet {
     pub(crate) fn index_of(&self, name: &str) -> Result<u8> {
         self.find(name).ok_or_else(|| {
             let names = self.policies.iter().map(|policy| policy.name.as_str());
-            Error::Invalid { cause: text::unknown("policy", name, names) }
+            Error::invalid(Refusal::UnknownName, text::unknown("policy", name, names))
         })
     }
 
@@ -80,6 +81,19 @@ impl PolicySet {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<LoadedPolicy>> {
         self.policies.iter().map(|policy| &policy.loaded)
+    }
+
+    /// Each policy's name and difficulty.
+    pub(crate) fn difficulties(&self) -> impl Iterator<Item = (&str, Difficulty)> {
+        self.policies.iter().map(|policy| (&*policy.name, policy.difficulty))
+    }
+
+    pub(crate) fn difficulty(&self, index: u8) -> Difficulty {
+        self.policies[usize::from(index)].difficulty
+    }
+
+    pub(super) fn set_difficulty(&mut self, index: u8, difficulty: Difficulty) {
+        self.policies[usize::from(index)].difficulty = difficulty;
     }
 
     pub(crate) fn version(&self, name: &str) -> Option<u32> {
@@ -103,7 +117,8 @@ impl PolicySet {
         let own_name = loaded.policy().name().into();
         let Some(index) = self.find(name) else {
             let stamp = PolicyStamp { name: own_name, version: 1 };
-            self.policies.push(NamedPolicy { name: name.to_owned(), loaded, stamp });
+            let difficulty = Difficulty::default();
+            self.policies.push(NamedPolicy { name: name.to_owned(), loaded, stamp, difficulty });
             return None;
         };
         let policy = &mut self.policies[usize::from(index)];

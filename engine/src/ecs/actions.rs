@@ -4,9 +4,11 @@ use crate::core::IdleReason;
 use crate::error::{Error, Result, require};
 use crate::held::{ActionRow, HeldActions, HeldTable};
 use crate::observe::all_finite;
-use crate::{Agent, Engine};
+use crate::typed::ActionType;
+use crate::{Agent, Engine, TypedAction};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
 /// Reads the latest action of any agent.
@@ -22,6 +24,14 @@ impl Actions<'_> {
         let (behavior, slot) = agent.place()?;
         let held = self.held.get(behavior)?;
         held.has_action(slot).then_some(Action { held, slot, tick: self.held.tick() })
+    }
+
+    /// The same as the type that was given to [`Behavior::action`](crate::Behavior::action).
+    ///
+    /// Any other type gives `None`, and is reported once as a [`Fault`](crate::Fault).
+    #[inline]
+    pub fn read<A: TypedAction>(&self, agent: &Agent<impl Sized>) -> Option<A> {
+        self.get(agent)?.read()
     }
 
     /// The actions of a table's `agents`, as `contiguous_iter` gives them, or of a part of those.
@@ -80,6 +90,13 @@ impl<'a> ActionRun<'a> {
         self.start..self.start + self.len
     }
 
+    /// Each agent's action, as [`Actions::read`] gives it.
+    #[inline]
+    pub fn read<A: TypedAction>(&self) -> impl Iterator<Item = A> + use<'a, A> {
+        let held = self.held;
+        (self.first_slot..self.first_slot + self.len).map_while(|slot| held.read(slot))
+    }
+
     /// Each agent's continuous values, end to end.
     #[inline]
     pub fn continuous(&self) -> &'a [f32] {
@@ -111,6 +128,12 @@ pub struct Action<'a> {
 }
 
 impl<'a> Action<'a> {
+    /// The whole action, as [`Actions::read`] gives it.
+    #[inline]
+    pub fn read<A: TypedAction>(&self) -> Option<A> {
+        self.held.read(self.slot)
+    }
+
     /// The continuous values. They are finite.
     #[inline]
     pub fn continuous(&self) -> &'a [f32] {
@@ -162,7 +185,7 @@ pub struct Overrides<'w> {
 impl Overrides<'_> {
     /// Sets an agent's action now. The agent makes no decisions, and keeps this action across
     /// episodes, until [`Self::release`]. For [`Action::is_new`] to show it, set it between
-    /// ticks, or before the systems that read it.
+    /// ticks, or in [`ThrongSystems::Override`](crate::ThrongSystems::Override).
     ///
     /// # Errors
     /// If the action does not fit the behaviour's spec, or the agent has not joined.
@@ -186,6 +209,7 @@ impl Overrides<'_> {
                 .all(|(&choice, &size)| (choice as usize) < size);
         require!(
             fits && all_finite(continuous),
+            DoesNotFit,
             "the action {continuous:?}, {discrete:?} does not fit the behaviour `{}`, which has {actions}",
             agent.behavior_name()
         );
@@ -194,6 +218,30 @@ impl Overrides<'_> {
         held.clear(slot);
         held.set(slot, ActionRow { continuous, discrete, extras: &[] }, landed, 0);
         Ok(())
+    }
+
+    /// The same with the type that was given to [`Behavior::action`](crate::Behavior::action).
+    ///
+    /// # Errors
+    /// If it is of another type or is not finite, or the agent has not joined.
+    pub fn set_action<B, A: TypedAction>(
+        &mut self,
+        agent: &Agent<B>,
+        action: &A,
+    ) -> Result<(), Error> {
+        let state = agent.behavior().and_then(|behavior| self.engine.state(behavior));
+        let state = state.ok_or(Error::UnknownAgent)?;
+        require!(
+            self.held.of(state.id()).has_type::<A>(),
+            DoesNotFit,
+            "the behaviour `{}`: {}",
+            state.name(),
+            ActionType::explain_mismatch(state.layout().action_type(), std::any::type_name::<A>())
+        );
+        let mut continuous: SmallVec<[f32; 128]> = smallvec![0.0; A::CONTINUOUS];
+        let mut discrete: SmallVec<[u32; 128]> = smallvec![0; A::BRANCHES];
+        action.write_parts(&mut continuous, &mut discrete);
+        self.set(agent, &continuous, &discrete)
     }
 
     /// Gives an agent back to its policy. Its last action stays until the next decision lands.

@@ -1,16 +1,18 @@
 //! Describes a kind of agent: what it observes, how it acts, its policies and its timing.
 
-use super::sensor::{self, SensorInstaller};
+use super::sensor::{NewSensor, PendingSensor};
 #[cfg(feature = "asset")]
 use crate::asset::ModelAsset;
 use crate::core::{DEFAULT_POLICY, FieldDeclaration, Layout, NewBehavior};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Refusal, Result, require};
 use crate::held::HeldActions;
-use crate::{BehaviorId, Engine, Latency, Sensor, Timing};
+use crate::typed::ActionType;
+use crate::{BehaviorId, Difficulty, Engine, Latency, Observation, Sensor, Timing, TypedAction};
+use bevy_ecs::world::World;
 use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
-use throng_policies::{Policy, Shape, Spec, text};
+use throng_policies::{Field, Policy, Shape, Spec, text};
 
 /// A kind of agent. Nothing is checked until it is added to an app or a world.
 ///
@@ -28,14 +30,16 @@ pub struct Behavior {
     name: String,
     /// The actions and extras. The fields are added once stacking is known.
     outputs: Spec,
-    fields: Vec<(String, Shape)>,
+    action_type: Option<ActionType>,
+    fields: Vec<FieldDeclaration>,
     stacks: Vec<(String, usize)>,
     goals: Vec<String>,
-    pub(super) sensors: Vec<SensorInstaller>,
+    pub(super) sensors: Vec<Box<dyn PendingSensor>>,
     /// `None` is one whose agents wait for an asset.
     policies: Vec<(String, Option<Arc<dyn Policy>>)>,
     #[cfg(feature = "asset")]
     pub(super) assets: Vec<(String, bevy_asset::Handle<ModelAsset>)>,
+    difficulties: Vec<(String, Difficulty)>,
     timing: Timing,
     greedy: bool,
     episode_limit: Option<u32>,
@@ -48,6 +52,7 @@ impl Behavior {
         Self {
             name: name.into(),
             outputs: Spec::new(),
+            action_type: None,
             fields: Vec::new(),
             stacks: Vec::new(),
             goals: Vec::new(),
@@ -55,6 +60,7 @@ impl Behavior {
             policies: Vec::new(),
             #[cfg(feature = "asset")]
             assets: Vec::new(),
+            difficulties: Vec::new(),
             timing: Timing::default(),
             greedy: false,
             episode_limit: None,
@@ -63,34 +69,40 @@ impl Behavior {
 
     /// Starts a behaviour with the fields, actions and extras of a spec, such as a model's.
     pub fn from_spec(name: impl Into<String>, spec: &Spec) -> Self {
-        let actions = spec.actions();
-        let mut behavior = Self::new(name)
-            .continuous_actions(actions.continuous())
-            .discrete_actions(actions.branches());
-        for extra in spec.extras().fields() {
-            behavior = behavior.extra(extra.name(), extra.shape().clone());
-        }
-        for field in spec.observations().fields() {
-            behavior = behavior.field(field.name(), field.shape().clone());
-        }
-        behavior
+        let declare = |field: &Field| FieldDeclaration {
+            description: field.description().cloned(),
+            ..FieldDeclaration::new(field.name().to_owned(), field.shape().clone())
+        };
+        let fields = spec.observations().fields().iter().map(declare).collect();
+        Self { outputs: spec.clone().without_fields(), fields, ..Self::new(name) }
     }
 
     /// Appends a field to the row, given its width or its shape. A system must write it.
     pub fn field(mut self, name: impl Into<String>, shape: impl Into<Shape>) -> Self {
-        self.fields.push((name.into(), shape.into()));
+        self.fields.push(FieldDeclaration::new(name.into(), shape.into()));
+        self
+    }
+
+    /// Appends a field of a type that derives [`Observation`]. A system must fill it with that type.
+    pub fn observation<T: Observation>(mut self, name: impl Into<String>) -> Self {
+        self.fields.push(FieldDeclaration {
+            description: Some(T::describe()),
+            type_name: Some(std::any::type_name::<T>()),
+            ..FieldDeclaration::new(name.into(), T::WIDTH.into())
+        });
         self
     }
 
     /// Appends a field that a sensor writes.
     pub fn sensor(mut self, name: impl Into<String>, sensor: impl Sensor) -> Self {
         let name = name.into();
-        let shape = sensor.shape();
-        if sensor.is_goal() {
-            self.goals.push(name.clone());
-        }
-        self.sensors.push(sensor::installer(name.clone(), sensor));
-        self.field(name, shape)
+        self.fields.push(FieldDeclaration {
+            is_goal: sensor.is_goal(),
+            description: sensor.describe(),
+            ..FieldDeclaration::new(name.clone(), sensor.shape())
+        });
+        self.sensors.push(Box::new(NewSensor { field: name, sensor }));
+        self
     }
 
     /// Shows the policy a field's last `frames` observations, oldest first and zero at the start of
@@ -106,14 +118,20 @@ impl Behavior {
         self
     }
 
+    /// Makes the actions those of a type that derives `Action`. See [`TypedAction`].
+    pub fn action<A: TypedAction>(self) -> Self {
+        let action_type = Some(ActionType::of::<A>());
+        Self { outputs: A::layout().declare(self.outputs), action_type, ..self }
+    }
+
     /// Sets the number of continuous actions.
     pub fn continuous_actions(self, count: usize) -> Self {
-        Self { outputs: self.outputs.continuous_actions(count), ..self }
+        Self { outputs: self.outputs.continuous_actions(count), action_type: None, ..self }
     }
 
     /// Sets the number of choices in each discrete branch.
     pub fn discrete_actions(self, branches: impl Into<Vec<usize>>) -> Self {
-        Self { outputs: self.outputs.discrete_actions(branches), ..self }
+        Self { outputs: self.outputs.discrete_actions(branches), action_type: None, ..self }
     }
 
     /// Asks the policy for an output that is not an action, such as a value estimate.
@@ -136,6 +154,20 @@ impl Behavior {
         let position = if name == DEFAULT_POLICY { 0 } else { self.policies.len() };
         self.policies.insert(position, (name, policy));
         self
+    }
+
+    /// Sets how well the policy of this name plays. [`Self::policy`] is named `"default"`.
+    pub fn difficulty(mut self, policy: impl Into<String>, difficulty: Difficulty) -> Self {
+        self.difficulties.push((policy.into(), difficulty));
+        self
+    }
+
+    /// Lets its models run, with no warning, although the game has changed since their training.
+    ///
+    /// The name is the one that the error or the warning gives, such as `rays.length`. A field's
+    /// name covers all of its settings, and `actions` covers the actions. Widths must still agree.
+    pub fn accept_change(self, name: impl Into<String>) -> Self {
+        Self { outputs: self.outputs.accept_change(name), ..self }
     }
 
     /// Turns the sampling noise off, so that each agent takes its most likely action.
@@ -226,7 +258,12 @@ impl Behavior {
 }
 
 impl Behavior {
-    /// Checks everything, and gives the engine the behaviour's run-time state.
+    /// Asks each sensor whether it can run in this world.
+    pub(super) fn check_sensors(&self, world: &World) -> Result {
+        self.sensors.iter().try_for_each(|sensor| sensor.check(&self.name, world))
+    }
+
+    /// Checks everything else, and gives the engine the behaviour's run-time state.
     pub(super) fn add_to(
         &self,
         engine: &mut Engine,
@@ -235,8 +272,8 @@ impl Behavior {
     ) -> Result<BehaviorId> {
         let added = self.check(engine).and_then(|new| engine.add_behavior(new, marker, held));
         added.map_err(|error| match error {
-            Error::Invalid { cause } => {
-                Error::Invalid { cause: format!("the behaviour `{}`: {cause}", self.name) }
+            Error::Invalid { cause, reason } => {
+                Error::invalid(reason, format!("the behaviour `{}`: {cause}", self.name))
             }
             other => other,
         })
@@ -245,16 +282,22 @@ impl Behavior {
     fn check(&self, engine: &Engine) -> Result<NewBehavior<'_>> {
         require!(
             engine.behavior_named(&self.name).is_none(),
+            Duplicate,
             "there is already a behaviour of this name"
         );
-        require!(!self.policies.is_empty(), "it has no policy");
-        require!(self.episode_limit != Some(0), "the episode limit must be at least 1 tick");
+        require!(!self.policies.is_empty(), Incomplete, "it has no policy");
+        require!(
+            self.episode_limit != Some(0),
+            OutOfRange,
+            "the episode limit must be at least 1 tick"
+        );
         engine.context().check_limits()?;
         engine.context().check_timing(&self.timing)?;
         Ok(NewBehavior {
             name: &self.name,
             layout: self.layout()?,
             policies: &self.policies,
+            difficulties: &self.difficulties,
             timing: self.timing,
             greedy: self.greedy,
             episode_limit: self.episode_limit,
@@ -262,22 +305,20 @@ impl Behavior {
     }
 
     fn layout(&self) -> Result<Layout> {
-        let fields = self.fields.iter();
-        let mut fields: Vec<_> = fields
-            .map(|(name, shape)| FieldDeclaration { name, shape, frames: 1, is_goal: false })
-            .collect();
+        let mut fields = self.fields.clone();
         for (name, frames) in &self.stacks {
             fields[self.field_index(name)?].frames = *frames;
         }
         for name in &self.goals {
             fields[self.field_index(name)?].is_goal = true;
         }
-        Layout::new(self.outputs.clone(), &fields)
+        Layout::new(self.outputs.clone(), self.action_type.clone(), &fields)
     }
 
     fn field_index(&self, name: &str) -> Result<usize> {
-        let names = self.fields.iter().map(|field| &*field.0);
-        let unknown = || Error::Invalid { cause: text::unknown("field", name, names.clone()) };
+        let names = self.fields.iter().map(|field| &*field.name);
+        let unknown =
+            || Error::invalid(Refusal::UnknownName, text::unknown("field", name, names.clone()));
         names.clone().position(|known| known == name).ok_or_else(unknown)
     }
 }

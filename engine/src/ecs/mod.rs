@@ -13,6 +13,7 @@ mod messages;
 mod observations;
 #[cfg(feature = "app")]
 mod plugin;
+mod queue;
 mod sensor;
 mod systems;
 mod table_index;
@@ -28,6 +29,7 @@ pub use messages::{EpisodeFinished, EpisodeStarted};
 pub use observations::Observations;
 #[cfg(feature = "app")]
 pub use plugin::{ThrongAppExt, ThrongPlugin};
+pub use queue::ThrongCommandsExt;
 pub use sensor::Sensor;
 pub use systems::{Observe, ThrongSystems, install};
 pub use world::ThrongWorldExt;

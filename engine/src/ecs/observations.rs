@@ -2,11 +2,12 @@
 
 use super::table_index::TableIndex;
 use crate::observe::Row;
-use crate::{Agent, BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
+use crate::{Agent, AgentInfo, BehaviorId, Cursor, Engine, FieldRows, Floats, Mask};
 use bevy_ecs::entity::Entities;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{QueryData, QueryFilter, ROQueryItem};
 use bevy_ecs::system::SystemParam;
+use std::any::type_name;
 use std::marker::PhantomData;
 
 /// Filling this many rows from a table takes about as long as waking a worker.
@@ -57,6 +58,11 @@ impl<B> Observations<'_, '_, B> {
         self.chosen.or_else(|| self.engine.behavior::<B>()).unwrap_or(BehaviorId::NONE)
     }
 
+    /// The tick that is running.
+    pub fn tick(&self) -> u64 {
+        self.engine.tick()
+    }
+
     /// The deciding agents, in row order.
     pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
         let rows = self.engine.rows(self.behavior()).unwrap_or_default();
@@ -67,18 +73,43 @@ impl<B> Observations<'_, '_, B> {
     /// decides on this tick.
     pub fn field(&mut self, field: &str) -> Option<FieldRows<'_>> {
         let behavior = self.behavior();
-        self.engine.field_rows(behavior, field)
+        self.engine.field_rows(behavior, field, None)
     }
 
-    /// Writes a whole field from one value: a float, a vector, a tuple or a slice.
+    /// The same, for values of type `T`.
+    fn field_of<T>(&mut self, field: &str) -> Option<FieldRows<'_>> {
+        let behavior = self.behavior();
+        self.engine.field_rows(behavior, field, Some(type_name::<T>()))
+    }
+
+    /// Writes a whole field from one value: a float, a vector, a tuple or a slice. A field from
+    /// [`Behavior::observation`](crate::Behavior::observation) takes its own type, or a reference to it.
     pub fn fill<'q, 's, D: QueryData, F: QueryFilter, T: Floats>(
         &mut self,
         field: &str,
         query: &'q Query<'_, 's, D, F>,
         mut value: impl FnMut(ROQueryItem<'q, 's, D>) -> T,
     ) {
-        self.write(field, query, |item, cursor| {
-            cursor.push(value(item));
+        let Some(mut rows) = self.field_of::<T>(field) else { return };
+        rows.for_each(|entity, cursor| {
+            if let Ok(item) = query.get(entity) {
+                cursor.push(value(item));
+            }
+        });
+    }
+
+    /// Like [`Self::fill`], with each agent's id, team and episode time.
+    pub fn fill_with_agent<'q, 's, D: QueryData, F: QueryFilter, T: Floats>(
+        &mut self,
+        field: &str,
+        query: &'q Query<'_, 's, D, F>,
+        mut value: impl FnMut(ROQueryItem<'q, 's, D>, AgentInfo) -> T,
+    ) {
+        let Some(mut rows) = self.field_of::<T>(field) else { return };
+        rows.for_each_agent(|agent, cursor| {
+            if let Ok(item) = query.get(agent.entity) {
+                cursor.push(value(item, agent));
+            }
         });
     }
 
@@ -89,8 +120,11 @@ impl<B> Observations<'_, '_, B> {
         query: &'q Query<'_, 's, D, F>,
         value: impl Fn(ROQueryItem<'q, 's, D>) -> T + Sync,
     ) {
-        self.par_write(field, query, |item, cursor| {
-            cursor.push(value(item));
+        let Some(mut rows) = self.field_of::<T>(field) else { return };
+        rows.par_for_each(|entity, cursor| {
+            if let Ok(item) = query.get(entity) {
+                cursor.push(value(item));
+            }
         });
     }
 
@@ -117,7 +151,9 @@ impl<B> Observations<'_, '_, B> {
         let behavior = self.behavior();
         let Some(state) = self.engine.state(behavior) else { return };
         let Some(table) = TableIndex::new(agents, state, self.locations) else { return };
-        let Some(mut rows) = self.engine.field_rows(behavior, field) else { return };
+        let Some(mut rows) = self.engine.field_rows(behavior, field, Some(type_name::<T>())) else {
+            return;
+        };
         rows.par_for_each_row(MIN_TABLE_CHUNK_ROWS, || {
             let (mut table, value) = (table.clone(), &value);
             move |row: &Row, cursor: &mut Cursor| {
@@ -167,8 +203,8 @@ impl<B> Observations<'_, '_, B> {
         mut write: impl FnMut(ROQueryItem<'q, 's, D>, &mut Mask),
     ) {
         let behavior = self.behavior();
-        if let Some((rows, _)) = self.engine.rows_mut(behavior) {
-            rows.for_each_mask(|entity, mask| {
+        if let Some((rows, context, _)) = self.engine.mask_rows(behavior) {
+            rows.for_each_mask(context, |entity, mask| {
                 if let Ok(item) = query.get(entity) {
                     write(item, mask);
                 }
@@ -183,8 +219,8 @@ impl<B> Observations<'_, '_, B> {
         write: impl Fn(ROQueryItem<'q, 's, D>, &mut Mask) + Sync,
     ) {
         let behavior = self.behavior();
-        if let Some((rows, pool)) = self.engine.rows_mut(behavior) {
-            rows.par_for_each_mask(pool, |entity, mask| {
+        if let Some((rows, context, pool)) = self.engine.mask_rows(behavior) {
+            rows.par_for_each_mask(context, pool, |entity, mask| {
                 if let Ok(item) = query.get(entity) {
                     write(item, mask);
                 }

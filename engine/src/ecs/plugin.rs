@@ -1,7 +1,8 @@
 //! Throng in a Bevy `App`.
 
+use super::queue::add_or_report;
 use crate::{Behavior, Engine, Error, Fault, Settings, ThrongSystems, ThrongWorldExt, install};
-use bevy_app::{App, FixedUpdate, Plugin};
+use bevy_app::{App, FixedUpdate, Plugin, PreStartup};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
 use bevy_time::{Fixed, Time};
@@ -65,6 +66,7 @@ impl Plugin for ThrongPlugin {
         }
         #[cfg(feature = "asset")]
         super::assets::install(app);
+        add_queued_behaviors(app.world_mut());
     }
 
     /// In case the asset server came later.
@@ -76,6 +78,16 @@ impl Plugin for ThrongPlugin {
 
 fn run_slices(mut engine: ResMut<Engine>, time: Option<Res<Time<Fixed>>>) {
     engine.run_slices(time.map_or(1.0, |time| time.overstep_fraction()));
+}
+
+/// The behaviours that were queued before the plugin was added.
+#[derive(Resource, Default)]
+struct QueuedBehaviors(Vec<(Behavior, fn(&mut World, Behavior))>);
+
+fn add_queued_behaviors(world: &mut World) {
+    for (behavior, add) in world.remove_resource::<QueuedBehaviors>().unwrap_or_default().0 {
+        add(world, behavior);
+    }
 }
 
 mod sealed {
@@ -90,11 +102,26 @@ pub trait ThrongAppExt: sealed::Sealed {
     /// # Errors
     /// As for [`ThrongWorldExt::add_behavior`].
     fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<&mut Self, Error>;
+
+    /// The same for a `Plugin::build`, which may come before [`ThrongPlugin`] and cannot return an
+    /// error. If the behaviour is refused, the error is logged and sent as a [`Fault`].
+    fn queue_behavior<B: 'static>(&mut self, behavior: Behavior) -> &mut Self;
 }
 
 impl ThrongAppExt for App {
     fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<&mut Self, Error> {
         self.world_mut().add_behavior::<B>(behavior)?;
         Ok(self)
+    }
+
+    fn queue_behavior<B: 'static>(&mut self, behavior: Behavior) -> &mut Self {
+        let world = self.world_mut();
+        if world.contains_resource::<Engine>() {
+            add_or_report::<B>(world, behavior);
+            return self;
+        }
+        world.get_resource_or_init::<QueuedBehaviors>().0.push((behavior, add_or_report::<B>));
+        // It finds some only if the plugin never came, and then reports that.
+        self.add_systems(PreStartup, add_queued_behaviors)
     }
 }

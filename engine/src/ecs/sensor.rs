@@ -1,14 +1,14 @@
 //! Reusable writers of one field.
 
 use crate::trace::span;
-use crate::{BehaviorId, Engine, FieldRows};
+use crate::{BehaviorId, Engine, Error, FieldRows};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::{
     BoxedSystem, RunSystemError, StaticSystemParam, SystemParam, SystemParamItem,
 };
 use bevy_platform::time::Instant;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use throng_policies::Shape;
+use throng_policies::{Description, Shape};
 
 /// Something that knows the shape of a field and how to write it.
 ///
@@ -40,7 +40,8 @@ use throng_policies::Shape;
 /// }
 /// ```
 pub trait Sensor: Send + Sync + 'static {
-    /// What it reads from the world. This cannot include the [`Engine`].
+    /// What it reads from the world. This cannot include the [`Engine`]; [`FieldRows`] gives the
+    /// tick, and each agent's id, team and episode time.
     type Param: SystemParam + 'static;
 
     /// The shape of the field, before any stacking.
@@ -49,6 +50,21 @@ pub trait Sensor: Send + Sync + 'static {
     /// Whether its field holds the agent's goal, as [`Behavior::goal`](crate::Behavior::goal) says.
     fn is_goal(&self) -> bool {
         false
+    }
+
+    /// Names its columns, and gives the settings that they depend on. A model remembers this, and
+    /// is refused by a game in which it differs.
+    fn describe(&self) -> Option<Description> {
+        None
+    }
+
+    /// Says whether it can run in this world. It is called once, before its behaviour is added.
+    /// [`Cursor::fail`](crate::Cursor::fail) gives up on one agent later.
+    ///
+    /// # Errors
+    /// With its own reason. The behaviour is then refused, with [`Error::Sensor`].
+    fn check(&self, _world: &World) -> Result<(), Box<dyn std::error::Error>> {
+        Ok(())
     }
 
     /// Adds any resources or systems that it needs. It is called once, as its behaviour is added.
@@ -66,17 +82,35 @@ pub trait Sensor: Send + Sync + 'static {
     }
 }
 
-/// Makes a sensor's system, once its behaviour has an id.
-pub(super) type SensorInstaller =
-    Box<dyn FnOnce(&mut World, BehaviorId) -> BoxedSystem + Send + Sync>;
+/// A sensor of any type, whose behaviour has yet to be added.
+pub(super) trait PendingSensor: Send + Sync {
+    fn check(&self, behavior: &str, world: &World) -> Result<(), Error>;
 
-pub(super) fn installer<S: Sensor>(field: String, mut sensor: S) -> SensorInstaller {
-    Box::new(move |world, behavior| {
+    /// Makes its system, once its behaviour has an id.
+    fn install(self: Box<Self>, world: &mut World, behavior: BehaviorId) -> BoxedSystem;
+}
+
+pub(super) struct NewSensor<S> {
+    pub(super) field: String,
+    pub(super) sensor: S,
+}
+
+impl<S: Sensor> PendingSensor for NewSensor<S> {
+    fn check(&self, behavior: &str, world: &World) -> Result<(), Error> {
+        self.sensor.check(world).map_err(|cause| Error::Sensor {
+            behavior: behavior.to_owned(),
+            field: self.field.clone(),
+            cause: cause.to_string(),
+        })
+    }
+
+    fn install(self: Box<Self>, world: &mut World, behavior: BehaviorId) -> BoxedSystem {
+        let Self { field, mut sensor } = *self;
         sensor.install(world);
         let sense = move |mut engine: ResMut<Engine>, param: StaticSystemParam<S::Param>| {
             span!("throng::sensor", field);
             let start = Instant::now();
-            if let Some(rows) = engine.field_rows(behavior, &field) {
+            if let Some(rows) = engine.field_rows(behavior, &field, None) {
                 sensor.capture(param.into_inner(), rows);
                 engine.add_sensor_time(behavior, &field, start.elapsed());
             }
@@ -84,7 +118,7 @@ pub(super) fn installer<S: Sensor>(field: String, mut sensor: S) -> SensorInstal
         let mut system = IntoSystem::into_system(sense);
         system.initialize(world);
         Box::new(system)
-    })
+    }
 }
 
 /// The systems of all sensors. They live here, so that removing a behaviour can drop its own.

@@ -13,7 +13,7 @@ use bevy_ecs::system::SystemState;
 use bevy_platform::time::Instant;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-/// The phases of one tick, in order. A game's systems go in `Act`, `Reward` and `Reset`.
+/// The phases of one tick, in order. A game's systems go in `Override`, `Act`, `Reward` and `Reset`.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ThrongSystems {
@@ -31,10 +31,13 @@ pub enum ThrongSystems {
     Reward,
     /// 7. The game resets the agents that begin an episode. Throng has just cleared their state.
     Reset,
-    /// All of the above. To pause Throng, put the run condition on this set, not on a phase.
+    /// All of the phases. To pause Throng, put the run condition on this set, not on a phase.
     Tick,
     /// Not part of a tick: the slices that `ThrongPlugin::slice_in` runs between ticks.
     Slice,
+    /// Between Dispatch and Act: a player or a script replaces actions, through
+    /// [`Overrides`](crate::Overrides).
+    Override,
 }
 
 /// The schedule in which a game writes [`Observations`](crate::Observations).
@@ -68,6 +71,7 @@ pub fn install(world: &mut World, schedule: &mut Schedule, settings: Settings) {
             Phase::Select,
             Phase::Observe,
             Phase::Dispatch,
+            Phase::Override,
             Phase::Act,
             Phase::Reward,
             Phase::Reset,

@@ -23,7 +23,7 @@ pub trait ThrongWorldExt: sealed::Sealed {
     /// With `()` as the marker, any number of behaviours can be added; see [`Agent::of`].
     ///
     /// # Errors
-    /// If the behaviour is invalid, a policy does not fit it, or the name or marker is taken.
+    /// If the behaviour is invalid, a policy does not fit it, a sensor cannot run, or the name or marker is taken.
     fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<BehaviorId, Error>;
 
     /// Frees a behaviour's memory, at once or as its running tiles end. Its agents stop acting.
@@ -88,16 +88,18 @@ fn join_waiting_agents<B: 'static>(world: &mut World) {
 impl ThrongWorldExt for World {
     fn add_behavior<B: 'static>(&mut self, behavior: Behavior) -> Result<BehaviorId> {
         let has_marker = TypeId::of::<B>() != TypeId::of::<()>();
+        behavior.check_sensors(self)?;
         let id = with_engine(self, |engine, held| {
             require!(
                 engine.behavior::<B>().is_none(),
+                Duplicate,
                 "the marker `{}` already has a behaviour",
                 std::any::type_name::<B>()
             );
             behavior.add_to(engine, has_marker.then_some(TypeId::of::<B>()), held)
         })?;
-        for install in behavior.sensors {
-            let system = install(self, id);
+        for sensor in behavior.sensors {
+            let system = sensor.install(self, id);
             self.resource_mut::<Sensors>().0.push((id, system));
         }
         watch_agents::<B>(self);

@@ -11,7 +11,7 @@ pub use settings::Settings;
 
 #[cfg(feature = "asset")]
 use crate::asset::{AssetLinks, ModelAsset, Swapper};
-use crate::batch::BatchTime;
+use crate::batch::{BatchTime, Difficulty};
 use crate::behavior_id::BehaviorId;
 use crate::core::{AgentMut, BehaviorState, Capacity, Context, Core, NewAgent, NewBehavior};
 use crate::error::{Error, Result, require};
@@ -19,13 +19,14 @@ use crate::held::HeldActions;
 use crate::inspect::Inspector;
 use crate::snapshot::{self, ChangedPolicy, Restoration, Snapshot};
 use crate::training::Session;
+use crate::typed::ActionType;
 use crate::{Episode, EpisodeStart, Fault, FaultKind, MemoryUse, Pool, Stats, TimeSpent, Timing};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
-use throng_policies::{Policy, Spec};
+use throng_policies::{Policy, Spec, game_manifest};
 
 /// The resource that holds every behaviour. [`Agents`](crate::Agents) adds what concerns one agent.
 #[derive(Resource)]
@@ -126,6 +127,16 @@ impl Engine {
         Some(self.state(behavior)?.spec())
     }
 
+    /// The text of a manifest that records a behaviour's fields, actions and timing as they are.
+    ///
+    /// Save it beside a model that another program has trained in this game, as `NAME.manifest.ron`.
+    /// The model is then refused by a game whose fields have come to mean something else.
+    pub fn manifest(&self, behavior: BehaviorId) -> Option<String> {
+        let state = self.state(behavior)?;
+        let timing = state.timing();
+        Some(game_manifest(state.spec(), timing.period, timing.latency.ticks()))
+    }
+
     /// How many agents a behaviour has.
     pub fn agent_count(&self, behavior: BehaviorId) -> usize {
         self.state(behavior).map_or(0, |state| state.roster().len())
@@ -163,6 +174,27 @@ impl Engine {
         Ok(())
     }
 
+    /// How well the policy of this name plays.
+    pub fn difficulty(&self, behavior: BehaviorId, name: &str) -> Option<Difficulty> {
+        let policies = self.state(behavior)?.policies();
+        Some(policies.difficulty(policies.find(name)?))
+    }
+
+    /// Changes that, from the next Select on. It stays when the policy is swapped.
+    ///
+    /// # Errors
+    /// If there is no policy of this name, a number is out of range, or the policy cannot take a
+    /// temperature.
+    pub fn set_difficulty(
+        &mut self,
+        behavior: BehaviorId,
+        name: &str,
+        difficulty: Difficulty,
+    ) -> Result<(), Error> {
+        let (state, _) = self.core.behavior_mut(behavior)?;
+        state.set_difficulty(name, difficulty)
+    }
+
     /// Adds a policy that agents can choose by `name`.
     ///
     /// # Errors
@@ -174,7 +206,11 @@ impl Engine {
         policy: impl Policy,
     ) -> Result<(), Error> {
         let (state, context) = self.core.behavior_mut(behavior)?;
-        require!(state.policies().find(name).is_none(), "there is already a policy named `{name}`");
+        require!(
+            state.policies().find(name).is_none(),
+            Duplicate,
+            "there is already a policy named `{name}`"
+        );
         state.set_policy(name, Arc::new(policy), context)?;
         self.core.keep_to_memory_limit();
         Ok(())
@@ -265,6 +301,11 @@ impl Engine {
         self.core.context.faults.report(fault);
     }
 
+    /// Counts a fault that the caller logs and sends itself.
+    pub(crate) fn count_fault(&mut self) {
+        self.core.context.faults.count_only();
+    }
+
     /// The faults that have yet to be sent as messages.
     pub(crate) fn take_faults(&mut self) -> impl Iterator<Item = Fault> + '_ {
         self.core.context.faults.take_messages()
@@ -278,7 +319,11 @@ impl Engine {
     ) -> Result<BehaviorId> {
         let id = self.core.add_behavior(new)?;
         let (state, context) = self.core.behavior_mut(id)?;
-        held.add_behavior(id, state.spec().clone());
+        held.add_behavior(
+            id,
+            state.spec().clone(),
+            state.layout().action_type().map(ActionType::id),
+        );
         self.session.behavior_added(state, context);
         if let Some(marker) = marker {
             self.markers.insert(marker, id);
@@ -291,6 +336,7 @@ impl Engine {
         let name = self.name(id).ok_or(Error::UnknownBehavior)?;
         require!(
             !self.session.follows(id),
+            InUse,
             "`{name}` is being trained or recorded; despawn its agents instead, or detach first"
         );
         self.core.remove_behavior(id);

@@ -3,14 +3,15 @@
 use super::Engine;
 use crate::batch::BatchTime;
 use crate::behavior_id::BehaviorId;
-use crate::core::{BehaviorState, Core, Identity, Layout};
+use crate::core::{BehaviorState, Core, OpenRows};
 use crate::fault::FaultKind;
 use crate::held::HeldActions;
 use crate::inspect::LastDecisions;
-use crate::observe::{FieldRows, Row, RowsMut};
+use crate::observe::{FieldRows, MaskContext, Row, RowsMut};
 use crate::pool::Pool;
 use crate::stats::{TickStats, TimeSpent};
 use crate::training::{ExtraPass, Session};
+use crate::typed::{ActionType, short_name};
 use bevy_platform::time::Instant;
 use std::time::Duration;
 
@@ -109,14 +110,27 @@ impl Engine {
         }
     }
 
-    pub(crate) fn rows_mut(&mut self, behavior: BehaviorId) -> Option<(RowsMut<'_>, &Pool)> {
+    /// Those rows, for writing their masks.
+    pub(crate) fn mask_rows(
+        &mut self,
+        behavior: BehaviorId,
+    ) -> Option<(RowsMut<'_>, MaskContext<'_>, &Pool)> {
+        let tick = self.tick();
         let state = self.core.behaviors.get_mut(behavior)?;
-        let (rows, ..) = rows_to_write(state, &mut self.session)?;
-        Some((rows, self.core.context.pool()))
+        let OpenRows { rows, layout, agents, .. } = rows_to_write(state, &mut self.session, tick)?;
+        let context = MaskContext { action_type: layout.action_type(), agents };
+        Some((rows, context, self.core.context.pool()))
     }
 
-    /// One field of those rows. An unknown name is reported.
-    pub(crate) fn field_rows(&mut self, behavior: BehaviorId, name: &str) -> Option<FieldRows<'_>> {
+    /// One field of those rows, to be filled with values of a type if that is known. An unknown name
+    /// is reported, and so is another type than the field was declared with.
+    pub(crate) fn field_rows(
+        &mut self,
+        behavior: BehaviorId,
+        name: &str,
+        value_type: Option<&str>,
+    ) -> Option<FieldRows<'_>> {
+        let tick = self.tick();
         let state = self.core.behaviors.get_mut(behavior)?;
         let batches = state.capacity().batches;
         let is_needed_at_once = self.session.follows(behavior);
@@ -126,20 +140,29 @@ impl Engine {
         {
             self.session.field_written(behavior, field, self.is_observing);
         }
-        let (mut rows, layout, identity) = rows_to_write(state, &mut self.session)?;
+        let OpenRows { mut rows, layout, identity, agents } =
+            rows_to_write(state, &mut self.session, tick)?;
         if is_needed_at_once {
             rows.deferred = None;
         }
-        match layout.target(name) {
-            Ok(field) => Some(
-                rows.into_field(field, self.core.context.for_field(self.observe_passes, batches)),
-            ),
+        let context = &mut self.core.context;
+        let field = match layout.target(name) {
+            Ok(field) => field,
             Err(unknown) => {
-                let fault = identity.fault(FaultKind::UnknownField).with_detail(unknown);
-                self.core.context.faults.report(fault);
-                None
+                context.faults.report(identity.fault(FaultKind::UnknownField).with_detail(unknown));
+                return None;
             }
+        };
+        if let Some((declared, given)) = field.type_name.zip(value_type)
+            && declared != given.trim_start_matches('&')
+        {
+            let (declared, given) = (short_name(declared), short_name(given));
+            let cause = format!("the field `{name}` is a `{declared}`, and was given a `{given}`");
+            context.faults.report(identity.fault(FaultKind::WrongType).with_detail(cause));
+            return None;
         }
+        let context = context.for_field(self.observe_passes, batches);
+        Some(rows.into_field(identity.name(), field, agents, context))
     }
 
     pub(crate) fn wants_extra_pass(&self, pass: ExtraPass) -> bool {
@@ -162,11 +185,12 @@ impl Engine {
 fn rows_to_write<'a>(
     state: &'a mut BehaviorState,
     session: &'a mut Session,
-) -> Option<(RowsMut<'a>, &'a Layout, &'a Identity)> {
+    tick: u64,
+) -> Option<OpenRows<'a>> {
     if session.has_extra_pass() {
-        Some((session.extra_rows_mut(state)?, state.layout(), state.identity()))
+        Some(state.describe_rows(session.extra_rows_mut(state)?, tick))
     } else {
-        state.open_rows()
+        state.open_rows(tick)
     }
 }
 
@@ -196,6 +220,7 @@ impl Engine {
     fn start_batches(&mut self, held: &mut HeldActions) {
         for state in self.core.behaviors.values_mut() {
             state.check_rows(&mut self.core.context);
+            state.choose_repeats(held.of(state.id()));
         }
         if self.session.is_attached() {
             self.session.exchange(&mut self.core);
@@ -231,6 +256,12 @@ impl Engine {
     pub(crate) fn reset(&mut self, held: &mut HeldActions) {
         let Core { behaviors, context, .. } = &mut self.core;
         for state in behaviors.values_mut() {
+            if let Some(given) = held.of_mut(state.id()).take_wrong_type() {
+                let cause = ActionType::explain_mismatch(state.layout().action_type(), given);
+                context
+                    .faults
+                    .report(state.identity().fault(FaultKind::WrongType).with_detail(cause));
+            }
             state.prepare_reset(context.clock.tick());
             self.session.before_reset(state, context);
             state.reset(context, held.of_mut(state.id()));

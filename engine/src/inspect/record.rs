@@ -120,6 +120,11 @@ impl DecisionRecord {
         self.behavior
     }
 
+    /// The behaviour's fields and actions, which give the names of the values here.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
     /// Each field with its values, as the policy saw them: a stacked field has all its frames.
     pub fn observations(&self) -> impl Iterator<Item = (&Field, &[f32])> {
         let fields = self.spec.observations().fields().iter();
@@ -192,6 +197,28 @@ impl DecisionRecord {
     fn columns(&self, branch: usize) -> Option<Range<usize>> {
         self.spec.actions().branch_columns().nth(branch)
     }
+
+    fn write_branch(&self, branch: usize, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let actions = self.spec.actions();
+        let name = actions.branch_name(branch).unwrap_or_else(|| format!("branch {branch}"));
+        let label =
+            |choice| actions.choice_name(branch, choice).unwrap_or_else(|| choice.to_string());
+        write!(formatter, "\n{name}: chose {}", label(self.discrete[branch] as usize))?;
+        if let Some(chances) = self.probabilities(branch) {
+            formatter.write_str("; probabilities ")?;
+            match actions.choice_name(branch, 0) {
+                Some(_) => write_named(chances.iter().copied().enumerate(), label, formatter)?,
+                None => write!(formatter, "{}", Numbers(chances))?,
+            }
+        }
+        let mask = self.mask(branch).unwrap_or_default();
+        if mask.contains(&false) {
+            formatter.write_str("; blocked")?;
+            let mut blocked = (0..mask.len()).filter(|&choice| !mask[choice]);
+            blocked.try_for_each(|choice| write!(formatter, " {}", label(choice)))?;
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for DecisionRecord {
@@ -200,22 +227,30 @@ impl fmt::Display for DecisionRecord {
         write!(formatter, "`{}`, version {}", self.policy(), self.policy.version)?;
         write!(formatter, "; observed on tick {observed_tick}, landed on {landed_tick}")?;
         for (field, values) in self.observations() {
-            write!(formatter, "\nsaw `{}`: {}", field.name(), Numbers(values))?;
+            write!(formatter, "\nsaw `{}`: ", field.name())?;
+            match field.description() {
+                Some(frame) => {
+                    let newest = values.len().saturating_sub(frame.width());
+                    let indices = (newest..values.len()).chain(0..newest);
+                    write_named(
+                        indices.map(|at| (at, values[at])),
+                        |at| field.column_name(at),
+                        formatter,
+                    )?;
+                }
+                None => write!(formatter, "{}", Numbers(values))?,
+            }
         }
-        if !self.continuous.is_empty() {
+        let actions = self.spec.actions();
+        if actions.continuous_name(0).is_some() {
+            formatter.write_str("\ncontinuous: ")?;
+            let name = |index| actions.continuous_name(index).unwrap_or_default();
+            write_named(self.continuous.iter().copied().enumerate(), name, formatter)?;
+        } else if !self.continuous.is_empty() {
             write!(formatter, "\ncontinuous: {}", Numbers(&self.continuous))?;
         }
-        for (branch, choice) in self.discrete.iter().enumerate() {
-            write!(formatter, "\nbranch {branch}: chose {choice}")?;
-            if let Some(chances) = self.probabilities(branch) {
-                write!(formatter, "; probabilities {}", Numbers(chances))?;
-            }
-            let mask = self.mask(branch).unwrap_or_default();
-            if mask.contains(&false) {
-                formatter.write_str("; blocked")?;
-                let mut blocked = (0..mask.len()).filter(|&choice| !mask[choice]);
-                blocked.try_for_each(|choice| write!(formatter, " {choice}"))?;
-            }
+        for branch in 0..self.discrete.len() {
+            self.write_branch(branch, formatter)?;
         }
         if let Some(value) = self.value() {
             write!(formatter, "\nvalue: {value:.3}")?;
@@ -228,12 +263,32 @@ impl fmt::Display for DecisionRecord {
     }
 }
 
-/// The first few of a list, since a field may be an image.
+/// The most values of a list that are shown, since a field may be an image.
+const SHOWN: usize = 16;
+
+/// Writes values with the names of their indices. A long list is mostly zeros, which are left out.
+fn write_named(
+    values: impl Iterator<Item = (usize, f32)> + Clone,
+    name: impl Fn(usize) -> String,
+    formatter: &mut fmt::Formatter,
+) -> fmt::Result {
+    let is_long = values.clone().count() > SHOWN;
+    let mut wanted = values.filter(|&(_, value)| !is_long || value != 0.0);
+    let shown = wanted.by_ref().take(SHOWN);
+    let mut parts = Vec::from_iter(shown.map(|(at, value)| format!("{} = {value:.3}", name(at))));
+    match wanted.count() {
+        0 if is_long && parts.is_empty() => parts.push("all zeros".into()),
+        0 => {}
+        more => parts.push(format!("and {more} more that are not zero")),
+    }
+    formatter.write_str(&parts.join(", "))
+}
+
+/// The first few of a list.
 struct Numbers<'a>(&'a [f32]);
 
 impl fmt::Display for Numbers<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        const SHOWN: usize = 16;
         write!(formatter, "{:.3?}", &self.0[..self.0.len().min(SHOWN)])?;
         match self.0.len().saturating_sub(SHOWN) {
             0 => Ok(()),

@@ -10,14 +10,23 @@ pub struct Cursor<'a> {
     values: &'a mut [f32],
     /// How many floats were given, which may be past the end.
     position: usize,
-    /// A one-hot's index and length, if the first was too large.
-    bad_index: Option<(usize, usize)>,
+    mistake: Option<Mistake>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Mistake {
+    /// A one-hot's index was too large for its length.
+    OneHot {
+        index: usize,
+        count: usize,
+    },
+    Failed(&'static &'static str),
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
     pub(crate) fn new(values: &'a mut [f32]) -> Self {
-        Self { values, position: 0, bad_index: None }
+        Self { values, position: 0, mistake: None }
     }
 
     /// Moves on by `count` floats, and returns them if they exist.
@@ -45,7 +54,7 @@ impl<'a> Cursor<'a> {
             out.fill(0.0);
             match index {
                 Some(index) if index < count => out[index] = 1.0,
-                Some(index) => self.bad_index = Some((index, count)),
+                Some(index) => self.mistake = Some(Mistake::OneHot { index, count }),
                 None => {}
             }
         }
@@ -66,6 +75,17 @@ impl<'a> Cursor<'a> {
         rest
     }
 
+    /// Gives up on this agent, which loses the decision. The reason is the message of its
+    /// [`Fault`](crate::Fault), and is given as in `cursor.fail(&"it is off the map")`.
+    ///
+    /// For a reason that has to be formatted, leave the cursor unused and call
+    /// [`FieldRows::explain_unwritten`](crate::FieldRows::explain_unwritten).
+    #[inline]
+    pub fn fail(&mut self, reason: &'static &'static str) {
+        self.rest();
+        self.mistake = Some(Mistake::Failed(reason));
+    }
+
     /// The floats that are still to be written.
     #[inline]
     pub fn remaining(&self) -> usize {
@@ -76,7 +96,7 @@ impl<'a> Cursor<'a> {
     /// was not used leaves the field to another system.
     #[inline]
     pub(crate) fn finish(self, field: u8, state: &mut RowState) -> bool {
-        let is_full = self.position == self.values.len() && self.bad_index.is_none();
+        let is_full = self.position == self.values.len() && self.mistake.is_none();
         if !is_full && self.position > 0 {
             state.error.get_or_insert_with(|| self.error(field));
         }
@@ -85,8 +105,9 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     fn error(&self, field: u8) -> RowError {
-        match self.bad_index {
-            Some((index, count)) if self.position == self.values.len() => {
+        match self.mistake {
+            Some(Mistake::Failed(reason)) => RowError::Failed { field, reason },
+            Some(Mistake::OneHot { index, count }) if self.position == self.values.len() => {
                 RowError::OneHot { field, index: narrow(index), count: narrow(count) }
             }
             _ => RowError::WrongLength { field, written: narrow(self.position) },

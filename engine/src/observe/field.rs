@@ -1,10 +1,11 @@
 //! One field of every deciding agent's row.
 
-use super::{Cursor, Row, RowState, accept_field};
+use super::{AgentInfo, AgentLookup, Cursor, Row, RowState, accept_field};
 use crate::fault::{Faults, MESSAGES_PER_TICK};
 use crate::memory::MemoryAccount;
 use crate::pool::Pool;
 use crate::sensing::{DeferredFields, SensorContext, View};
+use crate::warnings::warn;
 use bevy_ecs::entity::Entity;
 use std::fmt;
 use std::ops::Range;
@@ -41,6 +42,8 @@ pub struct FieldRows<'a> {
     pub(super) columns: Range<usize>,
     pub(super) field: u8,
     pub(super) name: &'a str,
+    pub(super) behavior: &'a str,
+    pub(super) agents: AgentLookup<'a>,
     pub(super) rows: &'a [Row],
     pub(super) states: &'a mut [RowState],
     /// `None` if the rows are needed at once.
@@ -66,11 +69,33 @@ impl<'a> FieldRows<'a> {
         self.rows.iter().map(|row| row.entity)
     }
 
+    /// The tick that is running.
+    pub fn tick(&self) -> u64 {
+        self.agents.tick()
+    }
+
+    /// The deciding agents with their ids, teams and episode times, in row order.
+    pub fn agents(&self) -> impl ExactSizeIterator<Item = AgentInfo> + use<'a> {
+        let agents = self.agents;
+        self.rows.iter().map(move |row| agents.get(row))
+    }
+
+    /// Like [`Self::for_each`], with each agent's id, team and episode time.
+    #[inline]
+    pub fn for_each_agent(&mut self, mut write: impl FnMut(AgentInfo, &mut Cursor)) {
+        let agents = self.agents;
+        self.for_each_row(|row, cursor| write(agents.get(row), cursor));
+    }
+
     /// Calls `write` for each deciding agent. Leave the cursor unused to skip one.
     #[inline]
     pub fn for_each(&mut self, mut write: impl FnMut(Entity, &mut Cursor)) {
+        self.for_each_row(|row, cursor| write(row.entity, cursor));
+    }
+
+    #[inline]
+    fn for_each_row(&mut self, write: impl FnMut(&Row, &mut Cursor)) {
         let tensor = (&mut *self.tensor, self.row_width);
-        let write = |row: &Row, cursor: &mut Cursor| write(row.entity, cursor);
         write_rows(tensor, self.rows, self.states, (self.field, self.columns.clone()), write);
     }
 
@@ -113,6 +138,12 @@ impl<'a> FieldRows<'a> {
 
     fn chunk_rows(&self, fewest_rows: usize) -> usize {
         (self.rows.len() / (8 * (self.context.pool.workers() + 1))).max(fewest_rows).max(1)
+    }
+
+    /// Gives a warning that names the behaviour and the field. It goes to the log, or to stderr if
+    /// the game has no logger. Each call gives one, so a sensor should not repeat itself.
+    pub fn warn(&self, message: impl fmt::Display) {
+        warn(format_args!("behaviour `{}`, field `{}`: {message}", self.behavior, self.name));
     }
 
     /// Says why agents were skipped, such as "it has no `Velocity`". If nothing else writes the

@@ -1,6 +1,9 @@
 //! Values that can be written into a row.
 
-/// Something made of floats: `f32`, `bool`, vectors, quaternions, and arrays, slices and tuples of them.
+use crate::typed::Observation;
+
+/// Something made of floats: `f32`, `bool`, vectors, quaternions, a type that derives
+/// [`Observation`], and arrays, slices and tuples of them.
 ///
 /// Integers are left out on purpose. Convert or scale them yourself, or write them as a one-hot.
 pub trait Floats {
@@ -87,6 +90,18 @@ impl<T: Floats> Floats for [T] {
     #[inline]
     fn write_to(&self, out: &mut [f32]) {
         T::write_all_to(self, out);
+    }
+}
+
+impl<T: Observation> Floats for Option<T> {
+    #[inline]
+    fn width(&self) -> usize {
+        Self::WIDTH
+    }
+
+    #[inline]
+    fn write_to(&self, out: &mut [f32]) {
+        self.write_floats(out);
     }
 }
 

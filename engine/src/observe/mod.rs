@@ -1,17 +1,21 @@
 //! Writing into a batch's tensor: values, cursors and masks, and the record of what was written.
 
+mod agents;
 mod cursor;
 mod field;
 mod floats;
 mod mask;
 mod rows;
 
+pub use agents::AgentInfo;
+pub(crate) use agents::{AgentEpisodes, AgentIds, AgentLookup};
 pub use cursor::Cursor;
 pub(crate) use cursor::accept_field;
 pub(crate) use field::FieldContext;
 pub use field::FieldRows;
 pub use floats::Floats;
 pub use mask::Mask;
+pub(crate) use mask::MaskContext;
 pub(crate) use rows::{FieldTarget, Row, RowsMut};
 
 use crate::fault::FaultKind;
@@ -44,6 +48,13 @@ pub(crate) enum RowError {
     MaskIndex {
         index: u32,
         count: u32,
+    },
+    /// A mask was given a choice that not exactly one branch has.
+    MaskChoice,
+    /// Whoever wrote the field gave up. The reason is behind a thin pointer, to fit here.
+    Failed {
+        field: u8,
+        reason: &'static &'static str,
     },
     /// A deferred field's cursor was not used.
     Unwritten {
@@ -87,10 +98,23 @@ impl RowError {
                 (out_of_range(index, count), Some(field.into()))
             }
             Self::MaskIndex { index, count } => (out_of_range(index, count), None),
+            Self::MaskChoice => (FaultKind::WrongType, None),
+            Self::Failed { field, .. } => (FaultKind::SensorFailed, Some(field.into())),
             Self::Unwritten { field } => (FaultKind::Unwritten, Some(field.into())),
             Self::Panicked { field } => (FaultKind::SensorPanicked, field.map(usize::from)),
             Self::Reported => return None,
         })
+    }
+
+    /// What there is to add to the kind of fault.
+    pub(crate) fn detail(self) -> Option<&'static str> {
+        match self {
+            Self::Failed { reason, .. } => Some(reason),
+            Self::MaskChoice => Some(
+                "a mask was given a choice that fits no branch of the action, or several; `Mask::block_choice_of` takes the name of one",
+            ),
+            _ => None,
+        }
     }
 }
 

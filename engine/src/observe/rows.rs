@@ -1,6 +1,6 @@
 //! The rows that a game's systems are writing, wherever they are kept.
 
-use super::{FieldContext, FieldRows, Mask, RowState};
+use super::{AgentLookup, FieldContext, FieldRows, Mask, MaskContext, RowState};
 use crate::pool::Pool;
 use crate::sensing::DeferredFields;
 use bevy_ecs::entity::Entity;
@@ -21,6 +21,8 @@ pub(crate) struct FieldTarget<'a> {
     pub(crate) index: usize,
     pub(crate) name: &'a str,
     pub(crate) columns: Range<usize>,
+    /// The type that it was declared with, if any.
+    pub(crate) type_name: Option<&'static str>,
 }
 
 /// Rows that can be written. Each slice holds exactly `rows.len()` of them.
@@ -37,7 +39,9 @@ pub(crate) struct RowsMut<'a> {
 impl<'a> RowsMut<'a> {
     pub(crate) fn into_field(
         self,
+        behavior: &'a str,
         field: FieldTarget<'a>,
+        agents: AgentLookup<'a>,
         context: FieldContext<'a>,
     ) -> FieldRows<'a> {
         FieldRows {
@@ -46,6 +50,8 @@ impl<'a> RowsMut<'a> {
             columns: field.columns,
             field: field.index as u8,
             name: field.name,
+            behavior,
+            agents,
             rows: self.rows,
             states: self.states,
             deferred: self.deferred,
@@ -54,17 +60,22 @@ impl<'a> RowsMut<'a> {
     }
 
     #[inline]
-    pub(crate) fn for_each_mask(self, write: impl FnMut(Entity, &mut Mask)) {
-        write_masks(self.spec.actions(), self.masks, self.rows, self.states, write);
+    pub(crate) fn for_each_mask(self, context: MaskContext, write: impl FnMut(Entity, &mut Mask)) {
+        write_masks(self.spec.actions(), self.masks, self.rows, self.states, &context, write);
     }
 
     /// Like [`Self::for_each_mask`], but shared with idle workers when there are many rows.
-    pub(crate) fn par_for_each_mask(self, pool: &Pool, write: impl Fn(Entity, &mut Mask) + Sync) {
+    pub(crate) fn par_for_each_mask(
+        self,
+        context: MaskContext,
+        pool: &Pool,
+        write: impl Fn(Entity, &mut Mask) + Sync,
+    ) {
         const CHUNK_ROWS: usize = 512;
         let actions = self.spec.actions();
         if actions.choices() == 0 {
             // There is nothing to block, which each call reports.
-            return self.for_each_mask(write);
+            return self.for_each_mask(context, write);
         }
         let chunks = self
             .masks
@@ -72,7 +83,7 @@ impl<'a> RowsMut<'a> {
             .zip(self.rows.chunks(CHUNK_ROWS))
             .zip(self.states.chunks_mut(CHUNK_ROWS));
         pool.for_each(chunks, |((masks, rows), states)| {
-            write_masks(actions, masks, rows, states, &write);
+            write_masks(actions, masks, rows, states, &context, &write);
         });
     }
 }
@@ -83,11 +94,12 @@ fn write_masks(
     masks: &mut [bool],
     rows: &[Row],
     states: &mut [RowState],
+    context: &MaskContext,
     mut write: impl FnMut(Entity, &mut Mask),
 ) {
     let width = actions.choices();
     for (index, (row, state)) in rows.iter().zip(states).enumerate() {
         let allowed = &mut masks[index * width..][..width];
-        write(row.entity, &mut Mask { allowed, actions, state });
+        write(row.entity, &mut Mask { allowed, actions, state, row, context });
     }
 }

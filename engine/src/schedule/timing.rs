@@ -14,6 +14,16 @@ pub enum Latency {
     WhenReady,
 }
 
+impl Latency {
+    /// The number of ticks, if it is fixed.
+    pub(crate) fn ticks(self) -> Option<u32> {
+        match self {
+            Self::Ticks(ticks) => Some(ticks),
+            Self::WhenReady => None,
+        }
+    }
+}
+
 impl From<u32> for Latency {
     fn from(ticks: u32) -> Self {
         Self::Ticks(ticks)
@@ -74,6 +84,7 @@ impl Timing {
         }
         require!(
             !lockstep || self.latency != Latency::WhenReady,
+            Conflict,
             "lockstep needs a fixed latency, because \"when ready\" depends on the clock"
         );
         Self::check_caps(self.max_decisions, self.time_budget, lockstep)
@@ -84,10 +95,15 @@ impl Timing {
         time_budget: Option<Duration>,
         lockstep: bool,
     ) -> Result {
-        require!(max_decisions != Some(0), "the cap on decisions must be at least 1");
-        require!(time_budget != Some(Duration::ZERO), "the time budget must be above zero");
+        require!(max_decisions != Some(0), OutOfRange, "the cap on decisions must be at least 1");
+        require!(
+            time_budget != Some(Duration::ZERO),
+            OutOfRange,
+            "the time budget must be above zero"
+        );
         require!(
             !lockstep || time_budget.is_none(),
+            Conflict,
             "lockstep cannot use a time budget, which depends on the clock; cap the decisions instead"
         );
         Ok(())
@@ -100,10 +116,12 @@ impl Timing {
     ) -> Result {
         require!(
             latency != Some(Latency::WhenReady),
+            Conflict,
             "training needs a fixed latency, because \"when ready\" depends on the clock"
         );
         require!(
             time_budget.is_none(),
+            Conflict,
             "training cannot use a time budget, which depends on the clock; cap the decisions instead"
         );
         Ok(())
@@ -116,6 +134,7 @@ impl Timing {
         if let Latency::Ticks(ticks) = self.latency {
             require!(
                 ticks <= period,
+                Conflict,
                 "the latency of {ticks} ticks is above the period of {period}, but an agent has one decision in flight at most"
             );
         }

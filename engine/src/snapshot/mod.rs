@@ -1,12 +1,14 @@
 //! Saving and restoring all decision state. This file is the format; it changes only with its version.
 
 mod check;
+mod reading;
 mod restore;
 mod save;
 
 pub(crate) use restore::Restoration;
 pub(crate) use save::{save, state_hash};
 
+use crate::batch::Difficulty;
 use crate::core::{Core, SavedAgentState, SavedEpisode, SavedRecord};
 use crate::error::{Result, require};
 use crate::held::ActionRow;
@@ -14,17 +16,22 @@ use crate::schedule::{Latency, Timing};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-const VERSION: u32 = 1;
+/// The newest version. It adds `difficulties`, and a snapshot that has none is written as the first.
+const VERSION: u32 = 2;
+const FIRST_VERSION: u32 = 1;
 
 /// All decision state of a world, for a save game or a rollback. Store it with any serde format.
 ///
 /// It holds no `Entity` and no weights: agents are keyed by id, and policies by name and hash.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Snapshot {
     version: u32,
     tick: u64,
     seed: u64,
     behaviors: Vec<SavedBehavior>,
+    /// Those that are not the default.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    difficulties: Vec<SavedDifficulty>,
 }
 
 impl Snapshot {
@@ -40,6 +47,16 @@ impl Snapshot {
             .filter(move |saved| saved.name == behavior)
             .flat_map(|saved| &saved.agents)
             .map(|agent| agent.id)
+    }
+
+    fn difficulty(&self, behavior: &str, policy: &str) -> Difficulty {
+        let mut all = self.difficulties.iter();
+        match all.find(|saved| saved.behavior == behavior && saved.policy == policy) {
+            Some(&SavedDifficulty { temperature, repeat_chance, .. }) => {
+                Difficulty { temperature, repeat_chance }
+            }
+            None => Difficulty::default(),
+        }
     }
 }
 
@@ -68,6 +85,14 @@ struct SavedBehavior {
     state: SavedRows,
     frames: Vec<f32>,
     flights: Vec<SavedFlight>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SavedDifficulty {
+    behavior: String,
+    policy: String,
+    temperature: f32,
+    repeat_chance: f32,
 }
 
 /// What the rows in a snapshot are made of.
@@ -139,6 +164,7 @@ struct SavedFlight {
 fn check_between_ticks(core: &Core) -> Result {
     require!(
         core.context.clock.is_between_ticks(),
+        WrongPhase,
         "decisions can be saved and restored only between ticks, from Reset on and before Collect"
     );
     Ok(())
@@ -214,8 +240,14 @@ impl From<Timing> for SavedTiming {
     fn from(
         Timing { period, aligned, stagger_group, latency, max_decisions, time_budget }: Timing,
     ) -> Self {
-        let latency = if let Latency::Ticks(ticks) = latency { Some(ticks) } else { None };
-        Self { period, aligned, stagger_group, latency, max_decisions, time_budget }
+        Self {
+            period,
+            aligned,
+            stagger_group,
+            latency: latency.ticks(),
+            max_decisions,
+            time_budget,
+        }
     }
 }
 

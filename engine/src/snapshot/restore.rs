@@ -2,7 +2,10 @@
 
 use super::check::MAX_TICK;
 use super::save::widths_of;
-use super::{ChangedPolicy, SavedBehavior, Snapshot, VERSION, Widths, check_between_ticks};
+use super::{
+    ChangedPolicy, FIRST_VERSION, SavedBehavior, Snapshot, VERSION, Widths, check_between_ticks,
+};
+use crate::batch::Difficulty;
 use crate::behavior_id::ByBehavior;
 use crate::core::{BehaviorState, Capacity, Clock, Context, Core, IdleReason, Restorer};
 use crate::error::{Error, Result};
@@ -23,6 +26,8 @@ struct Match<'a> {
     slots: Vec<usize>,
     /// For each saved policy.
     policies: Vec<PolicyMatch>,
+    /// For each live policy that was saved.
+    difficulties: Vec<(u8, Difficulty)>,
     capacity: Capacity,
 }
 
@@ -44,9 +49,9 @@ impl<'a> Restoration<'a> {
         on_change: ChangedPolicy,
     ) -> Result<Self> {
         check_between_ticks(core)?;
-        if snapshot.version != VERSION {
+        if !(FIRST_VERSION..=VERSION).contains(&snapshot.version) {
             return Err(refusal(format!(
-                "it has format version {}; this Throng reads version {VERSION}",
+                "it has format version {}; this Throng reads versions {FIRST_VERSION} to {VERSION}",
                 snapshot.version
             )));
         }
@@ -65,7 +70,7 @@ impl<'a> Restoration<'a> {
                     "it is damaged, and has the behaviour `{name}` twice"
                 )));
             }
-            let found = Match::new(saved, behavior, &core.context, snapshot.tick, on_change)?;
+            let found = Match::new(saved, behavior, &core.context, snapshot, on_change)?;
             behavior.request_memory(&found.capacity, &mut memory)?;
             matches.insert(behavior.id(), found);
         }
@@ -110,7 +115,7 @@ impl<'a> Match<'a> {
         saved: &'a SavedBehavior,
         behavior: &BehaviorState,
         context: &Context,
-        tick: u64,
+        snapshot: &Snapshot,
         on_change: ChangedPolicy,
     ) -> Result<Self> {
         let name = &saved.name;
@@ -122,14 +127,14 @@ impl<'a> Match<'a> {
                 describe(&widths)
             )));
         }
-        if !saved.is_valid(tick) {
+        if !saved.is_valid(snapshot.tick) {
             return Err(refusal(format!("its data for the behaviour `{name}` is damaged")));
         }
         let timing = Timing::from(saved.timing);
-        context
-            .check_timing(&timing)
-            .map_err(|cause| refusal(format!("in the behaviour `{name}`, {cause}")))?;
+        let in_behavior = |cause| refusal(format!("in the behaviour `{name}`, {cause}"));
+        context.check_timing(&timing).map_err(in_behavior)?;
         let policies = match_policies(saved, behavior, on_change)?;
+        let difficulties = match_difficulties(snapshot, saved, behavior).map_err(in_behavior)?;
 
         let slot_of = |id| {
             behavior.roster().find(id).ok_or_else(|| {
@@ -140,7 +145,7 @@ impl<'a> Match<'a> {
         };
         let slots = saved.agents.iter().map(|agent| slot_of(agent.id)).collect::<Result<_>>()?;
         let capacity = capacity_for(saved, behavior.capacity()).fitted(&timing, context);
-        Ok(Self { saved, slots, policies, capacity })
+        Ok(Self { saved, slots, policies, difficulties, capacity })
     }
 
     fn restore<'b>(
@@ -157,6 +162,9 @@ impl<'a> Match<'a> {
 
         let mut restorer = Restorer::new(behavior, context, saved.timing.into());
         restorer.settings(self.capacity, saved.greedy, saved.next_id);
+        for &(policy, difficulty) in &self.difficulties {
+            restorer.difficulty(policy, difficulty);
+        }
         for (index, (agent, &slot)) in saved.agents.iter().zip(&self.slots).enumerate() {
             let mut state = agent.state();
             state.record.policy = self.policies[usize::from(agent.policy)].index;
@@ -200,6 +208,22 @@ fn match_policies(
         matches.push(PolicyMatch { index: index.unwrap_or(0), is_same });
     }
     Ok(matches)
+}
+
+fn match_difficulties(
+    snapshot: &Snapshot,
+    saved: &SavedBehavior,
+    behavior: &BehaviorState,
+) -> Result<Vec<(u8, Difficulty)>> {
+    let live = behavior.policies();
+    let mut difficulties = Vec::new();
+    for (name, _) in &saved.policies {
+        let Some(index) = live.find(name) else { continue };
+        let difficulty = snapshot.difficulty(&saved.name, name);
+        difficulty.check(live.get(index).policy(), behavior.spec())?;
+        difficulties.push((index, difficulty));
+    }
+    Ok(difficulties)
 }
 
 /// Raises `capacity` to hold the saved groups, periods and batches.

@@ -1,10 +1,10 @@
 //! Reads the decision state out: whole for a snapshot, or as a hash.
 
 use super::{
-    SavedAgent, SavedBehavior, SavedFlight, SavedRows, SavedTiming, Snapshot, VERSION, Widths,
-    check_between_ticks,
+    FIRST_VERSION, SavedAgent, SavedBehavior, SavedDifficulty, SavedFlight, SavedRows, SavedTiming,
+    Snapshot, VERSION, Widths, check_between_ticks,
 };
-use crate::batch::Batch;
+use crate::batch::{Batch, Difficulty};
 use crate::core::{BehaviorState, Clock, Core};
 use crate::error::Result;
 use crate::held::{HeldActions, HeldTable};
@@ -17,11 +17,29 @@ pub(crate) fn save(core: &mut Core, held: &HeldActions) -> Result<Snapshot> {
     let behaviors = core.behaviors.values();
     let behaviors =
         behaviors.map(|behavior| save_behavior(behavior, held.of(behavior.id()), clock));
+    let difficulties = Vec::from_iter(core.behaviors.values().flat_map(save_difficulties));
     Ok(Snapshot {
-        version: VERSION,
+        version: if difficulties.is_empty() { FIRST_VERSION } else { VERSION },
         tick: clock.tick(),
         seed: core.context.seed,
         behaviors: behaviors.collect(),
+        difficulties,
+    })
+}
+
+fn changed_difficulties(behavior: &BehaviorState) -> impl Iterator<Item = (&str, Difficulty)> {
+    behavior
+        .policies()
+        .difficulties()
+        .filter(|(_, difficulty)| *difficulty != Difficulty::default())
+}
+
+fn save_difficulties(behavior: &BehaviorState) -> impl Iterator<Item = SavedDifficulty> {
+    changed_difficulties(behavior).map(|(policy, difficulty)| SavedDifficulty {
+        behavior: behavior.name().to_owned(),
+        policy: policy.to_owned(),
+        temperature: difficulty.temperature,
+        repeat_chance: difficulty.repeat_chance,
     })
 }
 
@@ -112,9 +130,12 @@ fn settings_hash(behavior: &BehaviorState) -> u64 {
     let SavedTiming { period, aligned, stagger_group, latency, max_decisions, .. } =
         behavior.timing().into();
     let timing = [period, aligned, Some(stagger_group), latency];
-    behavior
-        .identity()
-        .digest()
+    let mut digest = behavior.identity().digest();
+    for (policy, Difficulty { temperature, repeat_chance }) in changed_difficulties(behavior) {
+        digest =
+            digest.word(Digest::of_name(policy).finish()).floats(&[temperature, repeat_chance]);
+    }
+    digest
         .words(timing.map(|value| value.unwrap_or(u32::MAX)))
         .word(max_decisions.unwrap_or(0) as u64)
         .word(behavior.is_greedy())

@@ -165,9 +165,14 @@ impl<'a> Rows<'a> {
         let name = self.name();
         let actions = self.spec().actions();
         let rows = self.record.deciding().entries().len();
-        require!(index < rows, "there is no row {index}; `{name}` has {rows} on this tick");
+        require!(
+            index < rows,
+            OutOfRange,
+            "there is no row {index}; `{name}` has {rows} on this tick"
+        );
         require!(
             (continuous.len(), discrete.len()) == (actions.continuous(), actions.branches().len()),
+            DoesNotFit,
             "an action has {} continuous values and {} choices, but `{name}` has {actions}",
             continuous.len(),
             discrete.len()

@@ -69,14 +69,14 @@ pub use plugin::TrainingPlugin;
 pub use row_table::Row;
 #[cfg(feature = "learning")]
 #[doc(hidden)]
-pub use run::{TrainingRequest, TrainingRun, TrainingSummary};
+pub use run::{TrainingRequest, TrainingRun, TrainingSummary, write_manifests};
 pub(crate) use session::{ExtraPass, Session};
 #[cfg(feature = "mlagents")]
 pub use {launch::LaunchArguments, mlagents::MlAgents};
 
 use crate::Error;
 #[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
-use warnings::warn;
+use crate::warnings::warn;
 
 /// Decides for agents in place of their policy. See [`Engine::attach_trainer`](crate::Engine::attach_trainer).
 pub trait Trainer: Send + Sync + 'static {

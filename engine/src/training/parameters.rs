@@ -79,7 +79,11 @@ impl Parameters {
     /// # Errors
     /// If it is not finite, or has no range, a backward range or a negative deviation.
     pub fn set(&mut self, name: &str, parameter: Parameter, seed: u64) -> Result<(), Error> {
-        require!(parameter.is_valid(), "the parameter `{name}` cannot be {parameter:?}");
+        require!(
+            parameter.is_valid(),
+            OutOfRange,
+            "the parameter `{name}` cannot be {parameter:?}"
+        );
         self.by_name.insert(name.to_owned(), (parameter, Draws::new(seed)));
         self.revision += 1;
         Ok(())

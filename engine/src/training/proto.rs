@@ -83,6 +83,9 @@ pub(super) struct BrainParameters {
     pub(super) is_training: bool,
     #[prost(message, optional, tag = "9")]
     pub(super) actions: Option<Actions>,
+    /// Throng's own addition to a demonstration, which ML-Agents skips: a manifest's `layout`.
+    #[prost(string, optional, tag = "1000")]
+    pub(super) layout: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -116,17 +119,20 @@ pub(super) fn check(rows: &Rows) -> Result {
     let name = rows.name();
     require!(
         !name.is_empty() && !name.contains('?'),
+        Unsupported,
         "ML-Agents cannot take the behaviour `{name}`; its name must not be empty or hold a `?`"
     );
     for field in rows.spec().observations().fields() {
         let (field, shape) = (field.name(), field.shape());
         require!(
             shape.dims().len() <= 3,
+            Unsupported,
             "the field `{field}` of `{name}` has the shape {shape}, but ML-Agents takes only \
              vectors, [entities, features] and [channels, height, width]"
         );
         require!(
             shape.dims().len() != 2 || !rows.is_goal(field),
+            Unsupported,
             "the field `{field}` of `{name}` is a list of entities, which ML-Agents cannot take as a goal"
         );
     }

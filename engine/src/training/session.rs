@@ -114,7 +114,7 @@ impl Session {
         mut trainer: Box<dyn Trainer>,
         core: &mut Core,
     ) -> Result {
-        require!(!self.is_attached(), "a trainer or a recorder is already attached");
+        require!(!self.is_attached(), InUse, "a trainer or a recorder is already attached");
         check_not_deciding(core)?;
         Timing::check_for_training(None, core.context.limits().time_budget)?;
         for timing in core.behaviors.values().map(BehaviorState::timing) {
@@ -136,7 +136,7 @@ impl Session {
         mut recorder: Box<dyn Recorder>,
         core: &mut Core,
     ) -> Result {
-        require!(self.trainer.is_none(), "cannot record while a trainer is attached");
+        require!(self.trainer.is_none(), InUse, "cannot record while a trainer is attached");
         check_not_deciding(core)?;
         let outcome = self.open_records(core, false).and_then(|()| {
             recorder.attached(&Vec::from_iter(Rows::of_all(&core.behaviors, &mut self.records)))
@@ -477,7 +477,11 @@ fn exchange<'a>(
 }
 
 fn check_not_deciding(core: &Core) -> Result {
-    require!(!core.context.clock.is_deciding(), "cannot do this between Collect and Dispatch");
+    require!(
+        !core.context.clock.is_deciding(),
+        WrongPhase,
+        "cannot do this between Collect and Dispatch"
+    );
     Ok(())
 }
 

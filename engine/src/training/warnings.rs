@@ -1,23 +1,9 @@
-//! Gets warnings to someone who will read them.
-//!
-//! A headless game often has no logger, and `mlagents-learn` discards all that a game prints.
+//! Copies warnings to a trainer's log file, since `mlagents-learn` discards all that a game prints.
 
+use crate::warnings::print_if_unlogged;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-
-/// Logs a warning, or prints it if nothing would show the log.
-#[cfg(all(feature = "app", any(feature = "learning", feature = "mlagents")))]
-pub(super) fn warn(message: impl Display) {
-    log::warn!("{message}");
-    print_if_unlogged(&message);
-}
-
-fn print_if_unlogged(message: &impl Display) {
-    if !log::log_enabled!(log::Level::Warn) {
-        eprintln!("warning: {message}");
-    }
-}
 
 /// Appends a line to a file, if it can be written.
 pub(super) fn append_line(path: &Path, line: impl Display) {

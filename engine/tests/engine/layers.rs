@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that the core is built on.
-const BELOW_CORE: [&str; 14] = [
+const BELOW_CORE: [&str; 16] = [
     "batch",
     "behavior_id",
     "error",
@@ -19,6 +19,8 @@ const BELOW_CORE: [&str; 14] = [
     "stats",
     "table",
     "trace",
+    "typed",
+    "warnings",
 ];
 
 /// Each file under `src`, by its path from there, without its comments.
@@ -108,6 +110,7 @@ fn no_type_has_its_methods_in_more_than_three_files() {
         }
     }
     assert_eq!(files["Engine"].len(), 3);
-    files.retain(|_, files| files.len() > 3);
+    // Arrays, tuples and the types in a macro have no name here, and are not one type.
+    files.retain(|name, files| !name.is_empty() && files.len() > 3);
     assert!(files.is_empty(), "{files:#?}");
 }

@@ -157,9 +157,9 @@ fn a_stored_version_1_snapshot_replays() {
 #[test]
 fn a_later_version_is_refused_by_its_number() {
     let later =
-        serde_json::from_str(&VERSION_1.replacen("\"version\":1", "\"version\":2", 1)).unwrap();
+        serde_json::from_str(&VERSION_1.replacen("\"version\":1", "\"version\":3", 1)).unwrap();
     let error = restore(&mut busy_game(workers(0), 0, 0..20), &later).unwrap_err();
-    assert!(error.to_string().contains("version 2"), "{error}");
+    assert!(error.to_string().contains("version 3"), "{error}");
 }
 
 fn parts<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {

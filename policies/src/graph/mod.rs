@@ -26,7 +26,9 @@ pub(crate) use precision::choose_weight_forms;
 
 use crate::error::{Result, ensure};
 use crate::kernels::{binary::Binary, rowwise::LineFunction};
-use crate::ops::{Compute, Concat, Conv, Dense, Frame, Lines, Map, Rows, RowsMut, Transpose};
+use crate::ops::{
+    Compute, Concat, Conv, Dense, Frame, Lines, Map, Randomness, Rows, RowsMut, Transpose,
+};
 use crate::{Draws, Kernel, limits};
 use budget::LoadBudget;
 
@@ -280,6 +282,7 @@ impl Graph {
             kernel: Kernel::best().lockstep(),
             draws: &[Draws::default()],
             greedy: true,
+            temperature: 1.0,
             input: &|index| Rows::constant(&operands[index]),
             out: RowsMut { values: &mut result, width: len, stride: len },
             workspace: &mut vec![0.0; compute.workspace()],
@@ -298,6 +301,16 @@ impl Graph {
             }
         }
         readers
+    }
+
+    /// For each node, the random operations that it depends on.
+    pub(crate) fn randomness(&self) -> Vec<Randomness> {
+        let mut all: Vec<Randomness> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let own = node.op.compute().map(Compute::randomness).unwrap_or_default();
+            all.push(node.inputs.iter().fold(own, |found, &input| found.union(all[input])));
+        }
+        all
     }
 
     /// The nodes whose results are laid end to end in `value`.

@@ -3,16 +3,15 @@
 use super::call::{Call, size, sizes};
 use crate::error::{Result, ensure};
 use crate::graph::{Graph, Kind, Op, Value};
-use crate::kernels::{binary::Binary, rowwise::LineFunction, unary::Unary};
-use crate::ops::{Choose, Uniform};
+use crate::kernels::{binary::Binary, rowwise::LineFunction};
+use crate::ops::{Choose, Normal, Uniform};
 
 fn unit_uniform(graph: &mut Graph, shape: Vec<usize>, stream: u64) -> Result<Value> {
     graph.add_unfolded(Op::other(Uniform { stream }), &[], shape, Kind::Float)
 }
 
 pub(crate) fn standard_normal(graph: &mut Graph, shape: Vec<usize>, stream: u64) -> Result<Value> {
-    let uniform = unit_uniform(graph, shape, stream)?;
-    graph.unary(&uniform, Unary::NormalQuantile)
+    graph.add_unfolded(Op::other(Normal(Uniform { stream })), &[], shape, Kind::Float)
 }
 
 fn shape(call: &Call) -> Result<Vec<usize>> {

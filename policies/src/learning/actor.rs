@@ -3,7 +3,7 @@
 use super::export::NOISE_STREAM;
 use super::{Activation, Architecture, ChosenAction, Distribution, Network, Slopes, Workspace};
 use crate::kernels::unary::Unary;
-use crate::sampling::{BRANCH_STREAMS, choose};
+use crate::sampling::{BRANCH_STREAMS, Sample, choose};
 use crate::{Draws, Kernel, Spec};
 
 /// Every action starts out about as likely as any other.
@@ -105,7 +105,8 @@ impl Actor {
                 let scores = logits[columns.clone()].iter().copied();
                 // With NaN among the logits there is no choice, and the log-probability is NaN.
                 discrete[branch] =
-                    choose(scores, &mask[columns], Some(uniform)).unwrap_or(0) as u32;
+                    choose(scores, &mask[columns], Some(Sample { uniform, temperature: 1.0 }))
+                        .unwrap_or(0) as u32;
             }
             let action = ChosenAction { continuous, discrete, mask };
             let likelihood = self.distribution.evaluate(outputs, action, slopes);

@@ -7,6 +7,7 @@ use crate::error::{Result, ensure};
 use crate::graph::{Graph, Kind, Value};
 use crate::kernels::binary::Binary;
 use crate::limits;
+use crate::ops::Randomness;
 
 /// `whole` is the tensor that it names.
 pub(super) fn import_action(
@@ -85,6 +86,7 @@ pub(super) fn import_action(
         samples: None,
         clip: None,
         drawn_from,
+        randomness: Randomness::default(),
     };
     if kind == ActionKind::Values {
         value = clip(graph, value, action.clip, name)?;

@@ -7,7 +7,7 @@ use super::heads::{self, Head};
 use super::inputs::{Bound, bind_inputs};
 use super::manifest::{ActionKind, Manifest};
 use super::samples::{Samples, run_trials};
-use super::{Compiled, ModelSource, memory, warnings};
+use super::{Compiled, ModelSource, memory, trained_layout, warnings};
 use crate::error::{Result, ensure};
 use crate::graph::Value;
 use crate::import::Importer;
@@ -44,6 +44,10 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
         heads.push(head);
         outputs.push(value);
     }
+    let randomness = importer.graph.randomness();
+    for (head, value) in heads.iter_mut().zip(&outputs) {
+        head.randomness = randomness[value.node];
+    }
     let mut windows = Vec::new();
     for (entry, old) in manifest.memory.iter().zip(&memory) {
         let output = named_output(&mut importer, &entry.output)?;
@@ -54,7 +58,10 @@ pub(super) fn compile(source: &ModelSource) -> Result<Compiled> {
     }
     let memory_widths = Vec::from_iter(memory.iter().map(Value::len));
     let forgetful_layers = importer.forgetful_layers().to_vec();
-    let mut spec = heads::natural_actions(&heads, observed_fields(&manifest, &inputs));
+    let mut spec = match &manifest.layout {
+        Some(layout) => trained_layout::spec(layout, &inputs)?,
+        None => heads::natural_actions(&heads, observed_fields(&manifest, &inputs)),
+    };
     for extra in &manifest.extras {
         let value = named_output(&mut importer, &extra.output)?;
         ensure!(value.len() > 0, Manifest, "the extra output `{}` is empty", extra.output);

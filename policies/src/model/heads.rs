@@ -4,6 +4,7 @@ use super::manifest::ActionKind;
 use super::names::Name;
 use super::samples::Samples;
 use crate::graph::Value;
+use crate::ops::Randomness;
 use crate::{ActionSpec, Spec};
 use std::ops::Range;
 
@@ -22,6 +23,8 @@ pub(super) struct Head {
     pub(super) clip: Option<(f32, f32)>,
     /// For each index that the graph chose, the probabilities that it chose from.
     pub(super) drawn_from: Vec<Option<Value>>,
+    /// The graph's random operations that it depends on.
+    pub(super) randomness: Randomness,
 }
 
 /// Turns some columns of one head into part of an action.

@@ -9,7 +9,7 @@ use super::structure::Guess;
 use super::{Compiled, Model, ModelSource, heads};
 use crate::error::{LoadError, LoadErrorKind, Result};
 use crate::text::one_line;
-use crate::{Policy, Shape};
+use crate::{LayoutRecord, Policy, Shape};
 use serde::Serialize;
 
 /// What one input or output is for.
@@ -40,6 +40,8 @@ pub struct Inspection {
     pub inputs: Vec<TensorRole>,
     /// Each output of the graph.
     pub outputs: Vec<TensorRole>,
+    /// The game that it was trained in, if its manifest says.
+    pub layout: Option<LayoutRecord>,
     /// The other readings, in a sentence each.
     pub doubts: Vec<String>,
     /// What may make the model play badly.
@@ -86,6 +88,7 @@ impl Inspection {
             manifest: to_text(&compiled.manifest, &compiled.inputs, &guess.alternatives),
             inputs: source.document.inputs.iter().map(|input| reader.input(&input.name)).collect(),
             outputs: source.document.outputs.iter().map(|name| reader.output(name)).collect(),
+            layout: compiled.manifest.layout.clone(),
             doubts: doubts.map(|doubt| one_line(doubt)).collect(),
             warnings: warnings.map(|warning| one_line(warning)).collect(),
             model,

@@ -3,12 +3,13 @@
 //! `docs/models.md` is its reference. A section that is left out is filled in from the contract.
 
 use crate::error::{Result, ensure, error};
-use crate::{limits, text};
+use crate::{LayoutRecord, Spec, limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use xxhash_rust::xxh3::Xxh3;
 
-/// The newest version. It adds the kinds `QValues` and `Signs`, and `window` and `shape` for memory.
+/// The newest version. It adds `layout`, the kinds `QValues` and `Signs`, and `window` and `shape`
+/// for memory.
 const VERSION: u32 = 2;
 
 #[derive(Clone, Default, Deserialize)]
@@ -25,6 +26,8 @@ pub(super) struct Manifest {
     pub(super) extras: Vec<Extra>,
     pub(super) period: Option<u32>,
     pub(super) latency: Option<u32>,
+    /// The game as it was in training.
+    pub(super) layout: Option<LayoutRecord>,
 }
 
 /// A graph input that is read from the row, as `clip((x - mean) / std)`.
@@ -143,7 +146,7 @@ impl Numbers {
 pub(crate) fn trained_manifest(
     input: &str,
     output: &str,
-    spec: &crate::Spec,
+    spec: &Spec,
     period: Option<u32>,
     latency: Option<u32>,
 ) -> String {
@@ -165,7 +168,16 @@ pub(crate) fn trained_manifest(
         let branches = spec.actions().branches().to_vec();
         actions.push(Action { branches, ..part(ActionKind::Logits, (values, values + choices)) });
     }
-    let manifest = Manifest { observations, actions, period, latency, ..Manifest::default() };
+    let layout = LayoutRecord::if_described(spec);
+    let manifest =
+        Manifest { observations, actions, period, latency, layout, ..Manifest::default() };
+    super::manifest_text::to_text(&manifest, &crate::Layout::default(), &[])
+}
+
+/// The text of a manifest that says only what a game is like, for any model of that game.
+pub fn game_manifest(spec: &Spec, period: Option<u32>, latency: Option<u32>) -> String {
+    let layout = Some(LayoutRecord::of(spec));
+    let manifest = Manifest { period, latency, layout, ..Manifest::default() };
     super::manifest_text::to_text(&manifest, &crate::Layout::default(), &[])
 }
 
@@ -204,7 +216,7 @@ impl Manifest {
         ensure!(
             manifest.version >= needed,
             Manifest,
-            "{file}: it needs `version: {needed}`, for the kinds QValues and Signs, and for `window` and `shape` under `memory`"
+            "{file}: it needs `version: {needed}`, for `layout`, for the kinds QValues and Signs, and for `window` and `shape` under `memory`"
         );
         manifest.check().map_err(|error| error.in_file(file))?;
         Ok(manifest)
@@ -221,7 +233,7 @@ impl Manifest {
             |action: &Action| matches!(action.kind, ActionKind::QValues | ActionKind::Signs);
         let has_new_key = |memory: &Memory| memory.window.is_some() || memory.shape.is_some();
         let is_new = self.actions.iter().any(has_new_kind) || self.memory.iter().any(has_new_key);
-        if is_new { 2 } else { 1 }
+        if is_new || self.layout.is_some() { 2 } else { 1 }
     }
 
     /// Finds the mistakes that can be seen without the model.
@@ -240,6 +252,9 @@ impl Manifest {
         for (name, width) in self.observations.iter().flat_map(|entry| &entry.fields) {
             ensure!(*width > 0, Manifest, "the field `{name}` has a width of 0");
             ensure!(names.insert(name), Manifest, "the field `{name}` is listed twice");
+        }
+        if let Some(layout) = &self.layout {
+            layout.check().map_err(|cause| error!(Manifest, "in `layout`, {cause}"))?;
         }
         Ok(())
     }

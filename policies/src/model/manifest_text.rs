@@ -8,6 +8,8 @@ use serde::Serialize;
 
 const HEADER: &str = "// List the game's own fields under `fields`, in order; `[]` accepts any names.\n\
     // docs/models.md describes every key.\n";
+const LAYOUT_HEADER: &str = "// `layout` is the game as the model knows it. A game that differs is told so.\n\
+    // docs/models.md describes every key.\n";
 
 /// Entries that are written as comments, for the user to choose.
 pub(super) struct Alternative {
@@ -62,7 +64,7 @@ impl Writer<'_> {
     }
 }
 
-/// The manifest as a file, with one field pinned for each of `inputs` that has none.
+/// The manifest as a file. Unless it has a layout, each of `inputs` that has no field is pinned to one.
 ///
 /// It has the lowest version that it and its alternatives need.
 pub(super) fn to_text(
@@ -72,7 +74,7 @@ pub(super) fn to_text(
 ) -> String {
     let mut manifest = manifest.clone();
     for (observation, input) in manifest.observations.iter_mut().zip(inputs.fields()) {
-        if observation.fields.is_empty() {
+        if observation.fields.is_empty() && manifest.layout.is_none() {
             observation.fields.push((input.name().to_owned(), input.shape().width()));
         }
     }
@@ -88,5 +90,10 @@ pub(super) fn to_text(
     writer.list("extras", |manifest| &manifest.extras, true);
     writer.key("period", &manifest.period);
     writer.key("latency", &manifest.latency);
-    format!("{HEADER}(\n{}\n)\n", writer.lines.join("\n"))
+    let mut header = HEADER;
+    if let Some(layout) = &manifest.layout {
+        writer.lines.push(format!("    layout: {},", layout.to_ron()));
+        header = LAYOUT_HEADER;
+    }
+    format!("{header}(\n{}\n)\n", writer.lines.join("\n"))
 }

@@ -19,9 +19,12 @@ mod samples;
 mod scaling;
 mod source;
 mod structure;
+mod temperature;
+mod trained_layout;
 mod warnings;
 
 pub use inspection::{Inspection, TensorRole};
+pub use manifest::game_manifest;
 #[cfg(feature = "learning")]
 pub(crate) use manifest::trained_manifest;
 pub use probe::Probe;
@@ -136,6 +139,11 @@ impl Model {
         );
         line("memory", &format_args!("{} floats", self.memory_size()));
         line("extras", spec.extras());
+        if let Some(layout) = &manifest.layout {
+            for (index, names) in layout.summary().iter().enumerate() {
+                line(if index == 0 { "trained on" } else { "" }, names);
+            }
+        }
         line("parameters", &format_args!("{parameters} ({} bytes packed)", program.weight_bytes()));
         let work: u64 = step_costs.iter().sum();
         line(
@@ -203,6 +211,14 @@ impl Policy for Model {
             all.extend(self.0.sampling_warning.clone());
         }
         all.extend(warnings::of_godot_order(&self.0, spec.actions()));
+        if let Some(layout) = &self.0.manifest.layout {
+            all.extend(trained_layout::warnings(layout, spec));
+        }
         all.iter().map(|warning| crate::text::one_line(warning)).collect()
+    }
+
+    fn check_temperature(&self, spec: &Spec) -> Result<(), Mismatch> {
+        let routes = runner::route_actions(&self.0, spec).map_err(Mismatch::new)?;
+        temperature::check(&self.0.heads, &routes).map_err(Mismatch::new)
     }
 }

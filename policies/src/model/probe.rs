@@ -104,7 +104,8 @@ impl Probe {
                 Rows::default(),
                 Rows::default(),
             ];
-            let tile = Inputs { kernel: self.kernel, buffers, draws, greedy: true };
+            let tile =
+                Inputs { kernel: self.kernel, buffers, draws, greedy: true, temperature: 1.0 };
             self.program.run(&mut self.scratch, &tile, 0..usize::MAX);
             for (index, field) in self.outputs.fields().iter().enumerate() {
                 let tensor = self.program.output(index, &self.scratch, &tile);

@@ -2,11 +2,11 @@
 
 use super::contract::Contract;
 use super::heads::{self, Route, Target};
-use super::{Compiled, observations, warnings};
+use super::{Compiled, observations, trained_layout, warnings};
 use crate::aligned::AlignedFloats;
 use crate::ops::Rows;
 use crate::program::Inputs;
-use crate::sampling::{BRANCH_STREAMS, choose, probabilities};
+use crate::sampling::{BRANCH_STREAMS, Sample, choose, probabilities, temper};
 use crate::{Explanation, Kernel, Runner, RunnerSetup, Spec, Tile, TileInputs, TileOutputs, text};
 use std::ops::Range;
 use std::sync::Arc;
@@ -31,23 +31,19 @@ pub(super) struct ModelRunner {
 impl ModelRunner {
     pub(super) fn new(model: Arc<Compiled>, setup: &RunnerSetup) -> Result<Self, String> {
         let (spec, actions) = (setup.spec, setup.spec.actions());
+        let trained = model.manifest.layout.as_ref();
+        // A changed setting is checked first, since it also explains a changed width.
+        if let Some(trained) = trained {
+            trained_layout::check_meaning(trained, spec)?;
+        }
         observations::check(spec.observations(), &model.inputs, &model.manifest.observations)
             .map_err(|cause| {
                 with_advice(cause, [model.traced_batch_advice.clone(), model.input_advice.clone()])
             })?;
-        let routes = heads::route(&model.heads, actions, model.contract == Contract::Godot)
-            .ok_or_else(|| {
-                let cause = format!(
-                    "the model gives {}, but the game declares {actions}",
-                    heads::describe(&model.heads)
-                );
-                let advice = [
-                    model.traced_batch_advice.clone(),
-                    model.output_advice.clone(),
-                    warnings::advice_on_actions(&model, spec),
-                ];
-                with_advice(cause, advice)
-            })?;
+        let routes = route_actions(&model, spec)?;
+        if let Some(trained) = trained {
+            trained.check_sizes(spec)?;
+        }
         if model.mask_width != 0 && actions.choices() != 0 && model.mask_width != actions.choices()
         {
             return Err(format!(
@@ -121,12 +117,14 @@ impl ModelRunner {
             }),
             Target::Scores { branch, ref mask, are_probabilities, takes_largest } => {
                 each_choice(branch, &|row| {
-                    let uniform = (!tile.greedy && !takes_largest)
-                        .then(|| tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform());
+                    let sample = (!tile.greedy && !takes_largest).then(|| Sample {
+                        uniform: tile.draws[row].fork(BRANCH_STREAMS + branch as u64).uniform(),
+                        temperature: tile.temperature,
+                    });
                     let scores = values(row).iter().copied();
                     match are_probabilities {
-                        true => choose(scores.map(libm::logf), allowed(row, mask), uniform),
-                        false => choose(scores, allowed(row, mask), uniform),
+                        true => choose(scores.map(libm::logf), allowed(row, mask), sample),
+                        false => choose(scores, allowed(row, mask), sample),
                     }
                 })
             }
@@ -135,6 +133,19 @@ impl ModelRunner {
             }),
         }
     }
+}
+
+pub(super) fn route_actions(model: &Compiled, spec: &Spec) -> Result<Vec<Route>, String> {
+    let actions = spec.actions();
+    heads::route(&model.heads, actions, model.contract == Contract::Godot).ok_or_else(|| {
+        let given = heads::describe(&model.heads);
+        let advice = [
+            model.traced_batch_advice.clone(),
+            model.output_advice.clone(),
+            warnings::advice_on_actions(model, spec),
+        ];
+        with_advice(format!("the model gives {given}, but the game declares {actions}"), advice)
+    })
 }
 
 fn with_advice(cause: String, advice: impl IntoIterator<Item = Option<String>>) -> String {
@@ -153,7 +164,13 @@ fn program_inputs<'a>(
         Rows::gapless(masks, model.mask_width),
         Rows::gapless(memory, model.memory_widths.iter().sum()),
     ];
-    Inputs { kernel, buffers, draws: tile.draws, greedy: tile.greedy }
+    Inputs {
+        kernel,
+        buffers,
+        draws: tile.draws,
+        greedy: tile.greedy,
+        temperature: tile.temperature,
+    }
 }
 
 /// Lays `parts` end to end in each of the rows of `out`.
@@ -212,6 +229,7 @@ impl Runner for ModelRunner {
                     probabilities(
                         output(*head)[columns.clone()].iter().map(logit),
                         &allowed[mask.clone()],
+                        tile.inputs.temperature,
                         &mut explanation.probabilities[mask.clone()],
                     );
                 }
@@ -222,7 +240,9 @@ impl Runner for ModelRunner {
                     next_softmax += 1;
                     let mask = actions.branch_columns().nth(branch);
                     if let Some(mask) = mask.filter(|mask| mask.len() == softmax.len()) {
-                        explanation.probabilities[mask].copy_from_slice(softmax);
+                        let chances = &mut explanation.probabilities[mask];
+                        chances.copy_from_slice(softmax);
+                        temper(chances, tile.inputs.temperature);
                     }
                 }
                 Target::Scores { takes_largest: true, .. }

@@ -38,6 +38,7 @@ pub(super) fn run_trials(
             buffers: [&observations, &masks, &memory].map(|row| Rows::gapless(row, row.len())),
             draws: &[Draws::default()],
             greedy: true,
+            temperature: 1.0,
         };
         program.run(&mut scratch, &inputs, 0..usize::MAX);
         for (index, rows) in outputs.iter_mut().enumerate() {

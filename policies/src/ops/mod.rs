@@ -22,7 +22,7 @@ pub(crate) use matmul::MatMul;
 pub(crate) use pool::Pool;
 pub(crate) use reduce::{ArgMax, Axis, Reduce, TopK};
 pub(crate) use rows::{Rows, RowsMut};
-pub(crate) use sample::{Choose, Uniform};
+pub(crate) use sample::{Choose, Normal, Randomness, Uniform};
 pub(crate) use windows::Windows;
 
 use crate::{Draws, Kernel};
@@ -56,6 +56,11 @@ pub(crate) trait Compute: Send + Sync {
     fn bytes(&self) -> usize {
         0
     }
+
+    /// What it draws from the rows' random streams.
+    fn randomness(&self) -> Randomness {
+        Randomness::default()
+    }
 }
 
 /// What an operation reads and writes.
@@ -64,6 +69,7 @@ pub(crate) struct Frame<'a> {
     /// One for each row.
     pub(crate) draws: &'a [Draws],
     pub(crate) greedy: bool,
+    pub(crate) temperature: f32,
     pub(crate) input: &'a dyn Fn(usize) -> Rows<'a>,
     pub(crate) out: RowsMut<'a>,
     pub(crate) workspace: &'a mut [f32],

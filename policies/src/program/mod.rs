@@ -43,6 +43,7 @@ pub(crate) struct Inputs<'a> {
     /// One for each row.
     pub(crate) draws: &'a [Draws],
     pub(crate) greedy: bool,
+    pub(crate) temperature: f32,
 }
 
 impl Place {
@@ -109,6 +110,7 @@ impl Program {
                 kernel: inputs.kernel,
                 draws: inputs.draws,
                 greedy: inputs.greedy,
+                temperature: inputs.temperature,
                 input: &|index| instruction.inputs[index].rows(inputs, from),
                 out: RowsMut { values: &mut out[offset..], width, stride },
                 workspace,

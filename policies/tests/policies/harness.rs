@@ -138,6 +138,7 @@ pub(crate) struct Game {
     spec: Spec,
     runner: Box<dyn Runner>,
     pub(crate) greedy: bool,
+    pub(crate) temperature: f32,
     /// How many steps run between pauses.
     pub(crate) steps_at_once: usize,
 }
@@ -158,6 +159,7 @@ impl Game {
             spec: setup.spec.clone(),
             runner,
             greedy: false,
+            temperature: 1.0,
             steps_at_once,
         }
     }
@@ -189,6 +191,7 @@ impl Game {
         let mut buffers = TileBuffers::new(&self.spec, &self.model);
         let mut tile = buffers.tile(TileInputs::new(&observations, &masks, &draws));
         tile.inputs.greedy = self.greedy;
+        tile.inputs.temperature = self.temperature;
         tile.outputs.memory.copy_from_slice(&Vec::from_iter(memory));
         let steps = self.model.step_costs().len();
         for first in (0..steps).step_by(self.steps_at_once) {

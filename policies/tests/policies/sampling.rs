@@ -193,3 +193,49 @@ fn samples_depend_on_the_stream_alone() {
     assert_ne!(sampling.decide(&row), sampling.decide(&other));
     assert_eq!(greedy.decide(&row), greedy.decide(&other));
 }
+
+#[test]
+fn a_temperature_raises_each_chance_to_its_inverse_and_keeps_the_mask() {
+    for (model, row) in choosers() {
+        model.check_temperature(model.spec()).unwrap_or_else(|cause| panic!("{cause}"));
+        let row = row([1.0, 9.0, 36.0, 1.0, 1.0].map(f32::ln)).masked(&[1, 1, 1, 0, 1]);
+        let mut game = Game::new(&model);
+        game.temperature = 2.0;
+        assert_fits(&mut game, &row, &[0.1, 0.3, 0.6], |outcome| outcome.discrete[0] as usize);
+        assert_close(game.decide(&row).probabilities[0].as_ref().unwrap(), &[0.1, 0.3, 0.6]);
+        game.temperature = 100.0;
+        sample(&mut game, &row, 1000, |outcome| assert_eq!(outcome.discrete[1], 1));
+        game.temperature = 1e-30;
+        sample(&mut game, &row, 1000, |outcome| assert_eq!(outcome.discrete, [2, 1]));
+    }
+}
+
+#[test]
+fn a_temperature_multiplies_the_variance_of_normal_noise() {
+    let mut game = noise("eps = RandomNormalLike(x)\ny = Add(x, eps)");
+    let row = Row::of(&[5.0, -5.0]);
+    let usual = game.decide(&row).continuous;
+    game.temperature = 9.0;
+    let expected = [5.0 + 3.0 * (usual[0] - 5.0), -5.0 + 3.0 * (usual[1] + 5.0)];
+    assert_close(&game.decide(&row).continuous, &expected);
+}
+
+#[test]
+fn a_model_that_we_do_not_sample_says_why_it_takes_no_temperature() {
+    let graph = |nodes| Graph::over(2).node(nodes).outputs("y").load().unwrap();
+    let of_kind = |kind| {
+        let keys = format!(r#"actions: [(output: "y", kind: {kind})]"#);
+        Graph::identity(2).described_in_2(&keys).unwrap()
+    };
+    let cases = [
+        (of_kind("Values"), "no noise"),
+        (of_kind("QValues"), "Q-values"),
+        (of_kind("Signs"), "sign"),
+        (graph(r#"y = ArgMax(x) {"axis": 1}"#), "does not draw"),
+        (graph("u = RandomUniformLike(x)\ny = Add(x, u)"), "uniform noise"),
+    ];
+    for (model, reason) in cases {
+        let refusal = model.check_temperature(model.spec()).unwrap_err();
+        assert_mentions(&refusal.to_string(), &["`y`", reason]);
+    }
+}

@@ -76,6 +76,7 @@ fn as_json(inspection: &Inspection) -> serde_json::Value {
         "inputs": inspection.inputs,
         "outputs": inspection.outputs,
         "memory": model.memory_size(),
+        "layout": inspection.layout,
         "doubts": inspection.doubts,
         "warnings": inspection.warnings,
     })

@@ -48,8 +48,11 @@ impl Arguments {
             return Err(Error::Input("`--record` cannot be used with a trainer".into()));
         }
         Simulation::check_trainable(scene)?;
-        let link =
+        let mut link =
             host.map_or_else(|| MlAgents::connect(port), |host| MlAgents::connect_to(&host, port))?;
+        if let Some(launch) = LAUNCH.get() {
+            link = link.launched_with(launch);
+        }
         let mut scene = scene.clone();
         scene.options.seed = link.seed();
         scene.options.agents = scene.options.agents.saturating_mul(link.areas());

@@ -6,6 +6,7 @@ mod episode_log;
 mod eval;
 mod infer;
 mod inspect;
+mod manifest;
 #[cfg(feature = "mlagents")]
 mod mlagents;
 mod precision;
@@ -50,6 +51,8 @@ enum Command {
     },
     /// Show a model's contract and plan, a demonstration's columns, or where two disagree
     Inspect(inspect::Arguments),
+    /// Write down what a scene's fields mean, for a model that another program trained in it
+    Manifest(manifest::Arguments),
     /// Print a model's tensors for given inputs, with the noise off
     Infer(infer::InferArguments),
     /// Compare a model's tensors with reference outputs, or int16 with f32
@@ -113,6 +116,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),
         Command::Inspect(arguments) => inspect::inspect(&arguments),
+        Command::Manifest(arguments) => manifest::write(catalog, &arguments),
         Command::Infer(arguments) => infer::infer(&arguments).map(|()| String::new()),
         Command::Check(arguments) => infer::check(&arguments),
         Command::Profile(arguments) => profile::profile(&arguments),

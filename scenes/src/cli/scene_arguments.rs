@@ -70,6 +70,9 @@ pub(super) struct SceneArguments {
     /// Give the same bits on every CPU
     #[arg(long, switch = true)]
     lockstep: Option<bool>,
+    /// Run a model although this field or setting, such as rays.length, has changed since its training. May be repeated
+    #[arg(long, value_name = "NAME")]
+    accept_change: Vec<String>,
 }
 
 impl SceneArguments {
@@ -105,6 +108,7 @@ impl SceneArguments {
             lockstep,
             ..others
         });
+        scene.options.accepted_changes.extend_from_slice(&self.accept_change);
         Ok(scene)
     }
 }

@@ -26,8 +26,6 @@ use throng_sensors::{Detectable, GridSensor2d, Pose, RaySensor2d, Tag};
 
 const REWARD_FOR_FOOD: f32 = 1.0;
 const REWARD_FOR_STARVING: f32 = -1.0;
-/// Its energy, and its speed on the last tick.
-const OWN_FLOATS: usize = 2;
 /// A newborn's id is this much above that of the forager that it replaces.
 const GENERATION: u64 = 1 << 32;
 
@@ -41,6 +39,22 @@ struct Forager {
     pace: f32,
     /// The plot whose plant it touches.
     plot: Option<usize>,
+}
+
+/// What a forager knows of itself.
+#[derive(Observation)]
+struct Condition {
+    energy: f32,
+    pace: f32,
+}
+
+#[derive(Action)]
+struct Movement {
+    #[throng(range = -1.0..=1.0)]
+    throttle: f32,
+    #[throng(range = -1.0..=1.0)]
+    turn: f32,
+    sprint: bool,
 }
 
 /// The shape of every forager.
@@ -65,7 +79,8 @@ impl Scene for Forage {
     }
 
     fn default_model(&self) -> Result<Option<ModelSource>, Error> {
-        Ok(Some(ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?))
+        let model = ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?;
+        Ok(Some(model.manifest(include_bytes!("forage.manifest.ron"))?))
     }
 
     fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
@@ -79,9 +94,8 @@ impl Scene for Forage {
         let behavior = Behavior::new("Forage")
             .sensor("rays", RaySensor2d::new(self.rays.clone())?)
             .sensor("grid", GridSensor2d::new(self.grid.clone())?)
-            .field("self", OWN_FLOATS)
-            .continuous_actions(2)
-            .discrete_actions([2]);
+            .observation::<Condition>("self")
+            .action::<Movement>();
         launch.add_behavior::<Forager>(app, behavior.episode_limit(self.episode_ticks.get()))?;
         let (world, options) = (app.world_mut(), launch.options());
         let meadow = Meadow::spawn(world, self, launch)?;
@@ -144,7 +158,10 @@ fn newborn(
 }
 
 fn observe(mut rows: Observations<Forager>, foragers: Query<&Forager>) {
-    rows.fill("self", &foragers, |forager| (forager.energy, forager.pace));
+    rows.fill("self", &foragers, |forager| Condition {
+        energy: forager.energy,
+        pace: forager.pace,
+    });
 }
 
 fn roam(
@@ -157,11 +174,10 @@ fn roam(
     let full_sprint = (body.speed.0 * body.sprint_speed.0).max(f32::MIN_POSITIVE);
     for (agent, mut forager, mut place) in &mut foragers {
         let mut hunger = body.hunger.0;
-        if let Some(action) = actions.get(agent) {
-            let [throttle, turn] = [0, 1].map(|index| action.continuous()[index].clamp(-1.0, 1.0));
+        if let Some(Movement { throttle, turn, sprint }) = actions.read(agent) {
             // A throttle of 0 is half speed, so that a policy that has learnt nothing still explores.
             let mut speed = body.speed.0 * 0.5 * (1.0 + throttle);
-            if action.discrete()[0] == 1 {
+            if sprint {
                 (speed, hunger) = (speed * body.sprint_speed.0, hunger * body.sprint_hunger.0);
             }
             let heading = forager.heading + turn * body.turn_degrees.0.to_radians();

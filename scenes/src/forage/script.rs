@@ -1,6 +1,7 @@
 //! The scripted forager. It reads its row by the scene's sensor settings, whatever those are.
 
 use super::parameters::{FOOD, FORAGER, Forage, OBSTACLE, POISON};
+use throng::Observation;
 use throng::policies::Decision;
 use throng_sensors::{GridSettings, RaySettings};
 
@@ -77,7 +78,7 @@ impl Script {
     pub(super) fn decide(&self, decision: &mut Decision) {
         let (rays, rest) =
             decision.observation.split_at(self.rays.ray_count() * self.rays.floats_per_ray());
-        let (grid, own) = rest.split_at(rest.len() - super::OWN_FLOATS);
+        let (grid, own) = rest.split_at(rest.len() - super::Condition::WIDTH);
         let [veer, detour] = decision.memory else { return };
         let is_on_the_way = |food: &Sighting| *detour == 0.0 || food.degrees * *veer >= 0.0;
         let in_sight = handiest(self.hits(rays, FOOD).filter(is_on_the_way));

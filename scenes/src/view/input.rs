@@ -75,6 +75,7 @@ pub(super) fn read_mouse(
         match event {
             WindowEvent::CursorMoved(moved) => {
                 let at = (moved.position - 0.5 * viewer.lens.window) * Vec2::new(1.0, -1.0);
+                viewer.pointer = Some(at);
                 let step = at - std::mem::replace(&mut pointer.at, at);
                 pointer.dragged = pointer.dragged.map(|so_far| so_far + step.length());
                 if pointer.dragged > Some(CLICK_PIXELS) {

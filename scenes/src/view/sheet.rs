@@ -36,18 +36,28 @@ pub(super) struct Sheet {
     pub(super) canvas: Canvas,
     pub(super) labels: Vec<Label>,
     window: Vec2,
+    pointer: Option<Vec2>,
     cards: Vec<Rect>,
 }
 
 impl Sheet {
     pub(super) fn new(window: Vec2) -> Self {
         let canvas = Canvas::new(Some(Lens::of_pixels(window)));
-        Self { canvas, labels: Vec::new(), window, cards: Vec::new() }
+        Self { canvas, labels: Vec::new(), window, pointer: None, cards: Vec::new() }
+    }
+
+    /// Tells the cards where the mouse is, counted as for [`Self::covers`].
+    pub(super) fn point_at(&mut self, pixel: Option<Vec2>) {
+        self.pointer = pixel.map(|pixel| self.place_of(pixel));
+    }
+
+    fn place_of(&self, pixel: Vec2) -> Vec2 {
+        0.5 * self.window + pixel.with_y(-pixel.y)
     }
 
     /// Whether a card is over a pixel, which is counted from the window's centre with Y up.
     pub(super) fn covers(&self, pixel: Vec2) -> bool {
-        let point = 0.5 * self.window + pixel.with_y(-pixel.y);
+        let point = self.place_of(pixel);
         self.cards.iter().any(|card| card.contains(point))
     }
 
@@ -57,7 +67,8 @@ impl Sheet {
         let above = self.cards.iter().filter(|card| card.min.x == left);
         let top = above.fold(0.0, |lowest, card| card.max.y.max(lowest)) + MARGIN;
         let room = self.window.y - top - MARGIN - 2.0 * PADDING;
-        Card { corner: Vec2::new(left, top) + PADDING, y: 0.0, room, boxes: vec![], labels: vec![] }
+        let corner = Vec2::new(left, top) + PADDING;
+        Card { corner, y: 0.0, room, pointer: self.pointer, boxes: vec![], labels: vec![] }
     }
 
     pub(super) fn add(&mut self, card: Card) {
@@ -92,6 +103,7 @@ pub(super) struct Card {
     corner: Vec2,
     y: f32,
     room: f32,
+    pointer: Option<Vec2>,
     boxes: Vec<(Rect, Rgba)>,
     labels: Vec<Label>,
 }
@@ -102,13 +114,22 @@ impl Card {
         self.room - self.y
     }
 
+    /// Whether the mouse is over a block that would be drawn here.
+    pub(super) fn is_pointed_at(&self, corner: Vec2, size: Vec2) -> bool {
+        self.pointer.is_some_and(|pointer| self.area(corner, size).contains(pointer))
+    }
+
+    fn area(&self, corner: Vec2, size: Vec2) -> Rect {
+        let corner = self.corner + corner + Vec2::Y * self.y;
+        Rect::from_corners(corner, corner + size)
+    }
+
     pub(super) fn advance(&mut self, height: f32) {
         self.y += height;
     }
 
     pub(super) fn block(&mut self, corner: Vec2, size: Vec2, color: Rgba) {
-        let corner = self.corner + corner + Vec2::Y * self.y;
-        self.boxes.push((Rect::from_corners(corner, corner + size), color));
+        self.boxes.push((self.area(corner, size), color));
     }
 
     pub(super) fn text(&mut self, x: f32, text: &str, color: Rgba) {

@@ -161,3 +161,19 @@ fn the_default_drawing_gives_every_agent_a_place_of_its_own() {
         assert_eq!(places.len(), 14, "{name}");
     }
 }
+
+#[test]
+fn values_and_choices_have_their_names_and_the_mouse_names_a_cell() {
+    let mut viewer = open(&scene("forage", 14));
+    click_on(&mut viewer, 5);
+    step(&mut viewer, 20);
+    for name in ["throttle", "sprint", "self.energy", "rays[", "grid."] {
+        assert!(says(&viewer, name), "{name}");
+    }
+    let title = viewer.sheet.labels.iter().find(|label| label.text == "rays").unwrap().corner;
+    // The middle of the seventh cell, which is the second ray's second tag.
+    let cell = title + Vec2::new(65.0, super::sheet::LINE + 7.0) - 0.5 * WINDOW.as_vec2();
+    viewer.pointer = Some(cell.with_y(-cell.y));
+    step(&mut viewer, 0);
+    assert!(says(&viewer, "rays[1].poison"));
+}

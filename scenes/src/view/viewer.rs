@@ -39,6 +39,8 @@ pub(super) struct Viewer {
     pub(super) lens: Lens,
     pub(super) is_following: bool,
     pub(super) shows_overlay: bool,
+    /// Where the mouse is, in pixels from the window's centre.
+    pub(super) pointer: Option<Vec2>,
     pub(super) canvas: Canvas,
     pub(super) sheet: Sheet,
     selection: Option<Selection>,
@@ -56,6 +58,7 @@ impl Viewer {
             lens: Lens::of_pixels(opening.window.as_vec2()),
             is_following: false,
             shows_overlay: true,
+            pointer: None,
             canvas: Canvas::new(None),
             sheet: Sheet::new(opening.window.as_vec2()),
             selection: None,
@@ -182,6 +185,7 @@ impl Viewer {
         self.paint_selection();
 
         let mut sheet = Sheet::new(window);
+        sheet.point_at(self.pointer);
         if self.shows_overlay {
             dashboard::write(self, &mut sheet);
             if let Some(member) = member {

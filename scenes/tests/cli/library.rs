@@ -95,3 +95,40 @@ fn options_that_are_set_in_code_are_checked_too() {
     scene.options.agents = usize::MAX;
     assert!(Simulation::new(&scene).err().unwrap().to_string().contains("1 to 20000000"));
 }
+
+/// Its behaviour declares a latency and is greedy, and its file gives neither.
+#[derive(Resource, Clone, Deserialize)]
+struct Slow {}
+
+impl Scene for Slow {
+    const NAME: &'static str = "slow";
+    const SUMMARY: &'static str = "React late";
+    const RON: &'static str = r#"(version: 1, scene: "slow", parameters: ())"#;
+
+    fn scripted_policy(&self) -> Arc<dyn throng::Policy> {
+        Arc::new(RandomPolicy)
+    }
+
+    fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {
+        let behavior = Behavior::new("Snail").field("nothing", 1).continuous_actions(1);
+        launch.add_behavior::<Self>(app, behavior.every(4).latency(3).greedy(true)).map(drop)
+    }
+}
+
+#[test]
+fn a_behaviour_keeps_its_latency_and_greed_unless_an_option_gives_another() {
+    let settings = |scene: &throng_scenes::LoadedScene| {
+        let snapshot = Simulation::new(scene).unwrap().world_mut().save_decisions().unwrap();
+        let saved = serde_json::to_value(snapshot).unwrap()["behaviors"][0].take();
+        (saved["timing"]["latency"].as_u64().unwrap(), saved["greedy"] == true)
+    };
+    let catalog = Catalog::default().with::<Slow>();
+    let mut scene = catalog.open("slow").unwrap();
+    assert_eq!(settings(&scene), (3, true));
+    scene.options.latency = Latency::Ticks(1);
+    assert_eq!(settings(&scene), (1, true));
+
+    let folder = crate::support::Folder::new();
+    folder.write("fast.ron", r#"(version: 1, scene: "slow", latency: 0, greedy: false)"#);
+    assert_eq!(settings(&catalog.open(folder.path("fast.ron")).unwrap()), (0, false));
+}

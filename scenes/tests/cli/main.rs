@@ -8,6 +8,7 @@ mod errors;
 mod eval;
 mod files;
 mod forage;
+mod layouts;
 mod library;
 mod models;
 mod precision;

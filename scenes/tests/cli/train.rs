@@ -219,7 +219,7 @@ fn a_checkpoint_that_does_not_fit_is_refused_and_a_fresh_run_keeps_it() {
     let cases = [
         (whole[..500].to_vec(), "damaged"),
         (changed(500), "damaged"),
-        (changed(16), "version 2"),
+        ([&whole[..16], &[3], &whole[17..]].concat(), "version 3"),
         (vec![], "not a checkpoint"),
     ];
     for (bytes, cause) in cases {

@@ -53,3 +53,9 @@ def test_a_mistake_ends_the_game_with_its_cause_in_the_log(
     assert env._process.wait() == 1
     (error,) = [it for it in (tmp_path / "Player-0.log").open() if it.startswith("error: ")]
     assert cause in error
+
+
+def test_it_leaves_its_manifest_beside_the_log(launch, guesser, tmp_path):
+    launch("--agents=3", binary=guesser).reset()
+    (manifest,) = tmp_path.glob("*.manifest.ron")
+    assert '"tasks": "2"' in manifest.read_text()

@@ -113,6 +113,7 @@ macro_rules! avian_space {
             trees: Res<'w, ColliderTrees>,
             colliders: Colliders<'w, 's>,
             shapes: Query<'w, 's, (&'static Collider, &'static CollisionLayers, Option<&'static TieBreak>)>,
+            layers: Query<'w, 's, (Entity, &'static CollisionLayers), With<Collider>>,
             strays: Local<'s, Strays>,
         }
 
@@ -271,6 +272,16 @@ macro_rules! avian_space {
                         true
                     });
                 }
+            }
+
+            fn count_bodies(&self, census: &mut $crate::missing_tags::Census) -> Option<&'static str> {
+                for (entity, layers) in &self.layers {
+                    let (_, tag) = self.colliders.hierarchy.labels(entity).unwrap_or_default();
+                    if census.add(tag, layers.memberships.0).is_break() {
+                        break;
+                    }
+                }
+                Some("Collider")
             }
 
             fn bounds(&self, body: &Body<()>) -> Bounds {

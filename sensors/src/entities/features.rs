@@ -6,7 +6,7 @@ use bevy_ecs::query::ReadOnlyQueryData;
 use bevy_math::Vec3;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
-use throng::Cursor;
+use throng::{Cursor, Description};
 
 /// A ready-made part of an entity's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +84,11 @@ pub trait CustomFeatures: Send + Sync + 'static {
 
     /// The floats that it writes for each entity.
     fn width(&self) -> usize;
+
+    /// Names those floats, as [`Sensor::describe`](throng::Sensor::describe) does for a whole field.
+    fn describe(&self) -> Option<Description> {
+        None
+    }
 
     /// Whether `other` may be in the viewer's list. By default, it may if the query matches it.
     fn lists(&self, query: &Query<Self::Data>, _viewer: Entity, other: Entity) -> bool {

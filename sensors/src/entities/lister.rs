@@ -44,6 +44,10 @@ impl Lister {
         Self { tags: TagList::new(&settings.tags), settings, width }
     }
 
+    pub(super) fn settings(&self) -> &EntityListSettings {
+        &self.settings
+    }
+
     pub(super) fn max_entities(&self) -> usize {
         self.settings.max_entities
     }

@@ -6,8 +6,10 @@ mod nearest;
 
 pub use features::{CustomFeatures, EntityFeature, Neighbor};
 
+use crate::describe;
 use crate::error::{LONGEST, SHORTEST, within};
 use crate::labels::tag_names;
+use crate::missing_tags::MissingTags;
 use crate::perception::Recorder;
 use crate::readings::{Reading, SpareReadings};
 use crate::settings::settings;
@@ -21,7 +23,7 @@ use nearest::MAX_ENTITIES;
 use std::any::TypeId;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use throng::{Cursor, FieldRows, Sensor, Shape};
+use throng::{Cursor, Description, FieldRows, Sensor, Shape};
 
 settings! {
     /// The settings of an [`EntityListSensor`].
@@ -54,6 +56,31 @@ impl EntityListSettings {
         }
         Ok(())
     }
+
+    fn describe(&self, is_planar: bool, custom: Description) -> Description {
+        let Self { max_entities, range, ref tags, ref features, turns, layers } = *self;
+        let vector = || describe::vector(if is_planar { 2 } else { 3 });
+        let row = features.iter().fold(Description::default(), |row, feature| match feature {
+            EntityFeature::Present => row.column("present"),
+            EntityFeature::Position => row.member("position", vector()),
+            EntityFeature::Distance => row.column("distance"),
+            EntityFeature::Heading => row.member("heading", vector()),
+            EntityFeature::Tag => row.member("tag", describe::columns(tags)),
+        });
+        // Without a one-hot, the tags only choose who is listed, and their order means nothing.
+        let mut tags = tags.clone();
+        if !features.contains(&EntityFeature::Tag) {
+            tags.sort();
+        }
+        let rows = row.member("custom", custom).repeated(max_entities);
+        describe::spatial_sensor("entity list", is_planar, rows)
+            .setting("max_entities", max_entities)
+            .setting("tags", tags)
+            .setting("features", features)
+            .setting("turns", turns)
+            .scale("range", range)
+            .scale("layers", layers)
+    }
 }
 
 /// A list of the nearest [`Detectable`](crate::Detectable)s in the XY plane.
@@ -83,6 +110,7 @@ pub type EntityListSensor3d<Custom = ()> = EntityListSensor<Space3d<'static, 'st
 pub struct EntityListSensor<S, Custom = ()> {
     lister: Arc<Lister>,
     mount: Mount,
+    missing_tags: MissingTags,
     custom: Custom,
     space: PhantomData<fn() -> S>,
 }
@@ -92,14 +120,16 @@ impl<S: SpaceParam> EntityListSensor<S> {
     /// If a setting is past its limit.
     pub fn new(settings: EntityListSettings) -> Result<Self, SensorError> {
         settings.check()?;
+        let missing_tags = MissingTags::new(&settings.tags, settings.layers);
         let lister = Arc::new(Lister::new(settings, SpaceOf::<S>::PLANAR));
-        Ok(Self { lister, mount: Mount::default(), custom: (), space: PhantomData })
+        Ok(Self { lister, mount: Mount::default(), missing_tags, custom: (), space: PhantomData })
     }
 
     /// Ends each row with the game's own features. They read the `World`, so the list is then
     /// written in Observe and not by the batch.
     pub fn with<Custom: CustomFeatures>(self, custom: Custom) -> EntityListSensor<S, Custom> {
-        EntityListSensor { lister: self.lister, mount: self.mount, custom, space: PhantomData }
+        let Self { lister, mount, missing_tags, .. } = self;
+        EntityListSensor { lister, mount, missing_tags, custom, space: PhantomData }
     }
 
     /// Lists only the entities with a `C`, and ends each row with `width` floats that `write` appends.
@@ -144,6 +174,14 @@ impl<S: SpaceParam, Custom: CustomFeatures> Sensor for EntityListSensor<S, Custo
         [self.lister.max_entities(), self.lister.width().saturating_add(self.custom.width())].into()
     }
 
+    fn describe(&self) -> Option<Description> {
+        let mut custom = self.custom.describe().unwrap_or_default();
+        if custom.width() == 0 && self.custom.width() > 0 {
+            custom = custom.member("", describe::array(&[self.custom.width()]));
+        }
+        Some(self.mount.describe(self.lister.settings().describe(SpaceOf::<S>::PLANAR, custom)))
+    }
+
     fn install(&mut self, world: &mut World) {
         SpaceOf::<S>::install(world);
         world.init_resource::<SpareReadings>();
@@ -160,6 +198,7 @@ impl<S: SpaceParam, Custom: CustomFeatures> Sensor for EntityListSensor<S, Custo
     }
 
     fn capture(&mut self, param: SystemParamItem<Self::Param>, rows: FieldRows) {
+        self.missing_tags.watch(&param.0, &rows);
         if TypeId::of::<Custom>() != TypeId::of::<()>() {
             return self.sense(param, rows);
         }

@@ -2,8 +2,10 @@
 
 mod painter;
 
+use crate::describe;
 use crate::error::{LONGEST, SHORTEST, each_within, fits_in_a_row, within};
 use crate::labels::tag_names;
+use crate::missing_tags::MissingTags;
 use crate::perception::Recorder;
 use crate::readings::SpareReadings;
 use crate::settings::settings;
@@ -15,7 +17,7 @@ use painter::Painter;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::sync::Arc;
-use throng::{FieldRows, Sensor, Shape};
+use throng::{Description, FieldRows, Sensor, Shape};
 
 /// What a cell of a grid says about the bodies that touch it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +61,19 @@ impl GridSettings {
         fits_in_a_row(&[self.tags.len(), self.cells[0], self.cells[1]])
     }
 
+    fn describe(&self, is_planar: bool) -> Description {
+        let Self { ref tags, cells, cell_size, half_height, turns, encoding, layers } = *self;
+        let description =
+            describe::spatial_sensor("grid", is_planar, describe::planes(tags, cells))
+                .setting("tags", tags)
+                .setting("cells", cells)
+                .setting("turns", turns)
+                .setting("encoding", encoding)
+                .scale("cell_size", cell_size)
+                .scale("layers", layers);
+        if is_planar { description } else { description.scale("half_height", half_height) }
+    }
+
     /// How far the middle of a cell is to the right of the agent, and how far ahead of it.
     #[inline]
     pub fn cell_offset(&self, row: usize, column: usize) -> [f32; 2] {
@@ -91,6 +106,7 @@ pub type GridSensor3d = GridSensor<Space3d<'static, 'static>>;
 pub struct GridSensor<S> {
     painter: Arc<Painter>,
     mount: Mount,
+    missing_tags: MissingTags,
     space: PhantomData<fn() -> S>,
 }
 
@@ -99,8 +115,9 @@ impl<S: SpaceParam> GridSensor<S> {
     /// If a setting is past its limit, or there is no tag.
     pub fn new(settings: GridSettings) -> Result<Self, SensorError> {
         settings.check()?;
+        let missing_tags = MissingTags::new(&settings.tags, settings.layers);
         let painter = Arc::new(Painter::new(settings));
-        Ok(Self { painter, mount: Mount::default(), space: PhantomData })
+        Ok(Self { painter, mount: Mount::default(), missing_tags, space: PhantomData })
     }
 
     /// Puts the sensor somewhere else on the agent.
@@ -116,6 +133,10 @@ impl<S: SpaceParam> Sensor for GridSensor<S> {
     fn shape(&self) -> Shape {
         let settings = self.painter.settings();
         [settings.tags.len(), settings.cells[0], settings.cells[1]].into()
+    }
+
+    fn describe(&self) -> Option<Description> {
+        Some(self.mount.describe(self.painter.settings().describe(SpaceOf::<S>::PLANAR)))
     }
 
     fn install(&mut self, world: &mut World) {
@@ -134,6 +155,7 @@ impl<S: SpaceParam> Sensor for GridSensor<S> {
         (mut space, mut recorder): SystemParamItem<Self::Param>,
         rows: FieldRows,
     ) {
+        self.missing_tags.watch(&space, &rows);
         recorder.capture(
             &mut space,
             &self.mount,

@@ -3,6 +3,7 @@
 use super::Solid;
 use super::bodies::{Bodies, Identity};
 use super::body_set::{BodySet, Room};
+use crate::missing_tags::Census;
 use crate::{Arena, Detectable, Hierarchy, Layers, Pose, Stationary, Tag, TieBreak};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{ArchetypeFilter, ContiguousQueryData, QueryItem};
@@ -35,6 +36,25 @@ impl Detectables<'_, '_> {
 
     pub(super) fn capture_stationary<const PLANAR: bool>(&self, set: &mut BodySet, room: Room) {
         self.capture::<PLANAR>(&self.stationary, set, room);
+    }
+
+    pub(super) fn count<const PLANAR: bool>(&self, census: &mut Census) {
+        for (entity, shape, layers, .., tag, has_parent) in
+            self.stationary.iter().chain(&self.moving)
+        {
+            if shape.is_planar() != PLANAR {
+                census.add_of_other_dimension();
+                continue;
+            }
+            let tag = match tag {
+                None if has_parent => self.hierarchy.labels(entity).map(|(_, inherited)| inherited),
+                own => own.copied(),
+            };
+            if census.add(tag.unwrap_or_default(), layers.copied().unwrap_or_default().0).is_break()
+            {
+                return;
+            }
+        }
     }
 
     fn capture<const PLANAR: bool>(

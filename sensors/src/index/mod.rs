@@ -31,6 +31,7 @@ pub(crate) use spheres::SphereIndex;
 pub(crate) use sweep::is_near_box;
 
 use crate::error::within;
+use crate::missing_tags::Census;
 use crate::space::{Tagged, TaggedSearch};
 use crate::{Body, Bounds, Fan, Perception, RayHit, Region, SensorError, Space, Viewer};
 use bevy_ecs::prelude::*;
@@ -257,6 +258,11 @@ impl<const PLANAR: bool> Space for IndexedSpace<'_, '_, PLANAR> {
     #[inline]
     fn for_each_tagged(&self, search: TaggedSearch, visit: impl FnMut(usize, Tagged<Solid>)) {
         self.view().for_each_tagged(search, visit);
+    }
+
+    fn count_bodies(&self, census: &mut Census) -> Option<&'static str> {
+        self.detectables.count::<PLANAR>(census);
+        Some("Detectable")
     }
 
     #[inline]

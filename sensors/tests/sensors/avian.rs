@@ -29,7 +29,7 @@ fn evenly_scaled(seed: u64, is_planar: bool) -> Scene {
 }
 
 /// The world after physics has taken in what `spawn` adds.
-fn stepped<T>(
+pub(crate) fn stepped<T>(
     physics: impl bevy_app::PluginGroup,
     spawn: impl FnOnce(&mut World) -> T,
 ) -> (World, T) {
@@ -245,4 +245,30 @@ fn a_thin_ray_hits_a_segment_that_it_crosses_at_a_slant() {
     let rays = RaySettings::default().tags(LISTED).alternating(false).layers(3).length(8.0);
     let rays = rays.rays_per_side(3).max_degrees(77.895_195).radius(0.0).hit_from_inside(true);
     avian2d::compare_rays(6_222_582_043_177_124_428, &rays.start_offset(1.0).end_offset(-0.5));
+}
+
+#[cfg(feature = "avian2d")]
+#[test]
+fn pausing_virtual_time_stops_the_engine_and_the_bodies_together() {
+    use avian2d::prelude::*;
+    use bevy_time::{Time, Virtual};
+
+    let mut app = App::new();
+    app.add_plugins((TaskPoolPlugin::default(), TimePlugin, TransformPlugin));
+    app.add_plugins((PhysicsPlugins::default(), throng::ThrongPlugin::default()));
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(20))).finish();
+    let body = app.world_mut().spawn((RigidBody::Dynamic, Collider::circle(1.0))).id();
+    let run = |app: &mut App| {
+        (0..5).for_each(|_| app.update());
+        (
+            app.world().resource::<throng::Engine>().tick(),
+            app.world().get::<Position>(body).unwrap().y,
+        )
+    };
+    let before = run(&mut app);
+    app.world_mut().resource_mut::<Time<Virtual>>().pause();
+    assert_eq!(run(&mut app), before);
+    app.world_mut().resource_mut::<Time<Virtual>>().unpause();
+    let after = run(&mut app);
+    assert!(after.0 > before.0 && after.1 < before.1);
 }

@@ -6,11 +6,14 @@ mod avian;
 mod avian_upkeep;
 mod brute_force;
 mod deferred;
+mod descriptions;
 mod fields;
 mod harness;
 mod layouts;
+mod missing_tags;
 mod motion;
 mod mounts;
+mod preludes;
 mod properties;
 #[cfg(feature = "reflect")]
 mod reflection;

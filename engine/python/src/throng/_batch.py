@@ -29,6 +29,8 @@ class Spec:
     """Ticks until an action lands."""
     _is_period_imposed: bool = field(default=False, compare=False, repr=False)
     """An environment chose the period, for a behaviour that decides on request in play."""
+    _layout: str | None = field(default=None, compare=False, repr=False)
+    """What its columns mean, as the RON for a manifest's `layout`, if the game describes them."""
 
     @functools.cached_property
     def width(self) -> int:

@@ -45,7 +45,7 @@ def export(
         path: The ONNX file.
         normalizer: By default, the `VecNormalize` of the model's environment, if it has one.
         behavior: By default, that of the model's environment, if that is Throng's. The manifest
-            then pins its fields, and records its period and latency.
+            then pins its fields, and records what they mean, its period and its latency.
     """
     path = Path(path)
     if path.suffix != ".onnx":

@@ -31,13 +31,16 @@ def manifest_text(
         "actions": [f"(output: {_quoted(OUTPUT)}, kind: {kind}{rest})" for kind, rest in actions],
     }
     # The lowest version that will do, so that older games load as many exports as they can.
-    version = 2 if any(kind == "QValues" for kind, _ in actions) else 1
+    layout = behavior._layout if behavior else None
+    version = 2 if layout or any(kind == "QValues" for kind, _ in actions) else 1
     lines = [f"version: {version}"]
     for key, items in lists.items():
         if items:
             lines.append(f"{key}: [" + "".join(f"\n        {item}," for item in items) + "\n    ]")
     if behavior is not None:
         lines += _timing(behavior)
+    if layout:
+        lines.append(f"layout: {layout}")
     return "(\n" + "".join(f"    {line},\n" for line in lines) + ")\n"
 
 

@@ -43,6 +43,7 @@ def read_specs(described: Iterable[Mapping[str, Any]]) -> dict[str, Spec]:
             branches=tuple(it["branches"]),
             period=it["period"],
             latency=it["latency"],
+            _layout=it.get("layout"),
         )
         for it in described
     }

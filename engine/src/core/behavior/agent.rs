@@ -46,7 +46,11 @@ impl<'a> AgentMut<'a> {
         agent: NewAgent,
     ) -> Result<Self> {
         if let Some(id) = agent.id {
-            require!(behavior.roster.find(id).is_none(), "another agent already has the id {id}");
+            require!(
+                behavior.roster.find(id).is_none(),
+                Duplicate,
+                "another agent already has the id {id}"
+            );
         }
         let policy = match agent.policy {
             Some(name) => behavior.policies.index_of(name)?,

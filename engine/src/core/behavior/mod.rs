@@ -16,7 +16,7 @@ use super::{
     BatchRing, Capacity, Clock, Context, Episode, EpisodeStart, Episodes, Identity, Layout,
     PolicySet, RecurrentState, Roster, Scheduler, SensorTimes,
 };
-use crate::batch::LoadedPolicy;
+use crate::batch::{Difficulty, LoadedPolicy};
 use crate::behavior_id::BehaviorId;
 use crate::error::{Error, Result, check_range, require};
 use crate::held::HeldTable;
@@ -24,6 +24,7 @@ use crate::memory::{MemoryAccount, MemoryUse};
 use crate::pool::Pool;
 use crate::schedule::{Latency, Timing};
 use crate::stats::Digest;
+use crate::warnings::warn;
 use std::sync::Arc;
 use throng_policies::{Policy, RandomPolicy, Spec};
 
@@ -33,6 +34,7 @@ pub(crate) struct NewBehavior<'a> {
     pub(crate) layout: Layout,
     /// `None` is one whose agents wait until it is set.
     pub(crate) policies: &'a [(String, Option<Arc<dyn Policy>>)],
+    pub(crate) difficulties: &'a [(String, Difficulty)],
     pub(crate) timing: Timing,
     pub(crate) greedy: bool,
     pub(crate) episode_limit: Option<u32>,
@@ -185,6 +187,9 @@ impl BehaviorState {
                 behavior.policies.mark_last_as_awaited();
             }
         }
+        for (name, difficulty) in new.difficulties {
+            behavior.set_difficulty(name, *difficulty)?;
+        }
         Ok(behavior)
     }
 
@@ -273,6 +278,22 @@ impl BehaviorState {
         self.greedy = greedy;
     }
 
+    pub(crate) fn set_difficulty(&mut self, name: &str, difficulty: Difficulty) -> Result {
+        let index = self.policies.index_of(name)?;
+        difficulty.check(self.policies.get(index).policy(), self.spec())?;
+        if self.greedy
+            && difficulty.has_temperature()
+            && !self.policies.difficulty(index).has_temperature()
+        {
+            warn(format_args!(
+                "the behaviour `{}` is greedy, so the temperature of its policy `{name}` has no effect",
+                self.name()
+            ));
+        }
+        self.policies.set_difficulty(index, difficulty);
+        Ok(())
+    }
+
     /// Whether a trainer decides in place of the default policy.
     pub(crate) fn set_trained(&mut self, is_trained: bool) {
         self.policies.set_default_trained(is_trained);
@@ -301,6 +322,7 @@ impl BehaviorState {
             {
                 require!(
                     latency <= period.into(),
+                    Conflict,
                     "the latency of {latency} ticks is above the period of agent {}, which is {period}",
                     record.id()
                 );
@@ -319,8 +341,11 @@ impl BehaviorState {
         let mismatch = |cause| Error::Mismatch { behavior: self.name().to_owned(), cause };
         let loaded =
             LoadedPolicy::new(policy, self.spec(), context.is_lockstep()).map_err(mismatch)?;
-        let is_added = self.policies.find(name).is_none();
-        let policies = self.policies.len() + usize::from(is_added);
+        let replaced = self.policies.find(name);
+        if let Some(index) = replaced {
+            self.policies.difficulty(index).check(loaded.policy(), self.spec())?;
+        }
+        let policies = self.policies.len() + usize::from(replaced.is_none());
         check_range("the number of policies in one behaviour", policies, 1..=MAX_POLICIES)?;
 
         let recurrent_size = self.capacity.recurrent_size.max(loaded.recurrent_size());
@@ -333,7 +358,7 @@ impl BehaviorState {
 
         self.warn_of_other_timing(loaded.policy());
         for warning in loaded.policy().warnings(self.spec()) {
-            log::warn!("`{}`: {warning}", loaded.policy().name());
+            warn(format_args!("`{}`: {warning}", loaded.policy().name()));
         }
         if let Some(changed) = self.policies.insert(name, loaded)
             && recurrent_size > 0

@@ -1,6 +1,7 @@
 //! Puts saved state back into a behaviour. The caller has checked that it fits.
 
 use super::{AgentMut, BehaviorState};
+use crate::batch::Difficulty;
 use crate::core::{Capacity, Context, IdleReason, SavedEpisode, SavedRecord};
 use crate::held::ActionRow;
 use crate::schedule::Timing;
@@ -38,6 +39,10 @@ impl<'a> Restorer<'a> {
         self.behavior.grow(capacity, self.context.pool());
         self.behavior.greedy = greedy;
         self.behavior.roster.restore_next_id(next_id);
+    }
+
+    pub(crate) fn difficulty(&mut self, policy: u8, difficulty: Difficulty) {
+        self.behavior.policies.set_difficulty(policy, difficulty);
     }
 
     pub(crate) fn agent(

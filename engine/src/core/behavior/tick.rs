@@ -1,16 +1,16 @@
 //! A behaviour's part in each phase of a tick, in the order that one decision meets them.
 
 use super::BehaviorState;
-use crate::batch::{Batch, BatchTime, PolicyStamp, ResultStatus, Results};
+use crate::batch::{Batch, BatchTime, PolicyStamp, ResultStatus, Results, blocked_branch};
 use crate::core::capacity::BATCHES_WHEN_READY;
 use crate::core::decisions::{Beginning, Landing};
 use crate::core::policy_set::MAX_POLICIES;
 use crate::core::recurrent::AwaitedRow;
 use crate::core::stacking::Stacking;
-use crate::core::{Capacity, Context, Identity, IdleReason, Layout, Outcome, Record};
-use crate::fault::{Fault, FaultKind};
+use crate::core::{Capacity, Context, Identity, IdleReason, Layout, OpenRows, Outcome, Record};
+use crate::fault::{Fault, FaultKind, Subject};
 use crate::held::{ActionRow, HeldTable};
-use crate::observe::{RowError, RowsMut};
+use crate::observe::{AgentLookup, RowError, RowsMut};
 use crate::pool::Pool;
 use crate::schedule::{Latency, PhaseClock, Sample, TickCost, Turn};
 use std::time::Duration;
@@ -139,7 +139,8 @@ impl BehaviorState {
         for (index, policy) in policies.iter().enumerate() {
             let count = next_rows[index];
             if count > 0 {
-                batch.assign(index, policy, count as usize, !policies.is_trained(index as u8));
+                let runs = !policies.is_trained(index as u8);
+                batch.assign(index, policy, policies.difficulty(index as u8), count as usize, runs);
             }
             next_rows[index] = first_row;
             first_row += count;
@@ -182,9 +183,23 @@ impl BehaviorState {
 /// Observe and Dispatch.
 impl BehaviorState {
     /// The open batch's rows, for the game to write, and what describes them.
-    pub(crate) fn open_rows(&mut self) -> Option<(RowsMut<'_>, &Layout, &Identity)> {
-        let rows = self.batches.open_batch_mut()?.rows_mut(self.layout.spec());
-        Some((rows, &self.layout, &self.identity))
+    pub(crate) fn open_rows(&mut self, tick: u64) -> Option<OpenRows<'_>> {
+        let Self { identity, layout, roster, episodes, batches, .. } = self;
+        let rows = batches.open_batch_mut()?.rows_mut(layout.spec());
+        Some(OpenRows { rows, layout, identity, agents: AgentLookup::new(roster, episodes, tick) })
+    }
+
+    /// The same for rows that are kept elsewhere.
+    pub(crate) fn describe_rows<'a>(&'a self, rows: RowsMut<'a>, tick: u64) -> OpenRows<'a> {
+        let Self { identity, layout, roster, episodes, .. } = self;
+        OpenRows { rows, layout, identity, agents: AgentLookup::new(roster, episodes, tick) }
+    }
+
+    /// Settles which rows of the open batch keep their agent's last action.
+    pub(crate) fn choose_repeats(&mut self, held: &HeldTable) {
+        if let Some(batch) = self.batches.open_batch_mut() {
+            batch.choose_repeats(held);
+        }
     }
 
     /// Stacks the good rows. A bad one is reported and replaced, so that it cannot upset its tile.
@@ -218,8 +233,7 @@ impl BehaviorState {
                 continue;
             }
             if roster.is_current(row) {
-                let (kind, field) = layout.diagnose(state, mask);
-                context.faults.report(Fault { field, ..identity.agent_fault(kind, &roster[slot]) });
+                context.faults.report(identity.blame(layout.diagnose(state, mask), &roster[slot]));
             }
             state.error = Some(RowError::Reported);
             has_bad_rows = true;
@@ -356,7 +370,9 @@ impl BehaviorState {
             let slot = row.slot as usize;
             let agent = &roster[slot];
             if !batch.has_error(index) {
-                context.faults.report(result_fault(identity, agent, results, index));
+                context
+                    .faults
+                    .report(identity.blame(result_fault(layout, batch, results, index), agent));
             } else if batch.state(index).error != Some(RowError::Reported) {
                 context.faults.report(sensing_fault(identity, layout, agent, batch, index));
             }
@@ -374,20 +390,28 @@ fn sensing_fault(
     batch: &Batch,
     row: usize,
 ) -> Fault {
-    let (kind, field) = layout.diagnose(batch.state(row), batch.mask(row));
-    let detail = if kind == FaultKind::SensorPanicked { batch.sensor_panic() } else { None };
-    Fault { field, detail, ..identity.agent_fault(kind, agent) }
+    let mut fault = layout.diagnose(batch.state(row), batch.mask(row));
+    if fault.kind == FaultKind::SensorPanicked {
+        fault.detail = batch.sensor_panic();
+    }
+    identity.blame(fault, agent)
 }
 
 #[cold]
-fn result_fault(identity: &Identity, agent: &Record, results: &Results, row: usize) -> Fault {
+fn result_fault(layout: &Layout, batch: &Batch, results: &Results, row: usize) -> Fault {
+    let (values, choices) = results.values_and_choices(row);
     match results.status(row) {
-        ResultStatus::Panicked => Fault {
-            detail: results.panic_message(),
-            ..identity.agent_fault(FaultKind::PolicyPanicked, agent)
-        },
-        ResultStatus::InvalidChoice => identity.agent_fault(FaultKind::InvalidChoice, agent),
-        _ => identity.agent_fault(FaultKind::NonFiniteAction, agent),
+        ResultStatus::Panicked => {
+            Fault { detail: results.panic_message(), ..Fault::new(FaultKind::PolicyPanicked) }
+        }
+        ResultStatus::InvalidChoice => {
+            let branch = blocked_branch(layout.spec().actions(), batch.mask(row), choices);
+            layout.fault(FaultKind::InvalidChoice, branch.map(Subject::Branch))
+        }
+        _ => {
+            let index = values.iter().position(|value| !value.is_finite());
+            layout.fault(FaultKind::NonFiniteAction, index.map(Subject::Continuous))
+        }
     }
 }
 

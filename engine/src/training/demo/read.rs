@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::training::proto::{AgentAction, BrainParameters, Observation, PNG};
 use prost::Message;
 use std::path::Path;
-use throng_policies::{Spec, text};
+use throng_policies::{LayoutRecord, Spec, text};
 
 /// One record of a [`Demo`].
 #[derive(Clone, Debug, PartialEq)]
@@ -120,7 +120,20 @@ impl Demo {
                 .map_err(|cause| format!("in record {number}: {cause}"))?;
         }
         demo.missing_steps = expected.map_or(0, |steps| steps - demo.steps.len());
+        if let Some(layout) = &brain.layout {
+            demo.describe(layout);
+        }
         if demo.steps.is_empty() { Err("it has no steps".into()) } else { Ok(demo) }
+    }
+
+    /// Names the columns. The steps are good without that.
+    fn describe(&mut self, layout: &str) {
+        match LayoutRecord::parse(layout) {
+            Ok(layout) => self.spec = layout.describe(std::mem::take(&mut self.spec)),
+            Err(cause) => {
+                self.warnings.push(format!("the names of its columns cannot be read: {cause}"))
+            }
+        }
     }
 
     /// Takes the fields from the first record.

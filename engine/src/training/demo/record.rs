@@ -15,7 +15,7 @@ use prost::Message;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use throng_policies::text;
+use throng_policies::{LayoutRecord, text};
 
 /// With more than this in memory, the waiting records go to disk.
 const MAX_BUFFER_BYTES: usize = 32 << 20;
@@ -86,6 +86,7 @@ impl DemoRecorder {
         let path = path.into();
         require!(
             path.extension().is_some_and(|extension| extension == "demo"),
+            Unsupported,
             "the name of the demonstration {} must end in `.demo`",
             path.display()
         );
@@ -122,7 +123,8 @@ impl DemoRecorder {
             && let Some(first) = rows.deciding().next()
         {
             let name = brain_name(rows.name(), first.team);
-            let brain = BrainParameters::new(name, rows.spec().actions(), false);
+            let mut brain = BrainParameters::new(name, rows.spec().actions(), false);
+            brain.layout = LayoutRecord::if_described(rows.spec()).map(|layout| layout.to_ron());
             self.file.begin(&brain.encode_length_delimited_to_vec())?;
         }
         // The buffers leave most of the engine's spare memory to the game's agents.

@@ -5,11 +5,11 @@ use crate::behavior_id::BehaviorId;
 use crate::core::{Context, Outcome};
 use crate::error::{Error, Result, require};
 use crate::learning::{Config, Diverged, Ppo, Rollout, SavedPpo, UpdateStats};
-use crate::schedule::{Latency, Timing};
+use crate::schedule::Timing;
 use crate::training::{Row, Rows, warn};
 use serde::{Deserialize, Serialize};
 use throng_policies::learning::{Actor, Export};
-use throng_policies::{Draws, Kernel, Spec};
+use throng_policies::{Draws, Kernel, LayoutRecord, Spec};
 
 /// Keeps the learner's random streams apart from the agents'.
 const LEARNER_STREAM: u64 = u64::MAX - 1;
@@ -58,6 +58,9 @@ pub(in crate::training) struct SavedBehavior {
     steps: u64,
     episodes: RecentEpisodes,
     ppo: SavedPpo,
+    /// As RON. A checkpoint stores it apart, since its first version has none.
+    #[serde(skip)]
+    pub(in crate::training) layout: Option<String>,
 }
 
 impl SavedBehavior {
@@ -154,6 +157,7 @@ impl BehaviorLearner {
 fn check_trainable(name: &str, spec: &Spec, config: &Config) -> Result {
     require!(
         spec.extras().fields().is_empty(),
+        Unsupported,
         "`{name}` asks its policy for the extra outputs {}, which a trained model would not have; \
          leave them out of the behaviour",
         spec.extras()
@@ -161,12 +165,14 @@ fn check_trainable(name: &str, spec: &Spec, config: &Config) -> Result {
     let parameters = Ppo::actor_architecture(spec, config).parameters();
     require!(
         parameters <= Actor::MAX_PARAMETERS,
+        Unsupported,
         "the network of `{name}` would have {parameters} parameters, and the limit is {}; use \
          smaller `hidden` layers, or fewer observations",
         Actor::MAX_PARAMETERS
     );
     require!(
         Ppo::can_address(spec, config),
+        Unsupported,
         "a minibatch of {} rows of `{name}` is past the limit of the kernels; lower `minibatch`",
         config.minibatch
     );
@@ -336,15 +342,8 @@ impl BehaviorLearner {
         self.episodes.means()
     }
 
-    fn latency(&self) -> Option<u32> {
-        match self.timing.latency {
-            Latency::Ticks(ticks) => Some(ticks),
-            Latency::WhenReady => None,
-        }
-    }
-
     pub(in crate::training) fn export(&self) -> Export {
-        self.ppo.export(&self.spec, self.timing.period, self.latency())
+        self.ppo.export(&self.spec, self.timing.period, self.timing.latency.ticks())
     }
 
     pub(super) fn save(&self) -> SavedBehavior {
@@ -352,23 +351,48 @@ impl BehaviorLearner {
             name: self.name.clone(),
             contract: Contract::of(&self.spec),
             period: self.timing.period,
-            latency: self.latency(),
+            latency: self.timing.latency.ticks(),
             steps: self.steps,
             episodes: self.episodes.recent().clone(),
             ppo: self.ppo.save(),
+            layout: LayoutRecord::if_described(&self.spec).map(|layout| layout.to_ron()),
         }
     }
 
+    /// Refuses a game whose columns mean something else than they did for the checkpoint.
+    fn check_layout(&self, saved: &str) -> Result {
+        let name = &self.name;
+        let saved = LayoutRecord::parse(saved).map_err(|cause| {
+            Error::training(format!("cannot resume: the layout of `{name}`: {cause}"))
+        })?;
+        for change in saved.changes(&self.spec) {
+            let sentence = change.sentence("the checkpoint", "the game");
+            require!(
+                !change.changes_meaning(),
+                DoesNotFit,
+                "cannot resume: in `{name}`, {sentence}. To train on anyway, accept the change `{}`",
+                change.name()
+            );
+            warn(format_args!("in `{name}`, {sentence}"));
+        }
+        Ok(())
+    }
+
     pub(super) fn restore(&mut self, saved: SavedBehavior) -> Result {
+        if let Some(layout) = &saved.layout {
+            self.check_layout(layout)?;
+        }
         let (name, contract) = (&self.name, Contract::of(&self.spec));
         require!(
             saved.contract == contract,
+            DoesNotFit,
             "cannot resume: in the checkpoint `{name}` has {}, but in the game it has {}",
             saved.contract.describe(),
             contract.describe()
         );
         require!(
             self.ppo.restore(saved.ppo),
+            DoesNotFit,
             "cannot resume: the checkpoint's networks for `{name}` are not of the size that it states"
         );
         let timing = |period: Option<u32>, latency: Option<u32>| {
@@ -376,8 +400,10 @@ impl BehaviorLearner {
                 period.map_or("decisions on request".into(), |ticks| format!("period {ticks}"));
             format!("{period} and latency {}", latency.unwrap_or(0))
         };
-        let (before, now) =
-            (timing(saved.period, saved.latency), timing(self.timing.period, self.latency()));
+        let (before, now) = (
+            timing(saved.period, saved.latency),
+            timing(self.timing.period, self.timing.latency.ticks()),
+        );
         if before != now {
             warn(format_args!("`{name}` was trained with {before}, and goes on with {now}"));
         }

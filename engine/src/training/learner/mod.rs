@@ -109,6 +109,7 @@ impl Learner {
         for rows in exchange.behaviors() {
             require!(
                 names.is_empty() || names.contains(&rows.name()),
+                DoesNotFit,
                 "cannot resume: the checkpoint is of `{}`, and has no behaviour `{}`",
                 names.join("`, `"),
                 rows.name()

@@ -1,6 +1,7 @@
 //! The link to Unity's `mlagents-learn`, or to anything else built on `mlagents_envs`.
 
 mod connection;
+mod manifests;
 mod messages;
 #[cfg(feature = "app")]
 mod plugin;
@@ -10,9 +11,10 @@ mod side_channels;
 pub use plugin::MlAgentsPlugin;
 
 use super::proto::{self, AgentInfo, BrainParameters, brain_name};
-use super::{Exchange, Parameters, Presentation, Reply, Row, Rows, Trainer};
+use super::{Exchange, LaunchArguments, Parameters, Presentation, Reply, Row, Rows, Trainer};
 use crate::error::{Error, Result, require};
 use connection::{Connection, PATIENCE};
+use manifests::ManifestFolder;
 use messages::{
     Capabilities, Envelope, GO_ON, Introduction, Output, RESET, STEP, StepInput, StepOutput,
 };
@@ -39,6 +41,7 @@ pub struct MlAgents {
     /// By behaviour and agent id, for as long as an episode lasts.
     lent_ids: HashMap<(String, u64), i32>,
     next_lent_id: i32,
+    manifests: Option<ManifestFolder>,
 }
 
 impl MlAgents {
@@ -86,12 +89,20 @@ impl MlAgents {
             introduced: BTreeSet::new(),
             lent_ids: HashMap::new(),
             next_lent_id: FIRST_LENT_ID,
+            manifests: None,
         };
         let first_reset = link.call(None)?.ok_or_else(|| {
             Error::training(format!("the trainer at {address} left before it began"))
         })?;
         link.first_frames = first_reset.side_channel;
         Ok(link)
+    }
+
+    /// Leaves each behaviour's [manifest](crate::Engine::manifest) in the folder of the log file
+    /// that the trainer has asked for, as `NAME.manifest.ron`.
+    #[must_use]
+    pub fn launched_with(self, launch: &LaunchArguments) -> Self {
+        Self { manifests: ManifestFolder::of(launch), ..self }
     }
 
     /// The trainer's seed for this game. Attaching makes it the engine's.
@@ -145,6 +156,9 @@ impl MlAgents {
                 let name = brain_name(rows.name(), row.team);
                 if !self.introduced.contains(&name) {
                     check_trainable(&rows)?;
+                    if let Some(folder) = &self.manifests {
+                        folder.write(&rows);
+                    }
                     brains.push(BrainParameters::new(name.clone(), rows.spec().actions(), true));
                     self.introduced.insert(name.clone());
                 }
@@ -184,6 +198,7 @@ fn check_trainable(rows: &Rows) -> Result {
     let breaks_name = |letter: char| "#;/".contains(letter) || letter.is_control();
     require!(
         !is_like_url && !name.contains(breaks_name),
+        Unsupported,
         "ML-Agents cannot take the behaviour `{name}`; leave `:`, `#`, `;`, `/` and control \
          characters out of its name"
     );

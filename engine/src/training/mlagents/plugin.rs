@@ -3,6 +3,7 @@
 use super::MlAgents;
 use crate::training::asset_root::find_assets;
 use crate::training::{LaunchArguments, Presentation, Status};
+use crate::warnings::report_error;
 use crate::{Engine, Error};
 use bevy_app::{App, AppExit, First, Plugin, PostStartup};
 use bevy_ecs::prelude::*;
@@ -56,7 +57,7 @@ impl Plugin for MlAgentsPlugin {
                 if let Some(path) = launch.0.log_file() {
                     engine.copy_warnings_to(path);
                 }
-                engine.attach_trainer(MlAgents::connect_to(&host, port)?)
+                engine.attach_trainer(MlAgents::connect_to(&host, port)?.launched_with(&launch.0))
             });
             if let Err(error) = attached {
                 exit.write(fail(&error, &launch));
@@ -73,10 +74,7 @@ impl Plugin for MlAgentsPlugin {
 }
 
 fn fail(error: &Error, launch: &Launched) -> AppExit {
-    log::error!("{error}");
-    if !log::log_enabled!(log::Level::Error) {
-        eprintln!("error: {error}");
-    }
+    report_error(error);
     launch.0.log(format_args!("error: {error}"));
     AppExit::error()
 }

@@ -1,12 +1,12 @@
 //! The rare parts of a message, as JSON: specs and statistics out, and parameters in.
 
 use super::{Columns, invalid};
+use crate::Timing;
 use crate::training::{Exchange, Parameter, Rows};
-use crate::{Latency, Timing};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::io::{self, BufRead};
-use throng_policies::Spec;
+use throng_policies::{LayoutRecord, Spec};
 
 #[derive(Default)]
 pub(super) struct Notes {
@@ -98,16 +98,16 @@ impl Notes {
 fn describe(rows: Rows) -> Value {
     let (fields, actions) = (rows.spec().observations().fields(), rows.spec().actions());
     let fields: Value = fields.iter().map(|it| json!([it.name(), it.shape().dims()])).collect();
-    let latency = match rows.timing().latency {
-        Latency::Ticks(ticks) => Some(ticks),
-        Latency::WhenReady => None,
-    };
-    json!({
+    let mut behavior = json!({
         "branches": actions.branches(),
         "continuous": actions.continuous(),
         "fields": fields,
-        "latency": latency,
+        "latency": rows.timing().latency.ticks(),
         "name": rows.name(),
         "period": rows.timing().period,
-    })
+    });
+    if let Some(layout) = LayoutRecord::if_described(rows.spec()) {
+        behavior["layout"] = layout.to_ron().into();
+    }
+    behavior
 }

@@ -17,6 +17,8 @@ pub(super) enum Mode {
     Play,
     Train(TrainOptions),
     Evaluate(EvalOptions),
+    /// For this model.
+    WriteManifest(PathBuf),
     Python(PythonOptions),
     MlAgents {
         port: u16,
@@ -122,13 +124,18 @@ impl Arguments {
                 let model = flag.value(rest)?.into();
                 self.mode = Mode::Evaluate(EvalOptions { model, episodes: DEFAULT_EPISODES });
             }
+            (Mode::Play, "--write-manifest") => {
+                self.mode = Mode::WriteManifest(flag.value(rest)?.into())
+            }
             (Mode::Play, "run") if rest.as_slice().first().is_some_and(|next| next == "--pipe") => {
                 rest.next();
                 self.mode = Mode::Python(PythonOptions::default());
             }
             (Mode::Play, _) => return Ok(false),
-            (_, "--train" | "--eval") => {
-                return Err(Error::training("give only one of `--train` and `--eval`, once"));
+            (_, "--train" | "--eval" | "--write-manifest") => {
+                return Err(Error::training(
+                    "give only one of `--train`, `--eval` and `--write-manifest`, once",
+                ));
             }
             (_, "--seed") => self.seed = Some(flag.count(rest, 0..=u64::MAX)?),
             (Mode::Train(_) | Mode::Evaluate(_), "--json") => self.json = flag.switch()?,

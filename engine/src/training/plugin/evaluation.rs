@@ -100,6 +100,7 @@ impl Evaluation {
             };
             require!(
                 known.model == model,
+                Conflict,
                 "`{name}` began with {}, but a run with several behaviours writes {}; remove the \
                  first of those",
                 known.model.display(),
@@ -150,7 +151,7 @@ impl Evaluation {
                  `Agents::end_episode`, set `Behavior::episode_limit`, or ask for fewer `--episodes`"
             )
         };
-        require!(waited < MAX_WAIT_TICKS, "{}", message());
+        require!(waited < MAX_WAIT_TICKS, Incomplete, "{}", message());
         if waited >= WARNING_TICKS && !std::mem::replace(&mut self.has_warned, true) {
             warn(message());
         }

@@ -28,6 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// | --- | --- |
 /// | `--train` | learns each behaviour's `"default"` policy, writes the model and exits |
 /// | `--eval MODEL` | plays some episodes with the model, prints the score and exits |
+/// | `--write-manifest MODEL` | writes its manifest beside a model that was trained elsewhere, and exits |
 /// | `mlagents-learn --env`, or the Python package | is trained by that |
 ///
 /// In each of those, it runs one fixed tick in every frame, and frames as fast as it can. Add it

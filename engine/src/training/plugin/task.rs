@@ -4,7 +4,8 @@ use super::TrainingPlugin;
 use super::arguments::{Mode, PythonOptions};
 use super::evaluation::Evaluation;
 use crate::error::{Error, Result};
-use crate::training::run::{Stall, TrainingRun};
+use crate::training::launch::LaunchArguments;
+use crate::training::run::{Stall, TrainingRun, write_manifests};
 use crate::training::{Parameter, PipeTrainer, Status, warn};
 use crate::{BehaviorId, Engine};
 use bevy_app::AppExit;
@@ -45,13 +46,18 @@ impl Task {
                 Work::Train(Box::new(run))
             }
             Mode::Evaluate(options) => Work::Evaluate(Evaluation::new(options.clone(), world)?),
+            Mode::WriteManifest(model) => {
+                print!("{}", write_manifests(&engine, model)?);
+                world.write_message(AppExit::Success);
+                return Ok(None);
+            }
             Mode::Python(options) => {
                 Work::Python(PythonLink::attach(options.clone(), &mut engine)?)
             }
             // A game that also has `MlAgentsPlugin` leaves the link to that.
             Mode::MlAgents { .. } if plugin.has_mlagents_plugin => return Ok(None),
             Mode::MlAgents { port } => {
-                attach_mlagents(*port, &mut engine)?;
+                attach_mlagents(*port, &plugin.arguments.launch, &mut engine)?;
                 Work::MlAgents
             }
         };
@@ -120,12 +126,12 @@ fn print(result: &(impl Display + serde::Serialize), as_json: bool) {
 }
 
 #[cfg(feature = "mlagents")]
-fn attach_mlagents(port: u16, engine: &mut Engine) -> Result {
-    engine.attach_trainer(crate::training::MlAgents::connect(port)?)
+fn attach_mlagents(port: u16, launch: &LaunchArguments, engine: &mut Engine) -> Result {
+    engine.attach_trainer(crate::training::MlAgents::connect(port)?.launched_with(launch))
 }
 
 #[cfg(not(feature = "mlagents"))]
-fn attach_mlagents(_port: u16, _engine: &mut Engine) -> Result {
+fn attach_mlagents(_port: u16, _launch: &LaunchArguments, _engine: &mut Engine) -> Result {
     Err(Error::training(
         "`mlagents-learn` started this game, which was built without the feature `mlagents` of `throng`",
     ))

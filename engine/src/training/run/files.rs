@@ -23,11 +23,13 @@ impl RunFiles {
     pub(super) fn new(out: &Path) -> Result<Self> {
         require!(
             !out.is_dir(),
+            Unsupported,
             "{} is a folder; the model needs the name of a file",
             out.display()
         );
         require!(
             out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")),
+            Unsupported,
             "the model's name must end in `.onnx`, and `{}` does not",
             out.display()
         );
@@ -68,6 +70,7 @@ impl RunFiles {
         // A file system that has no locks gives some other error, and is no reason to stop.
         require!(
             !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)),
+            InUse,
             "another run is training {}; wait for it, or give another `--out`",
             self.out.display()
         );

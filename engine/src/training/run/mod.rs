@@ -7,10 +7,12 @@ mod curve;
 mod events;
 mod files;
 mod logs;
+mod manifests;
 mod stall;
 mod summary;
 
 pub(super) use files::{model_paths, named_model_paths};
+pub use manifests::write_manifests;
 pub(super) use stall::Stall;
 pub use summary::TrainingSummary;
 
@@ -85,6 +87,7 @@ impl TrainingRequest {
                 |it: &Config| format!("`hidden: {:?}, activation: {:?}`", it.hidden, it.activation);
             require!(
                 network(saved) == network(&config),
+                DoesNotFit,
                 "cannot resume: the checkpoint has {}, but the config has {}",
                 network(saved),
                 network(&config)
@@ -278,6 +281,7 @@ impl TrainingRun {
         }
         require!(
             has_failed || !models.is_empty(),
+            Incomplete,
             "training stopped before its first update, so there is no model"
         );
         Ok(models)

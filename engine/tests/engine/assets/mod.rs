@@ -334,3 +334,21 @@ fn agents_that_wait_for_a_model_use_up_none_of_a_cap() {
         }
     }
 }
+
+#[test]
+fn a_reload_that_was_trained_on_another_layout_is_refused() {
+    use crate::trained_layouts::{Swapped, Trained, manifest_of, typed};
+    let manifest = manifest_of(typed::<Trained, Trained>());
+    let files = [(MODEL, NEGATE), (MANIFEST, manifest.as_bytes())];
+    let mut studio =
+        Studio::new(0, &files, |model| typed::<Trained, Trained>().policy_asset(model));
+    assert_eq!(studio.next_news(), Ok(1));
+
+    let swapped = manifest_of(typed::<Swapped, Trained>());
+    std::fs::write(studio.folder.path().join(MANIFEST), swapped).unwrap();
+    studio.server().reload(MODEL);
+    let is_refusal = |news: &Result<u32, String>| {
+        news.as_ref().is_err_and(|cause| cause.contains("(far, near) in training"))
+    };
+    studio.wait(|studio| studio.news().iter().any(is_refusal));
+}

@@ -10,7 +10,7 @@ use crate::Error;
 use disagreement::Finding;
 use profile::Column;
 use std::path::Path;
-use throng::policies::{Layout, Spec};
+use throng::policies::{Layout, LayoutRecord, Spec};
 use throng::training::Demo;
 
 /// A wider field, such as an image, is shown as one line unless all columns are asked for.
@@ -25,7 +25,7 @@ fn printable(name: &str) -> String {
 fn column_name(layout: &Layout, column: usize) -> String {
     let field = layout.fields().iter().find(|field| field.columns().contains(&column));
     field.map_or_else(String::new, |field| {
-        format!("{}[{}]", printable(field.name()), column - field.columns().start)
+        printable(&field.column_name(column - field.columns().start))
     })
 }
 
@@ -80,11 +80,13 @@ pub(super) fn describe(path: &Path, all_columns: bool) -> Result<String, Error> 
     }
     for index in 0..actions.continuous() {
         let values = steps.iter().filter_map(|step| step.continuous.get(index).copied());
-        text += &range_line(&format!("continuous action {index}"), Column::of(values));
+        let name = actions.continuous_name(index).unwrap_or_else(|| index.to_string());
+        text += &range_line(&format!("continuous action {name}"), Column::of(values));
     }
     for index in 0..actions.branches().len() {
         let values = steps.iter().filter_map(|step| Some(*step.discrete.get(index)? as f32));
-        text += &range_line(&format!("discrete branch {index}"), Column::of(values));
+        let name = actions.branch_name(index).unwrap_or_else(|| index.to_string());
+        text += &range_line(&format!("discrete branch {name}"), Column::of(values));
     }
     Ok(text)
 }
@@ -113,6 +115,18 @@ fn finding_line(finding: &Finding, first: &Layout, second: &Layout) -> String {
             one.highest
         ),
     }
+}
+
+/// A line for each setting in which the two games differed, if both files record theirs.
+fn changed_settings(first: &Spec, second: &Spec) -> Vec<String> {
+    if LayoutRecord::if_described(second).is_none() {
+        return Vec::new();
+    }
+    let changes = LayoutRecord::of(first).changes(second);
+    changes
+        .iter()
+        .map(|it| format!("Changed: {}.", it.sentence("the first file", "this one")))
+        .collect()
 }
 
 /// A line for each column that is ever NaN or infinite, which no statistic can judge.
@@ -146,6 +160,7 @@ pub(super) fn compare(paths: [&Path; 2]) -> Result<String, Error> {
             second.actions()
         ));
     }
+    lines.extend(changed_settings(first, second));
     lines.extend(not_finite_lines(&demos));
     let mut is_judged = false;
     if first.observations().width() == second.observations().width() {

@@ -250,7 +250,7 @@ fn a_thin_ray_hits_a_segment_that_it_crosses_at_a_slant() {
 #[cfg(feature = "avian2d")]
 #[test]
 fn pausing_virtual_time_stops_the_engine_and_the_bodies_together() {
-    use avian2d::prelude::*;
+    use ::avian2d::prelude::*;
     use bevy_time::{Time, Virtual};
 
     let mut app = App::new();

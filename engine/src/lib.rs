@@ -74,9 +74,9 @@ pub mod physics_prelude {
     #[cfg(feature = "learning")]
     pub use crate::training::TrainingPlugin;
     pub use crate::{
-        Actions, Agent, AgentSetup, Agents, Behavior, Difficulty, Engine, Fault, LastDecision,
-        Latency, Model, Observations, Observe, RandomPolicy, Scripted, ThrongCommandsExt,
-        ThrongSystems, ThrongWorldExt, TypedScript,
+        Actions, Agent, AgentSetup, Agents, Behavior, Engine, Fault, LastDecision, Latency, Model,
+        Observations, Observe, RandomPolicy, Scripted, ThrongCommandsExt, ThrongSystems,
+        ThrongWorldExt, TypedScript,
     };
     #[cfg(feature = "app")]
     pub use crate::{ThrongAppExt, ThrongPlugin};

@@ -51,6 +51,11 @@ const CASES: &[&str] = &[
         throttle: f32,
     }
     #[derive(Action)]
+    struct HalfOpen {
+        #[throng(range = 0.0..8.0)] //~ write it with `..=`
+        lane: f32,
+    }
+    #[derive(Action)]
     struct Twice {
         #[throng(range = 0.0..1.0)]
         #[throng(range = 0.0..2.0)] //~ already has a range

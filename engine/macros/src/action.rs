@@ -16,6 +16,12 @@ struct Items {
 }
 
 pub(crate) fn expand(input: &Input) -> TokenStream {
+    if let Body::Struct(members) = &input.body
+        && let Some(range) = members.iter().find_map(Member::half_open_range)
+    {
+        let cause = "an action can reach both ends of its range, so write it with `..=`";
+        return syn::Error::new_spanned(range, cause).into_compile_error();
+    }
     let (items, choice) = match &input.body {
         Body::Struct(members) => (of_struct(members), None),
         Body::Enum(variants) => (of_enum(variants), Some(implement_choice(input, variants))),

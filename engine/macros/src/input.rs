@@ -102,6 +102,10 @@ impl Member {
         self.range.is_some()
     }
 
+    pub(crate) fn half_open_range(&self) -> Option<&ExprRange> {
+        self.range.as_ref().filter(|range| matches!(range.limits, syn::RangeLimits::HalfOpen(_)))
+    }
+
     /// Its `Interval`. That is a constant item, so that `cargo check` finds a bad one.
     pub(crate) fn interval(&self) -> Option<TokenStream> {
         let range @ ExprRange { start, end, .. } = self.range.as_ref()?;

@@ -9,7 +9,7 @@ const REPEAT_STREAM: u64 = u64::MAX - 2;
 /// How well a named policy plays. The default is the policy as it was trained.
 ///
 /// ```
-/// # use throng::prelude::*;
+/// # use throng::Difficulty;
 /// let sloppy = Difficulty::default().temperature(4.0).repeat_chance(0.5);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -104,13 +104,6 @@ impl Layout {
         let start = self.row_width();
         let mut spec = Arc::unwrap_or_clone(self.spec).field(name, dims);
         if let Some(description) = &declared.description {
-            let named = description.width();
-            require!(
-                named == 0 || named == shape.width(),
-                DoesNotFit,
-                "the field `{name}` has {} floats, but its description names {named}",
-                shape.width()
-            );
             spec = spec.describe_field(name, description.clone());
         }
         self.spec = spec.into();

@@ -1,5 +1,6 @@
 //! Reusable writers of one field.
 
+use crate::error::require;
 use crate::trace::span;
 use crate::{BehaviorId, Engine, Error, FieldRows};
 use bevy_ecs::prelude::*;
@@ -97,6 +98,14 @@ pub(super) struct NewSensor<S> {
 
 impl<S: Sensor> PendingSensor for NewSensor<S> {
     fn check(&self, behavior: &str, world: &World) -> Result<(), Error> {
+        let width = self.sensor.shape().width();
+        let named = self.sensor.describe().map_or(0, |description| description.width());
+        require!(
+            named == 0 || named == width,
+            DoesNotFit,
+            "the sensor of the field `{}` of the behaviour `{behavior}` has {width} floats, but its description names {named}",
+            self.field
+        );
         self.sensor.check(world).map_err(|cause| Error::Sensor {
             behavior: behavior.to_owned(),
             field: self.field.clone(),

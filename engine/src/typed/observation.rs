@@ -1,5 +1,6 @@
 //! Types that are a field of observations, or a member of one.
 
+use std::hint::{black_box, select_unpredictable};
 use throng_policies::Description;
 
 /// A value with a fixed number of named floats. Derive it, declare it with
@@ -52,7 +53,7 @@ pub trait Observation: Sized {
     /// Writes the value into a slice of [`Self::WIDTH`] floats.
     fn write_floats(&self, floats: &mut [f32]);
 
-    /// The value that was written as these floats, to within rounding.
+    /// The value that was written as these floats, to within rounding. Zeros must give some value.
     fn from_floats(floats: &[f32]) -> Self;
 }
 
@@ -146,12 +147,24 @@ impl<T: Observation> Observation for Option<T> {
 
     #[inline]
     fn write_floats(&self, floats: &mut [f32]) {
-        match self {
-            Some(value) => {
-                floats[0] = 1.0;
-                value.write_floats(&mut floats[1..]);
+        /// A value of up to this many floats stays in registers.
+        const SMALL: usize = 8;
+        floats[0] = self.is_some().into();
+        let out = &mut floats[1..];
+        if T::WIDTH <= SMALL {
+            // Whether there is a value cannot be predicted. So some value is always written, and a
+            // mask turns the stand-in to zeros. Without `black_box`, the compiler brings the branch back.
+            let mut small = [0.0; SMALL];
+            let stand_in = T::from_floats(&small[..T::WIDTH]);
+            black_box(self.as_ref().unwrap_or(&stand_in)).write_floats(&mut small[..T::WIDTH]);
+            let mask = select_unpredictable(self.is_some(), u32::MAX, 0);
+            for (slot, value) in out.iter_mut().zip(small) {
+                *slot = f32::from_bits(value.to_bits() & mask);
             }
-            None => floats.fill(0.0),
+        } else if let Some(value) = self {
+            value.write_floats(out);
+        } else {
+            out.fill(0.0);
         }
     }
 

@@ -4,7 +4,7 @@ use crate::game::{Game, MODES, Tag, Tick, echo, echoing, workers};
 use bevy_ecs::prelude::*;
 use throng::policies::ModelSource;
 use throng::prelude::*;
-use throng::{ChangedPolicy, Error, Refusal, Snapshot};
+use throng::{ChangedPolicy, Difficulty, Error, Refusal, Snapshot};
 
 const NEGATE: &[u8] = include_bytes!("../../examples/assets/homing.onnx");
 

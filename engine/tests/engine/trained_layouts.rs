@@ -93,6 +93,15 @@ fn the_same_game_and_a_renamed_type_are_accepted_in_silence() {
 }
 
 #[test]
+fn the_spec_of_a_model_with_a_stacked_field_makes_a_behaviour() {
+    let stacked = || typed::<f32, Trained>().stack("gaps", 2);
+    let model = trained_in(stacked());
+    assert_eq!(play(&model, stacked()), Ok(vec![]));
+    assert_eq!(play(&model, Behavior::from_spec("Copy", model.spec())), Ok(vec![]));
+    assert!(play(&model, typed::<Trained, Trained>()).is_err());
+}
+
+#[test]
 fn swapping_two_members_of_equal_width_is_an_error() {
     let model = trained_in(typed::<Trained, Trained>());
     let both = ["(near, far) in training", "(far, near) in the game"];

@@ -103,6 +103,12 @@ fn a_struct_is_written_member_by_member_over_whatever_was_there() {
     assert_eq!(State::from_floats(&floats), STATE);
     State { wind: Some(2.0), ..STATE }.write_floats(&mut floats);
     assert_eq!(floats[15..], [1.0, -0.5]);
+
+    let mut wide = [f32::NAN; 1 + State::WIDTH];
+    None::<State>.write_floats(&mut wide);
+    assert_eq!(wide, [0.0; 18]);
+    Some(STATE).write_floats(&mut wide);
+    assert_eq!((wide[0], &wide[1..]), (1.0, &FLOATS[..]));
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod script;
 pub(crate) use parameters::Forage;
 
 use crate::memory::{self, Claim};
-use crate::{Canvas, Error, Launch, Scene};
+use crate::{Canvas, Error, Launch, PolicyChoice, Scene};
 use bevy_app::{App, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bevy_math::Vec3;
@@ -19,9 +19,9 @@ use meadow::Meadow;
 use script::Script;
 use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
-use throng::policies::{Draws, ModelSource};
+use throng::policies::{Draws, LayoutRecord, ModelSource};
 use throng::prelude::*;
-use throng::{Episode, Outcome, Policy};
+use throng::{Episode, Outcome, Policy, Spec};
 use throng_sensors::{Detectable, GridSensor2d, Pose, RaySensor2d, Tag};
 
 const REWARD_FOR_FOOD: f32 = 1.0;
@@ -79,8 +79,7 @@ impl Scene for Forage {
     }
 
     fn default_model(&self) -> Result<Option<ModelSource>, Error> {
-        let model = ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?;
-        Ok(Some(model.manifest(include_bytes!("forage.manifest.ron"))?))
+        Ok(Some(ModelSource::from_bytes("forage.onnx", include_bytes!("forage.onnx"))?))
     }
 
     fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
@@ -96,8 +95,14 @@ impl Scene for Forage {
             .sensor("grid", GridSensor2d::new(self.grid.clone())?)
             .observation::<Condition>("self")
             .action::<Movement>();
-        launch.add_behavior::<Forager>(app, behavior.episode_limit(self.episode_ticks.get()))?;
+        let id = launch
+            .add_behavior::<Forager>(app, behavior.episode_limit(self.episode_ticks.get()))?;
         let (world, options) = (app.world_mut(), launch.options());
+        if options.policy == PolicyChoice::Default
+            && let Some(spec) = world.resource::<Engine>().spec(id)
+        {
+            warn_of_changed_sensors(spec)?;
+        }
         let meadow = Meadow::spawn(world, self, launch)?;
         let outline = Outline(Detectable::circle(self.forager.radius.0)?);
         let forager = |id| newborn(id as u64, options.seed, self, &meadow, &outline);
@@ -127,6 +132,16 @@ impl Scene for Forage {
     fn draw(&self, world: &mut World, canvas: &mut Canvas) {
         drawing::draw(self, world, canvas);
     }
+}
+
+/// The default model has no manifest, so that every scene file which fits its widths runs.
+fn warn_of_changed_sensors(spec: &Spec) -> Result<(), Error> {
+    let trained = LayoutRecord::parse(include_str!("layout.ron")).map_err(Error::Input)?;
+    for change in trained.changes(spec) {
+        let sentence = change.sentence("training", "the game");
+        log::warn!("`forage.onnx`: {sentence}, so it may play badly");
+    }
+    Ok(())
 }
 
 /// Keeps room for [`replace_the_dead`] on a tick on which a whole generation dies.

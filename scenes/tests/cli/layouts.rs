@@ -36,11 +36,11 @@ fn a_trained_model_refuses_other_tags_and_warns_of_another_length() {
 }
 
 #[test]
-fn the_built_in_models_refuse_them_too_but_the_script_follows() {
+fn the_trained_model_refuses_them_too_the_default_one_warns_and_the_script_follows() {
     let folder = Folder::new();
-    for policy in ["default", "trained"] {
-        folder.refuses(&format!("run forage --policy {policy} {REVERSED}"), &["`rays`", "`tags`"]);
-    }
+    folder.refuses(&format!("run forage --policy trained {REVERSED}"), &["`rays`", "`tags`"]);
+    let output = folder.output(&format!("run forage --agents 20 --ticks 12 {REVERSED}"));
+    assert!(output.status.success() && text(&output.stderr).contains("`tags` of the field `rays`"));
     folder.run(&format!("forage --policy scripted --agents 20 --ticks 12 {REVERSED}"));
 }
 

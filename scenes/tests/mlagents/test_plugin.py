@@ -58,4 +58,11 @@ def test_a_mistake_ends_the_game_with_its_cause_in_the_log(
 def test_it_leaves_its_manifest_beside_the_log(launch, guesser, tmp_path):
     launch("--agents=3", binary=guesser).reset()
     (manifest,) = tmp_path.glob("*.manifest.ron")
-    assert '"tasks": "2"' in manifest.read_text()
+    text = manifest.read_text()
+    assert '"tasks": "2"' in text
+
+    manifest.write_text("another game")
+    launch("--agents=3", binary=guesser).reset()
+    assert manifest.read_text() == text
+    assert manifest.with_suffix(".ron.previous").read_text() == "another game"
+    assert "the game has changed" in (tmp_path / "Player-0.log").read_text()

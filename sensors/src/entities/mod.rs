@@ -72,8 +72,12 @@ impl EntityListSettings {
         if !features.contains(&EntityFeature::Tag) {
             tags.sort();
         }
+        // As a setting, the game's own columns are compared even if another setting is accepted.
+        let own_columns =
+            Vec::from_iter((0..custom.width()).filter_map(|at| custom.column_name(at)));
         let rows = row.member("custom", custom).repeated(max_entities);
         describe::spatial_sensor("entity list", is_planar, rows)
+            .setting("custom", own_columns)
             .setting("max_entities", max_entities)
             .setting("tags", tags)
             .setting("features", features)

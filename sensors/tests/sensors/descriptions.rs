@@ -128,6 +128,35 @@ fn entity_lists() {
 }
 
 #[test]
+fn the_games_own_features_of_a_list_are_a_setting() {
+    struct Named([&'static str; 2]);
+    impl CustomFeatures for Named {
+        type Data = ();
+
+        fn width(&self) -> usize {
+            2
+        }
+
+        fn describe(&self) -> Option<throng::Description> {
+            Some(throng::Description::default().column(self.0[0]).column(self.0[1]))
+        }
+
+        fn write(
+            &self,
+            _: &bevy_ecs::system::Query<()>,
+            _: &Neighbor,
+            cursor: &mut throng::Cursor,
+        ) {
+            cursor.zeros(2);
+        }
+    }
+    let list =
+        |names| EntityListSensor2d::new(EntityListSettings::default()).unwrap().with(Named(names));
+    let (verdict, message) = judge(list(["health", "ammo"]), list(["ammo", "health"]));
+    assert!(verdict == Error && message.contains("the setting `custom`"), "{message}");
+}
+
+#[test]
 fn boards_images_and_goals() {
     let board = [
         ("rows", "4", Error),

@@ -22,9 +22,25 @@ impl ManifestFolder {
         let path = self.folder.join(format!("{}.manifest.ron", rows.name()));
         let timing = rows.timing();
         let text = game_manifest(rows.spec(), timing.period, timing.latency.ticks());
-        if let Err(cause) = self.replace(&path, &text) {
+        if let Err(cause) =
+            self.keep_if_other(&path, &text).and_then(|()| self.replace(&path, &text))
+        {
             self.launch.log(format_args!("warning: cannot write {}: {cause}", path.display()));
         }
+    }
+
+    /// A run that is resumed, or only played, may hold a model of the game as it was before.
+    fn keep_if_other(&self, path: &Path, text: &str) -> io::Result<()> {
+        let Ok(earlier) = std::fs::read_to_string(path) else { return Ok(()) };
+        if earlier != text {
+            let kept = path.with_added_extension("previous");
+            self.replace(&kept, &earlier)?;
+            self.launch.log(format_args!(
+                "warning: the game has changed since this run last started, so a model from then needs {}",
+                kept.display()
+            ));
+        }
+        Ok(())
     }
 
     /// With `--num-envs`, several games write the same file at once.

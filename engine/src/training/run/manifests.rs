@@ -3,6 +3,7 @@
 use super::files::{RunFiles, cannot_write, model_paths, write_atomically};
 use crate::Engine;
 use crate::error::{Error, require};
+use crate::warnings::warn;
 use std::path::Path;
 use throng_policies::ModelSource;
 
@@ -29,6 +30,12 @@ pub fn write_manifests(engine: &Engine, model: &Path) -> Result<String, Error> {
     for (path, text) in paths.iter().zip(engine.behaviors().filter_map(|id| engine.manifest(id))) {
         write_atomically(path, text.as_bytes())?;
         report += &format!("Wrote {}.\n", path.display());
+    }
+    for model in models.iter().filter(|model| !model.exists()) {
+        warn(format_args!(
+            "there is no {}; the manifest counts only beside a model of that name",
+            model.display()
+        ));
     }
     Ok(report)
 }

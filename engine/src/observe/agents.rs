@@ -2,6 +2,7 @@
 
 use super::Row;
 use bevy_ecs::entity::Entity;
+use std::panic::RefUnwindSafe;
 
 /// An agent that is being observed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,12 +19,12 @@ pub struct AgentInfo {
 }
 
 /// The core's roster, which this layer cannot name.
-pub(crate) trait AgentIds: Sync {
+pub(crate) trait AgentIds: Sync + RefUnwindSafe {
     fn id(&self, slot: usize) -> u64;
 }
 
 /// The same for its episodes.
-pub(crate) trait AgentEpisodes: Sync {
+pub(crate) trait AgentEpisodes: Sync + RefUnwindSafe {
     fn team_and_length(&self, slot: usize, tick: u64) -> (u16, u64);
 }
 

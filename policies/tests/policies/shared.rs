@@ -117,7 +117,13 @@ fn every_branch_of_an_ml_agents_file_has_probabilities_that_agree_with_its_choic
 fn ml_agents_models_take_a_temperature_and_keep_to_their_masks() {
     for model in models().iter().map(load).filter(|it| it.report().contains("ML-Agents, API")) {
         let name = model.name();
-        model.check_temperature(model.spec()).unwrap_or_else(|cause| panic!("{name}: {cause}"));
+        let verdict = model.check_temperature(model.spec());
+        // This is a Q-network whose graph takes the largest value itself.
+        if name.contains("GridWorldColab") {
+            assert!(verdict.unwrap_err().to_string().contains("does not draw from probabilities"));
+            continue;
+        }
+        verdict.unwrap_or_else(|cause| panic!("{name}: {cause}"));
         let mut game = Game::new(&model);
         game.temperature = 100.0;
         for row in (0..20).map(|seed| Row::random(&model, seed)) {

@@ -89,12 +89,16 @@ pub struct SelfRoot;
 pub(crate) struct TagList {
     tags: Vec<Tag>,
     /// Keeping them lets the tags print as names.
-    _names: Arc<[String]>,
+    names: Arc<[String]>,
 }
 
 impl TagList {
     pub(crate) fn new(names: &[String]) -> Self {
-        Self { tags: names.iter().map(|name| Tag::new(name)).collect(), _names: announce(names) }
+        Self { tags: names.iter().map(|name| Tag::new(name)).collect(), names: announce(names) }
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        &self.names
     }
 
     pub(crate) fn tags(&self) -> &[Tag] {

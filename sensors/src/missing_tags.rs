@@ -1,5 +1,6 @@
 //! Warns once about a sensor that has nothing to see, or lists a tag that no body has.
 
+use crate::labels::TagList;
 use crate::{Space, Tag};
 use arrayvec::ArrayVec;
 use std::ops::ControlFlow;
@@ -17,8 +18,8 @@ const MAX_TYPO_BYTES: usize = 64;
 /// What a space holds, as far as one sensor needs to know.
 pub struct Census<'a> {
     layers: u32,
-    listed: &'a [Tag],
-    /// The positions in `listed` of the tags that no body has had so far.
+    listed: &'a TagList,
+    /// The slots of the tags that no body has had so far.
     missing: &'a mut Vec<usize>,
     unlisted: ArrayVec<Tag, MAX_UNLISTED>,
     has_bodies: bool,
@@ -35,8 +36,8 @@ impl Census<'_> {
             return ControlFlow::Continue(());
         }
         self.has_bodies = true;
-        if self.listed.contains(&tag) {
-            self.missing.retain(|&position| self.listed[position] != tag);
+        if let Some(found) = self.listed.slot(tag) {
+            self.missing.retain(|&slot| slot != found);
         } else if !self.unlisted.is_full() && !self.unlisted.contains(&tag) {
             self.unlisted.push(tag);
         }
@@ -64,8 +65,7 @@ impl Census<'_> {
 /// Watches a sensor's first ticks.
 #[derive(Debug)]
 pub(crate) struct MissingTags {
-    names: Vec<String>,
-    tags: Vec<Tag>,
+    tags: TagList,
     layers: u32,
     missing: Vec<usize>,
     has_had_bodies: bool,
@@ -77,8 +77,7 @@ pub(crate) struct MissingTags {
 impl MissingTags {
     pub(crate) fn new(names: &[String], layers: u32) -> Self {
         Self {
-            names: names.to_vec(),
-            tags: names.iter().map(|name| Tag::new(name)).collect(),
+            tags: TagList::new(names),
             layers,
             missing: (0..names.len()).collect(),
             has_had_bodies: false,
@@ -115,18 +114,20 @@ impl MissingTags {
             has_other_dimension: false,
             has_other_layers: false,
         };
-        let component = space.count_bodies(&mut census);
-        self.has_had_bodies = census.has_bodies;
-        self.is_done = component.is_none() || (census.has_bodies && census.missing.is_empty());
-        if self.is_done {
+        let Some(component) = space.count_bodies(&mut census) else {
+            self.is_done = true;
             return None;
-        }
-        let component = component?;
+        };
+        self.has_had_bodies = census.has_bodies;
         if !census.has_bodies {
             let is_due = is_last || census.has_other_dimension;
             return is_due.then(|| census.explain_no_bodies(component, S::PLANAR));
         }
-        let missing = || census.missing.iter().map(|&position| &*self.names[position]);
+        if census.missing.is_empty() {
+            self.is_done = true;
+            return None;
+        }
+        let missing = || census.missing.iter().map(|&slot| &*self.tags.names()[slot]);
         let typo_of = |name| Some((name, one_edit_away(name, &census.unlisted)?));
         if !is_last && missing().find_map(typo_of).is_none() {
             return None;

@@ -1,12 +1,10 @@
 //! A policy's temperature, and its chance of repeating an action.
 
-use crate::game::{Game, MODES, Tag, Tick, echo, echoing, workers};
+use crate::game::{Game, MODES, NEGATE, Tag, Tick, echo, echoing, workers};
 use bevy_ecs::prelude::*;
 use throng::policies::ModelSource;
 use throng::prelude::*;
 use throng::{ChangedPolicy, Difficulty, Error, Refusal, Snapshot};
-
-const NEGATE: &[u8] = include_bytes!("../../examples/assets/homing.onnx");
 
 /// Its logits are these multiples of minus the id and minus the tick.
 fn chooser() -> Model {

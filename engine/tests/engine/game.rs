@@ -12,6 +12,9 @@ use throng::{BehaviorId, Episode, Policy, Settings, Stats};
 /// Workers and latency: inline, shared, sliced, and in the background.
 pub(crate) const MODES: [(usize, u32); 6] = [(0, 0), (2, 0), (0, 1), (0, 2), (1, 1), (2, 2)];
 
+/// A model whose actions are minus its two observations, which in a [`Game`] are the id and the tick.
+pub(crate) const NEGATE: &[u8] = include_bytes!("../../examples/assets/homing.onnx");
+
 #[derive(Component, Clone)]
 pub(crate) struct Tag(pub(crate) u64);
 

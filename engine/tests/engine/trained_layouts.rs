@@ -1,12 +1,9 @@
 //! A model is held to the typed fields and actions that it was trained with.
 
-use crate::game::{Game, workers};
+use crate::game::{Game, NEGATE, workers};
 use throng::policies::{LoadErrorKind, ModelSource};
 use throng::prelude::*;
 use throng::{Error, Observation, Policy, TypedAction};
-
-/// Two floats in, and two out.
-const NEGATE: &[u8] = include_bytes!("../../examples/assets/homing.onnx");
 
 #[derive(Observation, Action)]
 pub(crate) struct Trained {

@@ -5,7 +5,7 @@
 #[cfg(feature = "file_watcher")]
 mod renames;
 
-use crate::game::{Game, workers};
+use crate::game::{Game, NEGATE, workers};
 use bevy_app::{App, TaskPoolPlugin, Update};
 use bevy_asset::io::AssetSourceBuilder;
 use bevy_asset::{AssetApp, AssetPlugin, AssetServer, Assets, Handle};
@@ -15,8 +15,6 @@ use std::time::{Duration, Instant};
 use throng::prelude::*;
 use throng::{FaultKind, ModelLoaderSettings, Policy, PolicyLoaded};
 
-/// Its actions are minus its two observations, which in a [`Game`] are the id and the tick.
-const NEGATE: &[u8] = include_bytes!("../../../examples/assets/homing.onnx");
 const MODEL: &str = "brain.onnx";
 const MANIFEST: &str = "brain.manifest.ron";
 

@@ -21,11 +21,13 @@ mod error;
 mod fault;
 mod held;
 mod inspect;
-#[cfg(feature = "learning")]
+#[cfg(feature = "play_learning")]
 mod learning;
 mod memory;
 mod observe;
 mod omissions;
+#[cfg(feature = "play_learning")]
+mod play;
 mod pool;
 mod schedule;
 mod sensing;
@@ -49,6 +51,8 @@ pub use fault::{Fault, FaultKind};
 pub use inspect::{DecisionRecord, LastDecision};
 pub use memory::MemoryUse;
 pub use observe::{AgentInfo, Cursor, FieldRows, Floats, Mask};
+#[cfg(feature = "play_learning")]
+pub use play::{LearningProgress, PlayLearner, PlayLearning};
 pub use pool::Pool;
 pub use schedule::{Latency, Timing};
 pub use sensing::View;

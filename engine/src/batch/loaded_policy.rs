@@ -87,6 +87,11 @@ impl LoadedPolicy {
         &*self.policy
     }
 
+    #[cfg(feature = "learning")]
+    pub(crate) fn share_policy(&self) -> Arc<dyn Policy> {
+        self.policy.clone()
+    }
+
     pub(super) fn spec(&self) -> &Spec {
         &self.spec
     }

@@ -274,9 +274,15 @@ impl Batch {
     }
 
     /// Each row's random stream.
-    #[cfg(feature = "learning")]
+    #[cfg(feature = "play_learning")]
     pub(crate) fn draws(&self) -> &[throng_policies::Draws] {
         &self.work.inputs.draws[..self.rows.len()]
+    }
+
+    /// The recurrent state that a row began with.
+    #[cfg(feature = "play_learning")]
+    pub(crate) fn recurrent(&self, row: usize) -> &[f32] {
+        self.work.inputs.recurrent.row(row)
     }
 
     pub(crate) fn first_policy_rows(&self) -> usize {

@@ -23,6 +23,8 @@ struct NamedPolicy {
 #[derive(Default)]
 pub(crate) struct PolicySet {
     policies: Vec<NamedPolicy>,
+    /// While the default policy is learning, this takes the next weights, and the two change places.
+    spare: Option<Arc<LoadedPolicy>>,
     /// How many runners each has.
     runners: usize,
     /// Whether a trainer decides in place of the default policy.
@@ -32,23 +34,25 @@ pub(crate) struct PolicySet {
 impl PolicySet {
     /// The memory of these policies.
     pub(super) fn memory_use(&self, capacity: &Capacity) -> MemoryUse {
-        memory_of(self.policies.iter().map(|policy| &*policy.loaded), capacity)
+        memory_of(self.iter().chain(&self.spare).map(|loaded| &**loaded), capacity)
     }
 
-    /// Their memory if `loaded` had this name.
+    /// Their memory if `loaded` had this name, and came with this spare.
     pub(super) fn memory_use_with(
         &self,
         name: &str,
         loaded: &LoadedPolicy,
+        spare: Option<&LoadedPolicy>,
         capacity: &Capacity,
     ) -> MemoryUse {
         let others = self.policies.iter().filter(|policy| policy.name != name);
-        memory_of(others.map(|policy| &*policy.loaded).chain([loaded]), capacity)
+        let spare = if name == DEFAULT_POLICY { spare } else { self.spare.as_deref() };
+        memory_of(others.map(|policy| &*policy.loaded).chain([loaded]).chain(spare), capacity)
     }
 
     pub(super) fn grow(&mut self, capacity: &Capacity) {
-        for policy in &self.policies {
-            policy.loaded.add_runners(self.runners, capacity.runners);
+        for loaded in self.iter().chain(&self.spare) {
+            loaded.add_runners(self.runners, capacity.runners);
         }
         self.runners = capacity.runners;
     }
@@ -111,7 +115,16 @@ impl PolicySet {
 
     /// Adds a policy or replaces the one of this name. Returns its index if the recurrent state
     /// of its agents no longer means the same.
-    pub(super) fn insert(&mut self, name: &str, loaded: LoadedPolicy) -> Option<u8> {
+    pub(super) fn insert(
+        &mut self,
+        name: &str,
+        loaded: LoadedPolicy,
+        spare: Option<LoadedPolicy>,
+    ) -> Option<u8> {
+        if name == DEFAULT_POLICY {
+            spare.iter().for_each(|spare| spare.add_runners(1, self.runners));
+            self.spare = spare.map(Arc::new);
+        }
         loaded.add_runners(1, self.runners);
         let loaded = Arc::new(loaded);
         let own_name = loaded.policy().name().into();
@@ -157,6 +170,26 @@ impl PolicySet {
     /// Whether a trainer decides in place of this policy.
     pub(crate) fn is_trained(&self, index: u8) -> bool {
         index == 0 && self.is_default_trained
+    }
+}
+
+/// For a default policy that is learning.
+#[cfg(feature = "play_learning")]
+impl PolicySet {
+    pub(crate) fn has_spare(&self) -> bool {
+        self.spare.is_some()
+    }
+
+    /// Whether a batch still has rows on the spare, from when it was the default policy.
+    pub(super) fn is_spare_in_use(&self) -> bool {
+        self.spare.as_ref().is_some_and(|spare| Arc::strong_count(spare) > 1)
+    }
+
+    pub(super) fn swap_in_spare(&mut self) {
+        if let Some((policy, spare)) = self.policies.first_mut().zip(self.spare.as_mut()) {
+            std::mem::swap(&mut policy.loaded, spare);
+            policy.stamp.version = policy.stamp.version.saturating_add(1);
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The engine: a thin front over the core, and over the layers that follow what the core does.
 //!
 //! This file has behaviours, agents and snapshots. `tick.rs` has the phases of a tick, and
-//! `training.rs` has trainers and recorders.
+//! `training.rs` has trainers, recorders and learning during play.
 
 mod settings;
 mod tick;
@@ -17,6 +17,8 @@ use crate::core::{AgentMut, BehaviorState, Capacity, Context, Core, NewAgent, Ne
 use crate::error::{Error, Result, require};
 use crate::held::HeldActions;
 use crate::inspect::Inspector;
+#[cfg(feature = "play_learning")]
+use crate::play::Learners;
 use crate::snapshot::{self, ChangedPolicy, Restoration, Snapshot};
 use crate::training::Session;
 use crate::typed::ActionType;
@@ -34,6 +36,8 @@ pub struct Engine {
     core: Core,
     session: Session,
     inspector: Inspector,
+    #[cfg(feature = "play_learning")]
+    learners: Learners,
     #[cfg(feature = "asset")]
     assets: AssetLinks,
     markers: HashMap<TypeId, BehaviorId>,
@@ -55,6 +59,8 @@ impl Engine {
             core: Core::new(settings.into_context()),
             session: Session::default(),
             inspector: Inspector::default(),
+            #[cfg(feature = "play_learning")]
+            learners: Learners::default(),
             #[cfg(feature = "asset")]
             assets: AssetLinks::default(),
             markers: HashMap::default(),
@@ -233,6 +239,8 @@ impl Engine {
         let (state, context) = self.core.behavior_mut(behavior)?;
         state.policies().index_of(name)?;
         state.set_policy(name, Arc::new(policy), context)?;
+        #[cfg(feature = "play_learning")]
+        self.learners.remove_if_replaced(state, context);
         #[cfg(feature = "asset")]
         self.assets.unlink(behavior, name);
         self.core.keep_to_memory_limit();
@@ -340,6 +348,8 @@ impl Engine {
             "`{name}` is being trained or recorded; despawn its agents instead, or detach first"
         );
         self.core.remove_behavior(id);
+        #[cfg(feature = "play_learning")]
+        self.learners.remove(id, &mut self.core.context);
         self.inspector.remove_behavior(id, &mut self.core.context.memory);
         #[cfg(feature = "asset")]
         self.assets.remove_behavior(id);
@@ -388,6 +398,8 @@ impl Engine {
         }
         self.inspector.unmark(behavior, slot, &mut context.memory);
         self.session.close_episode(state, slot, context.clock.tick(), &mut context.memory);
+        #[cfg(feature = "play_learning")]
+        self.learners.agent_leaves(state, slot);
         AgentMut::new(state, context, slot).leave();
         true
     }
@@ -440,6 +452,8 @@ impl Engine {
         }
         restoration.apply(&mut self.core, held);
         self.session.snapshot_restored(&self.core);
+        #[cfg(feature = "play_learning")]
+        self.learners.snapshot_restored(&self.core.context);
         Ok(unsaved)
     }
 }

@@ -35,8 +35,12 @@ impl Engine {
         let Core { behaviors, context, .. } = &mut self.core;
         for state in behaviors.values_mut() {
             state.begin_tick();
+            #[cfg(feature = "play_learning")]
+            self.learners.collect(state, context);
             while let Some(batch) = state.collect(context) {
                 self.inspector.record_decisions(state, &batch, context.clock.tick());
+                #[cfg(feature = "play_learning")]
+                self.learners.take_rows(state, &batch);
                 state.land(batch, context, held.of_mut(state.id()));
             }
         }
@@ -206,6 +210,8 @@ impl Engine {
             self.core.run_slices(1.0, self.overhead);
         }
         self.core.note_overhead(self.overhead);
+        #[cfg(feature = "play_learning")]
+        self.learners.dispatch(&mut self.core);
 
         let mut in_batches = self.core.batch_time();
         in_batches += self.slice_left_over;
@@ -229,6 +235,8 @@ impl Engine {
         for state in behaviors.values_mut() {
             if let Some(batch) = state.dispatch(context) {
                 self.inspector.record_decisions(state, &batch, context.clock.tick());
+                #[cfg(feature = "play_learning")]
+                self.learners.take_rows(state, &batch);
                 state.land(batch, context, held.of_mut(state.id()));
             }
         }
@@ -263,6 +271,8 @@ impl Engine {
                     .report(state.identity().fault(FaultKind::WrongType).with_detail(cause));
             }
             state.prepare_reset(context.clock.tick());
+            #[cfg(feature = "play_learning")]
+            self.learners.end_episodes(state);
             self.session.before_reset(state, context);
             state.reset(context, held.of_mut(state.id()));
         }

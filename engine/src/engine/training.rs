@@ -1,8 +1,11 @@
-//! The engine's front for trainers and recorders. The `training` module does the work.
+//! The engine's front for trainers, recorders and learning during play. The modules `training` and
+//! `play` do the work.
 
 use super::Engine;
 use crate::error::Error;
 use crate::training::{Aggregation, Parameters, Presentation, Recorder, Status, Trainer};
+#[cfg(feature = "play_learning")]
+use crate::{BehaviorId, LearningProgress, PlayLearner, PlayLearning};
 
 /// Training and recording.
 impl Engine {
@@ -70,6 +73,39 @@ impl Engine {
     #[cfg(feature = "learning")]
     pub(crate) fn set_trainer_patience(&mut self, patience: std::time::Duration) {
         self.session.set_patience(patience);
+    }
+}
+
+/// Learning during play.
+#[cfg(feature = "play_learning")]
+impl Engine {
+    /// Replaces a behaviour's `"default"` policy by one that learns from its rewards as the game runs.
+    ///
+    /// Learning ends, and what was not saved is lost, when that policy is replaced in turn.
+    ///
+    /// # Errors
+    /// If the model does not fit or is not from Throng's own trainer, if a setting is wrong, if a
+    /// time budget meets lockstep, or if it would pass the memory limit. The old policy then stays.
+    pub fn start_learning(
+        &mut self,
+        behavior: BehaviorId,
+        learning: &PlayLearning,
+    ) -> Result<(), Error> {
+        self.learners.start(behavior, learning, &mut self.core)?;
+        #[cfg(feature = "asset")]
+        self.assets.unlink(behavior, crate::core::DEFAULT_POLICY);
+        self.core.keep_to_memory_limit();
+        Ok(())
+    }
+
+    /// Freezes, saves, loads or reverts what a behaviour learns. It is `None` if it is not learning.
+    pub fn learner(&mut self, behavior: BehaviorId) -> Option<PlayLearner<'_>> {
+        self.learners.controls(behavior, &mut self.core)
+    }
+
+    /// How far a behaviour has come. It is `None` if it is not learning.
+    pub fn learning_progress(&self, behavior: BehaviorId) -> Option<LearningProgress> {
+        self.learners.progress(self.state(behavior)?)
     }
 }
 

@@ -11,6 +11,8 @@ const ROWS: RangeInclusive<u64> = 2..=1 << 30;
 const EPOCHS: RangeInclusive<u64> = 1..=100;
 const HIDDEN_LAYERS: RangeInclusive<usize> = 1..=8;
 const HIDDEN_WIDTH: RangeInclusive<u64> = 1..=2048;
+const MEMORY: RangeInclusive<u64> = 0..=512;
+const SEQUENCE: RangeInclusive<u64> = 2..=128;
 
 /// Checkpoints store this type, so its fields are part of their format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +32,26 @@ pub(crate) struct Config {
     pub(crate) entropy: f32,
     pub(crate) hidden: Vec<usize>,
     pub(crate) activation: Activation,
+    /// A checkpoint stores it apart, since its first versions have none.
+    #[serde(skip)]
+    pub(crate) extra_layers: ExtraLayers,
+}
+
+/// What comes before the dense layers. Checkpoints store this type too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ExtraLayers {
+    /// The floats of the recurrent layer. With 0 there is none.
+    pub(crate) memory: usize,
+    /// The most decisions that a gradient flows back through.
+    pub(crate) sequence: usize,
+    /// The fields that are encoded as entity lists. `None` means those of the entity list sensor.
+    pub(crate) entity_lists: Option<Vec<String>>,
+}
+
+impl Default for ExtraLayers {
+    fn default() -> Self {
+        Self { memory: 0, sequence: 32, entity_lists: None }
+    }
 }
 
 impl Default for Config {
@@ -46,6 +68,7 @@ impl Default for Config {
             entropy: 0.003,
             hidden: vec![64, 64],
             activation: Activation::Swish,
+            extra_layers: ExtraLayers::default(),
         }
     }
 }
@@ -67,6 +90,9 @@ struct File<'a> {
     entropy: Option<&'a RawValue>,
     hidden: Option<&'a RawValue>,
     activation: Option<&'a RawValue>,
+    memory: Option<&'a RawValue>,
+    sequence: Option<&'a RawValue>,
+    entity_lists: Option<&'a RawValue>,
 }
 
 /// Read first, so that a newer file is reported as newer, and not as misspelt.
@@ -111,7 +137,24 @@ impl Config {
         source.read("entropy", file.entropy, &mut self.entropy, parse_fraction)?;
         source.read("hidden", file.hidden, &mut self.hidden, parse_hidden)?;
         source.read("activation", file.activation, &mut self.activation, parse_activation)?;
+        let ExtraLayers { memory, sequence, entity_lists } = &mut self.extra_layers;
+        source.read("memory", file.memory, memory, |text| parse_size(text, MEMORY))?;
+        source.read("sequence", file.sequence, sequence, |text| parse_size(text, SEQUENCE))?;
+        source.read("entity_lists", file.entity_lists, entity_lists, parse_names)?;
         Ok(self)
+    }
+
+    /// The settings that shape the network, as a file would give them.
+    pub(crate) fn describe_network(&self) -> String {
+        let Self { hidden, activation, extra_layers, .. } = self;
+        let mut text = format!("hidden: {hidden:?}, activation: {activation:?}");
+        if extra_layers.memory > 0 {
+            text += &format!(", memory: {}", extra_layers.memory);
+        }
+        if let Some(names) = &extra_layers.entity_lists {
+            text += &format!(", entity_lists: {names:?}");
+        }
+        text
     }
 
     /// Whether its sizes are within the limits that a file is held to.
@@ -120,6 +163,8 @@ impl Config {
             && EPOCHS.contains(&(self.epochs as u64))
             && HIDDEN_LAYERS.contains(&self.hidden.len())
             && self.hidden.iter().all(|&width| HIDDEN_WIDTH.contains(&(width as u64)))
+            && MEMORY.contains(&(self.extra_layers.memory as u64))
+            && SEQUENCE.contains(&(self.extra_layers.sequence as u64))
     }
 }
 
@@ -177,6 +222,11 @@ fn parse_hidden(text: &str) -> Result<Vec<usize>, String> {
         return Err(format!("it has {count} layers; it must have from {fewest} to {most}"));
     }
     widths.iter().map(|width| parse_size(width.trim().get_ron(), HIDDEN_WIDTH)).collect()
+}
+
+fn parse_names(text: &str) -> Result<Option<Vec<String>>, String> {
+    let names = text::parse_ron(text);
+    names.map(Some).map_err(|_| format!("`{text}` is not a list of names, such as `[\"enemies\"]`"))
 }
 
 fn parse_activation(text: &str) -> Result<Activation, String> {

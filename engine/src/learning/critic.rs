@@ -17,12 +17,6 @@ pub(super) struct Critic {
 }
 
 impl Critic {
-    /// The actor's hidden layers, with one output.
-    pub(super) fn architecture(actor: &Architecture) -> Architecture {
-        let widths = [&actor.widths[..actor.widths.len() - 1], &[1]].concat();
-        Architecture { widths, activation: actor.activation, free_parameters: 0 }
-    }
-
     /// One that values everything at 0.
     pub(super) fn new(architecture: Architecture, draws: Draws, kernel: Kernel) -> Self {
         let network = Network::new(architecture, 0.0, draws, kernel);
@@ -42,9 +36,10 @@ impl Critic {
     }
 
     /// Takes the place of a saved one. The sizes must fit.
-    pub(super) fn restore(&mut self, parameters: &[f32], returns: Moments) {
+    pub(super) fn restore(&mut self, parameters: &[f32], returns: &Moments) {
         self.network.update(|own| own.copy_from_slice(parameters));
-        self.returns = returns;
+        self.returns.copy_from(returns);
+        self.deviation = 1.0;
         self.follow_returns();
     }
 

@@ -3,7 +3,7 @@
 use super::critic::Critic;
 use super::{Config, Rollout};
 use std::ops::AddAssign;
-use throng_policies::learning::{Actor, Network, Slopes};
+use throng_policies::learning::{Actor, Distribution, Network, Slopes};
 
 /// A sum over rows, and the network whose parameters are to make it small.
 pub(super) trait Loss: Sync {
@@ -45,18 +45,23 @@ impl AddAssign for LossSums {
     }
 }
 
-/// `-min(ratio * advantage, clip(ratio) * advantage) - entropy bonus`.
-pub(super) struct PolicyLoss<'a> {
-    pub(super) actor: &'a mut Actor,
-    pub(super) rollout: &'a Rollout,
-    pub(super) advantages: &'a [f32],
-    pub(super) config: &'a Config,
+/// The loss of one row, for an actor.
+pub(super) trait Objective: Sync {
+    fn of_row(
+        &self,
+        distribution: &Distribution,
+        row: usize,
+        outputs: &[f32],
+        gradient: RowGradient,
+    ) -> LossSums;
 }
 
-/// A larger ratio teaches nothing more, and could overflow.
-const MAX_LOG_RATIO: f32 = 20.0;
+pub(super) struct ActorLoss<'a, O> {
+    pub(super) actor: &'a mut Actor,
+    pub(super) objective: &'a O,
+}
 
-impl Loss for PolicyLoss<'_> {
+impl<O: Objective> Loss for ActorLoss<'_, O> {
     fn network(&self) -> &Network {
         self.actor.network()
     }
@@ -67,9 +72,31 @@ impl Loss for PolicyLoss<'_> {
 
     #[inline]
     fn of_row(&self, row: usize, outputs: &[f32], gradient: RowGradient) -> LossSums {
+        self.objective.of_row(self.actor.distribution(), row, outputs, gradient)
+    }
+}
+
+/// `-min(ratio * advantage, clip(ratio) * advantage) - entropy bonus`.
+pub(super) struct Surrogate<'a> {
+    pub(super) rollout: &'a Rollout,
+    pub(super) advantages: &'a [f32],
+    pub(super) config: &'a Config,
+}
+
+/// A larger ratio teaches nothing more, and could overflow.
+const MAX_LOG_RATIO: f32 = 20.0;
+
+impl Objective for Surrogate<'_> {
+    #[inline]
+    fn of_row(
+        &self,
+        distribution: &Distribution,
+        row: usize,
+        outputs: &[f32],
+        gradient: RowGradient,
+    ) -> LossSums {
         let RowGradient { weight, of_outputs, of_free_parameters, scratch: slopes } = gradient;
-        let likelihood =
-            self.actor.distribution().evaluate(outputs, self.rollout.action(row), slopes);
+        let likelihood = distribution.evaluate(outputs, self.rollout.action(row), slopes);
         let log_ratio = likelihood.log_probability - self.rollout.log_probability(row);
         let log_ratio = log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO);
         let ratio = libm::expf(log_ratio);

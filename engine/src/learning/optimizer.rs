@@ -4,27 +4,27 @@
 //! gradients are then added in order. So the result is the same with any number of threads.
 
 use super::loss::{Loss, LossSums, RowGradient};
+use super::row_order::RowOrder;
 use super::workspaces::{Scratch, Workspaces};
-use super::{Config, Diverged, Rollout};
-use crate::table::make_room;
+use super::{Config, Diverged, Plan, Rollout};
 use throng_policies::Draws;
-use throng_policies::learning::{Adam, Architecture, Normalizer};
+use throng_policies::learning::{Adam, Architecture, Network, Normalizer};
 
-/// What the two networks of one update learn from.
+/// What a network learns from.
+#[derive(Clone, Copy)]
 pub(super) struct UpdateInputs<'a> {
     pub(super) rollout: &'a Rollout,
     pub(super) normalizer: &'a Normalizer,
-    pub(super) config: &'a Config,
+    pub(super) workspaces: &'a Workspaces,
     pub(super) learning_rate: f32,
-    /// Shuffles the rows.
-    pub(super) draws: Draws,
 }
 
 pub(super) struct Optimizer {
     adam: Adam,
-    /// The rollout's complete rows, in this epoch's order.
-    order: Vec<u32>,
+    max_minibatch_rows: usize,
+    order: RowOrder,
     chunks: Vec<Chunk>,
+    progress: Progress,
 }
 
 struct Chunk {
@@ -32,100 +32,120 @@ struct Chunk {
     sums: LossSums,
 }
 
+/// How far one minimisation has come.
+#[derive(Default)]
+struct Progress {
+    epochs: usize,
+    minibatches_done: usize,
+    /// Of the minibatch that is under way.
+    chunks_done: usize,
+    /// Shuffles the rows.
+    draws: Draws,
+    sums: LossSums,
+}
+
 impl Optimizer {
-    fn chunk_count(config: &Config) -> usize {
-        config.minibatch.div_ceil(Workspaces::chunk_rows_for(config))
-    }
-
     /// Its memory, with room for a rollout of this many rows.
-    pub(super) fn bytes(architecture: &Architecture, config: &Config, rows: usize) -> usize {
-        let floats = architecture.parameters().saturating_mul(Self::chunk_count(config) + 2);
-        floats.saturating_add(rows).saturating_mul(4)
+    pub(super) fn bytes(architecture: &Architecture, plan: &Plan, rows: usize) -> usize {
+        let floats = architecture.parameters().saturating_mul(plan.chunk_count() + 2);
+        floats.saturating_mul(4).saturating_add(rows * RowOrder::ROW_BYTES)
     }
 
-    pub(super) fn new(parameters: usize, config: &Config) -> Self {
+    pub(super) fn new(network: &Network, plan: &Plan) -> Self {
+        let parameters = network.parameters().len();
+        let Config { minibatch, extra_layers, .. } = plan.config();
+        let is_recurrent = network.architecture().is_recurrent;
         let chunk = |_| Chunk { gradient: vec![0.0; parameters], sums: LossSums::default() };
-        let chunks = (0..Self::chunk_count(config)).map(chunk).collect();
-        Self { adam: Adam::new(parameters), order: Vec::new(), chunks }
+        Self {
+            adam: Adam::new(parameters),
+            max_minibatch_rows: *minibatch,
+            order: RowOrder::new(if is_recurrent { extra_layers.sequence } else { 1 }),
+            chunks: (0..plan.chunk_count()).map(chunk).collect(),
+            progress: Progress::default(),
+        }
     }
 
     pub(super) fn grow(&mut self, rows: usize) {
-        make_room(&mut self.order, rows);
+        self.order.grow(rows);
     }
 
     pub(super) fn adam(&self) -> &Adam {
         &self.adam
     }
 
-    pub(super) fn restore(&mut self, adam: Adam) {
-        self.adam = adam;
+    pub(super) fn restore(&mut self, adam: &Adam) {
+        self.adam.copy_from(adam);
     }
 
-    /// Goes through the complete rows once for each epoch. Returns the sums over all of those.
-    pub(super) fn minimize(
+    /// Prepares to go through the complete rows once for each epoch.
+    pub(super) fn begin(&mut self, rollout: &Rollout, epochs: usize, draws: Draws) {
+        self.order.cut_into_sequences(rollout);
+        self.progress = Progress { epochs, draws, ..Progress::default() };
+    }
+
+    /// Goes on for up to `max_chunks` chunks. Once it is done, it returns the sums over all rows of
+    /// all epochs.
+    pub(super) fn advance(
         &mut self,
         loss: &mut impl Loss,
-        inputs: &UpdateInputs,
-        workspaces: &Workspaces,
-    ) -> Result<LossSums, Diverged> {
-        let Self { adam, order, chunks } = self;
-        order.clear();
-        order.extend(inputs.rollout.complete_rows().map(|row| row as u32));
-        let kernel = loss.network().kernel();
-        let mut draws = inputs.draws;
-        let mut total = LossSums::default();
-        for _ in 0..inputs.config.epochs {
-            shuffle(order, &mut draws);
-            for minibatch in split_evenly(order, inputs.config.minibatch) {
-                let Chunk { gradient, sums } =
-                    sum_gradients(loss, minibatch, chunks, inputs, workspaces);
-                let step = |parameters: &mut [f32]| {
-                    adam.step(kernel, parameters, gradient, inputs.learning_rate)
-                };
-                if !sums.loss.is_finite() || !loss.update(step) {
-                    return Err(Diverged);
-                }
-                total += *sums;
+        inputs: UpdateInputs,
+        mut max_chunks: usize,
+    ) -> Result<Option<LossSums>, Diverged> {
+        let per_epoch = inputs.rollout.complete_count().div_ceil(self.max_minibatch_rows);
+        while self.progress.minibatches_done < self.progress.epochs * per_epoch {
+            if max_chunks == 0 {
+                return Ok(None);
+            }
+            let Self { order, chunks, progress, .. } = self;
+            let index = progress.minibatches_done % per_epoch;
+            if index == 0 && progress.chunks_done == 0 {
+                order.shuffle(inputs.rollout, &mut progress.draws);
+            }
+            let minibatch = order.part(index, per_epoch);
+            let weight = 1.0 / minibatch.len() as f32;
+            let parts = minibatch.chunks(inputs.workspaces.chunk_rows());
+            let chunk_count = parts.len();
+            // The first chunk holds the sum so far.
+            let first_free = progress.chunks_done.min(1);
+            let work =
+                parts.skip(progress.chunks_done).take(max_chunks).zip(&mut chunks[first_free..]);
+            let computed = work.len();
+            inputs.workspaces.for_each(work, |(rows, chunk), scratch| {
+                chunk.compute(loss, rows, weight, inputs, scratch);
+            });
+            add_to_first(&mut chunks[..first_free + computed]);
+            max_chunks -= computed;
+            progress.chunks_done += computed;
+            if progress.chunks_done == chunk_count {
+                self.descend(loss, inputs.learning_rate)?;
             }
         }
-        Ok(total)
+        Ok(Some(self.progress.sums))
+    }
+
+    /// Takes a step down the gradient of a whole minibatch.
+    fn descend(&mut self, loss: &mut impl Loss, learning_rate: f32) -> Result<(), Diverged> {
+        let total = &self.chunks[0];
+        let kernel = loss.network().kernel();
+        let step = |parameters: &mut [f32]| {
+            self.adam.step(kernel, parameters, &total.gradient, learning_rate)
+        };
+        if !total.sums.loss.is_finite() || !loss.update(step) {
+            return Err(Diverged);
+        }
+        self.progress.sums += total.sums;
+        self.progress.minibatches_done += 1;
+        self.progress.chunks_done = 0;
+        Ok(())
     }
 }
 
-/// The Fisher-Yates shuffle.
-fn shuffle(rows: &mut [u32], draws: &mut Draws) {
-    for last in (1..rows.len()).rev() {
-        rows.swap(last, draws.index(last + 1));
-    }
-}
-
-/// As few parts as have at most `max_len` rows each. A last part of a few rows would be all noise.
-fn split_evenly(rows: &[u32], max_len: usize) -> impl Iterator<Item = &[u32]> {
-    let parts = rows.len().div_ceil(max_len) as u64;
-    let start = move |part: u64| (part * rows.len() as u64 / parts) as usize;
-    (0..parts).map(move |part| &rows[start(part)..start(part + 1)])
-}
-
-/// The gradient of the mean loss of a minibatch, which is left in the first chunk.
-fn sum_gradients<'a>(
-    loss: &impl Loss,
-    minibatch: &[u32],
-    chunks: &'a mut [Chunk],
-    inputs: &UpdateInputs,
-    workspaces: &Workspaces,
-) -> &'a Chunk {
-    let weight = 1.0 / minibatch.len() as f32;
-    let parts = minibatch.chunks(workspaces.chunk_rows());
-    let chunks = &mut chunks[..parts.len()];
-    workspaces.for_each(parts.zip(chunks.iter_mut()), |(rows, chunk), scratch| {
-        chunk.compute(loss, rows, weight, inputs, scratch);
-    });
+fn add_to_first(chunks: &mut [Chunk]) {
     let (total, others) = chunks.split_first_mut().expect("a minibatch has rows");
     for chunk in others {
         total.gradient.iter_mut().zip(&chunk.gradient).for_each(|(sum, slope)| *sum += slope);
         total.sums += chunk.sums;
     }
-    total
 }
 
 impl Chunk {
@@ -134,12 +154,12 @@ impl Chunk {
         loss: &impl Loss,
         rows: &[u32],
         weight: f32,
-        inputs: &UpdateInputs,
+        inputs: UpdateInputs,
         scratch: &mut Scratch,
     ) {
         let network = loss.network();
-        let observations = rows.iter().map(|&row| inputs.rollout.observation(row as usize));
-        scratch.set_inputs(network, inputs.normalizer, observations);
+        let indices = rows.iter().map(|&row| row as usize);
+        scratch.set_rows(network, inputs.normalizer, inputs.rollout, indices);
         let Scratch { workspace, slopes } = scratch;
         let (outputs, of_outputs) = network.forward_to_learn(workspace);
         let width = outputs.len() / rows.len();

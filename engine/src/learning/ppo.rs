@@ -1,20 +1,20 @@
-//! One behaviour's actor and critic: how they act, and how they learn from a rollout.
+//! One behaviour's actor and critic, and how they learn from a rollout.
 
+use super::actor::TrainableActor;
 use super::critic::Critic;
-use super::loss::{PolicyLoss, ValueLoss};
+use super::loss::{Surrogate, ValueLoss};
 use super::optimizer::{Optimizer, UpdateInputs};
-use super::rollout::Undecided;
 use super::workspaces::Workspaces;
-use super::{Config, Rollout, advantages};
+use super::{Config, Diverged, Plan, Rollout, advantages};
 use crate::pool::{Pool, Reservation};
 use crate::table::grow;
 use serde::{Deserialize, Serialize};
-use throng_policies::learning::{Actor, Adam, Architecture, Export, Moments, Network, Normalizer};
-use throng_policies::{Draws, Kernel, Spec};
+use std::ops::Range;
+use throng_policies::learning::{Adam, Moments};
+use throng_policies::{Draws, Kernel};
 
-/// A loss, a gradient or an action was not finite. The actor is back at its last good state.
-#[derive(Debug)]
-pub(crate) struct Diverged;
+/// A new critic's advantages are mostly noise, which would spoil an actor that already plays well.
+const WARM_UP_UPDATES: u64 = 2;
 
 /// Means over the rows of one update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,28 +27,22 @@ pub(crate) struct UpdateStats {
 
 pub(crate) struct Ppo {
     config: Config,
-    actor: Actor,
+    actor: TrainableActor,
     critic: Critic,
-    /// Of every observation that has been learnt from.
-    observed: Moments,
-    normalizer: Normalizer,
-    actor_optimizer: Optimizer,
     critic_optimizer: Optimizer,
-    actor_workspaces: Workspaces,
     critic_workspaces: Workspaces,
     /// For each row of the rollout: its value, to which its advantage is then added.
     returns: Vec<f32>,
     advantages: Vec<f32>,
-    /// The actor and its normaliser as they were before the latest update.
-    last_good_parameters: Vec<f32>,
-    last_good_normalizer: Normalizer,
     updates: u64,
+    /// Whether the actor had learnt something before the first update.
+    is_pretrained: bool,
     draws: Draws,
     pool: Pool,
     _jobs: Reservation,
 }
 
-/// All that has been learnt. Checkpoints store this type, so its fields are part of their format.
+/// All that has been learnt. Saved files store this type, so its fields are part of their format.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SavedPpo {
     updates: u64,
@@ -60,95 +54,78 @@ pub(crate) struct SavedPpo {
     returns: Moments,
 }
 
+impl SavedPpo {
+    pub(crate) fn bytes(plan: &Plan) -> usize {
+        let parameters = plan.actor().parameters() + plan.critic().parameters();
+        4 * (3 * parameters + 4 * plan.actor().widths[0])
+    }
+
+    pub(crate) fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    pub(crate) fn has_sizes_of(&self, other: &Self, observation_width: usize) -> bool {
+        let fits = |ours: &[f32], adam: &Adam, theirs: &[f32]| {
+            ours.len() == theirs.len() && adam.fits(theirs.len())
+        };
+        fits(&self.actor, &self.actor_adam, &other.actor)
+            && fits(&self.critic, &self.critic_adam, &other.critic)
+            && self.observed.fits(observation_width)
+            && self.returns.fits(1)
+    }
+}
+
 /// Its size.
 impl Ppo {
-    pub(crate) fn actor_architecture(spec: &Spec, config: &Config) -> Architecture {
-        Actor::architecture(spec, &config.hidden, config.activation)
-    }
-
-    /// Whether the kernels' 32-bit offsets reach across a chunk of rows.
-    pub(crate) fn can_address(spec: &Spec, config: &Config) -> bool {
-        let widths = Self::actor_architecture(spec, config).widths;
-        let widest = widths.into_iter().max().unwrap_or(0).next_multiple_of(16);
-        u32::try_from(widest.saturating_mul(Workspaces::chunk_rows_for(config))).is_ok()
-    }
-
     /// At least its memory, with room for a rollout of this many rows.
-    pub(crate) fn bytes(spec: &Spec, config: &Config, rows: usize, pool: &Pool) -> usize {
-        let actor = Self::actor_architecture(spec, config);
-        let for_network = |architecture: &Architecture| {
-            let learning = Optimizer::bytes(architecture, config, rows);
-            let scratch = Workspaces::bytes(architecture, config, pool);
-            architecture.network_bytes().saturating_add(learning).saturating_add(scratch)
-        };
-        let floats = actor.parameters() + 2 * rows + 8 * spec.observations().width();
-        let networks =
-            for_network(&actor).saturating_add(for_network(&Critic::architecture(&actor)));
-        networks.saturating_add(floats.saturating_mul(4))
+    pub(crate) fn bytes(plan: &Plan, rows: usize, pool: &Pool) -> usize {
+        let critic = plan.critic();
+        let parts = [
+            TrainableActor::bytes(plan, rows, pool),
+            critic.network_bytes(),
+            Optimizer::bytes(&critic, plan, rows),
+            Workspaces::bytes(&critic, plan, pool),
+            2 * rows * size_of::<f32>(),
+        ];
+        parts.into_iter().fold(0, usize::saturating_add)
     }
 
     /// It has no room for a rollout until [`Self::grow`].
-    pub(crate) fn new(
-        spec: &Spec,
-        config: &Config,
-        draws: Draws,
-        kernel: Kernel,
-        pool: &Pool,
-    ) -> Self {
-        let architecture = Self::actor_architecture(spec, config);
-        let critic = Critic::new(Critic::architecture(&architecture), draws.fork(0), kernel);
-        let actor = Actor::new(spec, architecture, draws.fork(1), kernel);
-        let optimizer = |network: &Network| Optimizer::new(network.parameters().len(), config);
-        let workspaces = |network| Workspaces::new(network, spec.actions(), config, pool);
-        let width = spec.observations().width();
+    pub(crate) fn new(plan: &Plan, draws: Draws, kernel: Kernel, pool: &Pool) -> Self {
+        let critic = Critic::new(plan.critic(), draws.fork(0), kernel);
         Self {
-            config: config.clone(),
-            observed: Moments::new(width),
-            normalizer: Normalizer::new(width),
-            actor_optimizer: optimizer(actor.network()),
-            critic_optimizer: optimizer(critic.network()),
-            actor_workspaces: workspaces(actor.network()),
-            critic_workspaces: workspaces(critic.network()),
+            config: plan.config().clone(),
+            actor: TrainableActor::new(plan, draws.fork(1), kernel, pool),
+            critic_optimizer: Optimizer::new(critic.network(), plan),
+            critic_workspaces: Workspaces::new(critic.network(), plan, pool),
+            critic,
             returns: Vec::new(),
             advantages: Vec::new(),
-            last_good_parameters: actor.network().parameters().to_vec(),
-            last_good_normalizer: Normalizer::new(width),
-            actor,
-            critic,
             updates: 0,
+            is_pretrained: false,
             draws: draws.fork(2),
             pool: pool.clone(),
-            // One for the two networks, and one for the chunks of each.
-            _jobs: pool.reserve(3),
+            // One for the two networks, and one for the critic's chunks.
+            _jobs: pool.reserve(2),
         }
     }
 
     pub(crate) fn grow(&mut self, rows: usize) {
         grow(&mut self.returns, rows, 0.0);
         grow(&mut self.advantages, rows, 0.0);
-        self.actor_optimizer.grow(rows);
+        self.actor.grow(rows);
         self.critic_optimizer.grow(rows);
     }
 }
 
-/// Acting and learning.
+/// Acting and learning. After an error, the actor is as it was before the latest update.
 impl Ppo {
     /// Draws an action for each of the rollout's undecided rows.
     pub(crate) fn act(&mut self, rollout: &mut Rollout) -> Result<(), Diverged> {
-        let rows = rollout.undecided_rows();
-        let (network, workspaces) = (self.actor.network(), &self.actor_workspaces);
-        let width = network.architecture().widths[0];
-        workspaces.for_each(rollout.undecided(workspaces.chunk_rows()), |chunk, scratch| {
-            let Undecided { observations, masks, draws, samples } = chunk;
-            scratch.set_inputs(network, &self.normalizer, observations.chunks_exact(width));
-            self.actor.act(&mut scratch.workspace, &mut scratch.slopes, masks, draws, samples);
-        });
-        rollout.mark_decided();
-        if rows.into_iter().all(|row| rollout.log_probability(row).is_finite()) {
-            return Ok(());
-        }
-        self.updates = self.updates.saturating_sub(1);
-        Err(self.go_back())
+        self.actor.act(rollout).inspect_err(|_| {
+            self.updates = self.updates.saturating_sub(1);
+            self.actor.go_back_to_good();
+        })
     }
 
     /// Learns from the rollout's complete decisions, of which there must be some.
@@ -157,144 +134,159 @@ impl Ppo {
         rollout: &Rollout,
         learning_rate: f32,
     ) -> Result<UpdateStats, Diverged> {
-        self.last_good_parameters.copy_from_slice(self.actor.network().parameters());
-        self.last_good_normalizer.copy_from(&self.normalizer);
+        let rows = 0..rollout.next().len();
+        self.actor.mark_as_good();
+        self.value_rows(rollout, rows.clone());
         self.estimate_advantages(rollout);
-        rollout.complete_rows().for_each(|row| self.observed.add(rollout.observation(row)));
-        self.normalizer.fit(&self.observed);
-        match self.minimize_losses(rollout, learning_rate) {
-            Ok(stats) if self.has_finite_outputs(rollout) => {
-                self.updates += 1;
-                Ok(stats)
-            }
-            _ => Err(self.go_back()),
-        }
+        self.normalize_advantages(rollout);
+        self.rescale_critic(rollout);
+        self.actor.observe(rollout, rows);
+        self.actor.fit_normalizer();
+        self.begin_minimizing(rollout);
+        let stats = self.minimize_losses(rollout, learning_rate, usize::MAX);
+        let outcome = stats.and_then(|stats| self.end_update(rollout).map(|()| stats));
+        outcome.map(Option::unwrap_or_default).inspect_err(|_| self.actor.go_back_to_good())
     }
 
-    /// Fills `advantages` and `returns`, and adapts the critic to the scale of those.
-    fn estimate_advantages(&mut self, rollout: &Rollout) {
-        let next = rollout.next();
-        let values = &mut self.returns[..next.len()];
-        let network = self.critic.network();
-        let workspaces = &self.critic_workspaces;
-        let chunks = values.chunks_mut(workspaces.chunk_rows()).enumerate();
-        workspaces.for_each(chunks, |(index, values), scratch| {
-            let start = index * workspaces.chunk_rows();
-            let observations = (start..start + values.len()).map(|row| rollout.observation(row));
-            scratch.set_inputs(network, &self.normalizer, observations);
+    /// Puts the critic's value of each of these rows into `returns`.
+    pub(super) fn value_rows(&mut self, rollout: &Rollout, rows: Range<usize>) {
+        let (network, workspaces) = (self.critic.network(), &self.critic_workspaces);
+        let starts = rows.clone().step_by(workspaces.chunk_rows());
+        let chunks = self.returns[rows].chunks_mut(workspaces.chunk_rows());
+        workspaces.for_each(starts.zip(chunks), |(start, values), scratch| {
+            scratch.set_rows(
+                network,
+                self.actor.normalizer(),
+                rollout,
+                start..start + values.len(),
+            );
             for (value, &output) in values.iter_mut().zip(network.forward(&mut scratch.workspace)) {
                 *value = self.critic.value(output);
             }
         });
+    }
+
+    /// Fills `advantages`, and adds them to `returns`.
+    pub(super) fn estimate_advantages(&mut self, rollout: &Rollout) {
+        let values = &mut self.returns[..rollout.next().len()];
         let Config { discount, lambda, .. } = self.config;
-        advantages::estimate(next, values, discount, lambda, &mut self.advantages);
+        advantages::estimate(rollout.next(), values, discount, lambda, &mut self.advantages);
         values.iter_mut().zip(&self.advantages).for_each(|(value, advantage)| *value += advantage);
+    }
+
+    pub(super) fn normalize_advantages(&mut self, rollout: &Rollout) {
         advantages::normalize(&mut self.advantages, rollout.complete_rows());
+    }
+
+    pub(super) fn rescale_critic(&mut self, rollout: &Rollout) {
         self.critic.rescale(rollout.complete_rows().map(|row| self.returns[row]));
     }
 
-    /// The two networks share no parameters, so they learn side by side.
-    fn minimize_losses(
+    pub(super) fn begin_minimizing(&mut self, rollout: &Rollout) {
+        let draws = self.draws.fork(self.updates);
+        let is_warming_up = self.is_pretrained && self.updates < WARM_UP_UPDATES;
+        let actor_epochs = if is_warming_up { 0 } else { self.config.epochs };
+        self.actor.begin_learning(rollout, actor_epochs, draws);
+        self.critic_optimizer.begin(rollout, self.config.epochs, draws);
+    }
+
+    /// Takes each network up to `max_chunks` further, and returns the figures once both are done.
+    /// The two share no parameters, so they learn side by side.
+    pub(super) fn minimize_losses(
         &mut self,
         rollout: &Rollout,
         learning_rate: f32,
-    ) -> Result<UpdateStats, Diverged> {
-        let (config, pool) = (&self.config, &self.pool);
-        let draws = self.draws.fork(self.updates);
-        let inputs =
-            UpdateInputs { rollout, normalizer: &self.normalizer, config, learning_rate, draws };
-        let mut policy_loss =
-            PolicyLoss { actor: &mut self.actor, rollout, advantages: &self.advantages, config };
+        max_chunks: usize,
+    ) -> Result<Option<UpdateStats>, Diverged> {
+        let (mut actor, normalizer) = self.actor.split();
+        let surrogate = Surrogate { rollout, advantages: &self.advantages, config: &self.config };
         let mut value_loss = ValueLoss { critic: &mut self.critic, returns: &self.returns };
+        let inputs = UpdateInputs {
+            rollout,
+            normalizer,
+            workspaces: &self.critic_workspaces,
+            learning_rate,
+        };
         let (mut policy, mut value) = (Err(Diverged), Err(Diverged));
         let tasks: [&mut (dyn FnMut() + Send); 2] = [
-            &mut || {
-                policy =
-                    self.actor_optimizer.minimize(&mut policy_loss, &inputs, &self.actor_workspaces)
-            },
-            &mut || {
-                value = self.critic_optimizer.minimize(
-                    &mut value_loss,
-                    &inputs,
-                    &self.critic_workspaces,
-                )
-            },
+            &mut || policy = actor.advance(&surrogate, rollout, learning_rate, max_chunks),
+            &mut || value = self.critic_optimizer.advance(&mut value_loss, inputs, max_chunks),
         ];
-        pool.for_each(tasks.into_iter(), |task| task());
-        let (policy, value) = (policy?, value?);
-        let mean = |sum: f64| (sum / (config.epochs * rollout.complete_count()) as f64) as f32;
-        Ok(UpdateStats {
+        self.pool.for_each(tasks.into_iter(), |task| task());
+        let mean = |sum: f64| (sum / (self.config.epochs * rollout.complete_count()) as f64) as f32;
+        Ok(policy?.zip(value?).map(|(policy, value)| UpdateStats {
             policy_loss: mean(policy.loss),
             value_loss: mean(value.loss),
             entropy: mean(policy.entropy),
             divergence: mean(policy.divergence),
-        })
+        }))
     }
 
-    /// Tries the actor on some rows, since no loss has been computed after its last step.
-    fn has_finite_outputs(&self, rollout: &Rollout) -> bool {
-        let network = self.actor.network();
-        let rows = rollout.next().len().min(self.actor_workspaces.chunk_rows());
-        self.actor_workspaces.with(|scratch| {
-            let observations = (0..rows).map(|row| rollout.observation(row));
-            scratch.set_inputs(network, &self.normalizer, observations);
-            let outputs = network.forward(&mut scratch.workspace);
-            outputs.iter().chain(network.parameters()).all(|value| value.is_finite())
-        })
-    }
-
-    fn go_back(&mut self) -> Diverged {
-        self.actor.update(|parameters| parameters.copy_from_slice(&self.last_good_parameters));
-        self.normalizer.copy_from(&self.last_good_normalizer);
-        Diverged
+    pub(super) fn end_update(&mut self, rollout: &Rollout) -> Result<(), Diverged> {
+        self.actor.check_outputs(rollout)?;
+        self.updates += 1;
+        Ok(())
     }
 }
 
 /// What it has learnt.
 impl Ppo {
-    /// How many updates the actor has had.
+    /// How many updates it has had.
     pub(crate) fn updates(&self) -> u64 {
         self.updates
     }
 
-    pub(crate) fn export(&self, spec: &Spec, period: Option<u32>, latency: Option<u32>) -> Export {
-        Export::new(&self.actor, &self.normalizer, spec, period, latency)
+    pub(crate) fn actor(&self) -> &TrainableActor {
+        &self.actor
+    }
+
+    pub(super) fn actor_mut(&mut self) -> &mut TrainableActor {
+        &mut self.actor
+    }
+
+    pub(crate) fn is_pretrained(&self) -> bool {
+        self.is_pretrained
+    }
+
+    /// Has the actor sit the first updates out, while the critic learns what it is worth.
+    pub(crate) fn mark_as_pretrained(&mut self) {
+        self.is_pretrained = true;
+    }
+
+    /// Starts from an actor of its size that has been trained elsewhere.
+    pub(crate) fn start_from(&mut self, parameters: &[f32], observed: &Moments) {
+        self.actor.restore(parameters, observed, &Adam::new(parameters.len()));
+        self.mark_as_pretrained();
     }
 
     pub(crate) fn save(&self) -> SavedPpo {
         SavedPpo {
             updates: self.updates,
-            actor: self.actor.network().parameters().to_vec(),
+            actor: self.actor.parameters().to_vec(),
             critic: self.critic.network().parameters().to_vec(),
-            actor_adam: self.actor_optimizer.adam().clone(),
+            actor_adam: self.actor.adam().clone(),
             critic_adam: self.critic_optimizer.adam().clone(),
-            observed: self.observed.clone(),
+            observed: self.actor.observed().clone(),
             returns: self.critic.returns().clone(),
         }
     }
 
-    /// Goes on from a saved state. If its sizes differ, this returns false and changes nothing.
-    #[must_use]
-    pub(crate) fn restore(&mut self, saved: SavedPpo) -> bool {
-        let fits = |network: &Network, parameters: &[f32], adam: &Adam| {
-            parameters.len() == network.parameters().len() && adam.fits(parameters.len())
-        };
-        let is_same_size = fits(self.actor.network(), &saved.actor, &saved.actor_adam)
-            && fits(self.critic.network(), &saved.critic, &saved.critic_adam)
-            && saved.observed.fits(self.actor.network().architecture().widths[0])
-            && saved.returns.fits(1);
-        if !is_same_size {
-            return false;
-        }
+    /// [`Self::save`] over an earlier state of its own, without allocating.
+    pub(crate) fn save_into(&self, saved: &mut SavedPpo) {
+        saved.updates = self.updates;
+        saved.actor.copy_from_slice(self.actor.parameters());
+        saved.critic.copy_from_slice(self.critic.network().parameters());
+        saved.actor_adam.copy_from(self.actor.adam());
+        saved.critic_adam.copy_from(self.critic_optimizer.adam());
+        saved.observed.copy_from(self.actor.observed());
+        saved.returns.copy_from(self.critic.returns());
+    }
+
+    /// Goes on from a state that [has its sizes](SavedPpo::has_sizes_of), without allocating.
+    pub(crate) fn restore(&mut self, saved: &SavedPpo) {
         self.updates = saved.updates;
-        self.actor.update(|parameters| parameters.copy_from_slice(&saved.actor));
-        self.critic.restore(&saved.critic, saved.returns);
-        self.actor_optimizer.restore(saved.actor_adam);
-        self.critic_optimizer.restore(saved.critic_adam);
-        self.observed = saved.observed;
-        self.normalizer.fit(&self.observed);
-        self.last_good_parameters = saved.actor;
-        self.last_good_normalizer.copy_from(&self.normalizer);
-        true
+        self.actor.restore(&saved.actor, &saved.observed, &saved.actor_adam);
+        self.critic.restore(&saved.critic, &saved.returns);
+        self.critic_optimizer.restore(&saved.critic_adam);
     }
 }

@@ -4,10 +4,11 @@
 //! decision is *open* until its agent is heard from again, and then *complete*. An update learns
 //! from the complete ones, and the open ones are carried into the next rollout.
 
+use super::Plan;
 use crate::table::{Table, grow, make_room, split_front};
 use std::ops::Range;
+use throng_policies::Draws;
 use throng_policies::learning::{ChosenAction, Samples};
-use throng_policies::{Draws, Spec};
 
 /// What came after a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +31,9 @@ pub(crate) struct Rollout {
     continuous: Table<f32>,
     discrete: Table<u32>,
     log_probabilities: Vec<f32>,
+    /// The actor's memory before each decision, and after it.
+    memories: Table<f32>,
+    new_memories: Table<f32>,
     /// Each slot's open decision.
     open_rows: Vec<Option<u32>>,
     open_count: usize,
@@ -43,13 +47,16 @@ pub(super) struct Undecided<'a> {
     pub(super) observations: &'a [f32],
     pub(super) masks: &'a [bool],
     pub(super) draws: &'a [Draws],
+    pub(super) memories: &'a [f32],
     pub(super) samples: Samples<'a>,
+    pub(super) new_memories: &'a mut [f32],
 }
 
 /// Its size.
 impl Rollout {
     /// One that is full at `batch` complete decisions. It has no room until [`Self::grow`].
-    pub(crate) fn new(spec: &Spec, batch: usize) -> Self {
+    pub(crate) fn new(plan: &Plan, batch: usize) -> Self {
+        let spec = plan.spec();
         let actions = spec.actions();
         Self {
             batch,
@@ -59,6 +66,8 @@ impl Rollout {
             continuous: Table::new(0, actions.continuous()),
             discrete: Table::new(0, actions.branches().len()),
             log_probabilities: Vec::new(),
+            memories: Table::new(0, plan.actor().memory),
+            new_memories: Table::new(0, plan.actor().memory),
             open_rows: Vec::new(),
             open_count: 0,
             complete_count: 0,
@@ -76,11 +85,13 @@ impl Rollout {
         Self::max_closed_rows(batch) + 3 * slots
     }
 
-    pub(crate) fn bytes(spec: &Spec, batch: usize, slots: usize) -> usize {
-        let actions = spec.actions();
-        let words = spec.observations().width() + actions.continuous() + actions.branches().len();
-        let row_bytes = size_of::<Next>() + 4 * (words + 1) + actions.choices();
-        let slot_bytes = size_of::<Option<u32>>() + size_of::<Draws>();
+    pub(crate) fn bytes(plan: &Plan, batch: usize, slots: usize) -> usize {
+        let actions = plan.spec().actions();
+        let inputs = plan.spec().observations().width() + 2 * plan.actor().memory;
+        let words = inputs + actions.continuous() + actions.branches().len();
+        let row_bytes =
+            size_of::<Next>() + size_of::<Draws>() + 4 * (words + 1) + actions.choices();
+        let slot_bytes = size_of::<Option<u32>>();
         Self::capacity(batch, slots).saturating_mul(row_bytes).saturating_add(slots * slot_bytes)
     }
 
@@ -92,8 +103,10 @@ impl Rollout {
         self.continuous.grow(rows);
         self.discrete.grow(rows);
         grow(&mut self.log_probabilities, rows, 0.0);
+        self.memories.grow(rows);
+        self.new_memories.grow(rows);
         grow(&mut self.open_rows, slots, None);
-        make_room(&mut self.draws, slots);
+        make_room(&mut self.draws, rows);
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -114,7 +127,7 @@ impl Rollout {
 
 /// Taking in what agents report. Each `reward` is what was earned since the slot's last row.
 impl Rollout {
-    /// An agent is to decide. Its action comes from [`super::Ppo::act`].
+    /// An agent is to decide. Returns its row, whose action comes from the actor.
     #[inline]
     pub(crate) fn push_decision(
         &mut self,
@@ -123,8 +136,9 @@ impl Rollout {
         observation: &[f32],
         mask: &[bool],
         draws: Draws,
-    ) {
+    ) -> usize {
         let row = self.next.len();
+        self.inherit_memory(slot, row);
         self.close(slot, Next::Row { reward, row: row as u32 });
         self.next.push(Next::Open { slot: slot as u32 });
         self.observations.set(row, observation);
@@ -132,6 +146,25 @@ impl Rollout {
         self.draws.push(draws);
         self.open_rows[slot] = Some(row as u32);
         self.open_count += 1;
+        row
+    }
+
+    /// Gives a new row the memory that its slot's open decision left, or none.
+    #[inline]
+    fn inherit_memory(&mut self, slot: usize, row: usize) {
+        if self.memories.width() == 0 {
+            return;
+        }
+        match self.open_rows[slot] {
+            Some(open) => self.memories.set(row, self.new_memories.row(open as usize)),
+            None => self.memories.clear(row),
+        }
+    }
+
+    /// Replaces the memory that a row comes with.
+    #[inline]
+    pub(crate) fn set_memory(&mut self, row: usize, memory: &[f32]) {
+        self.memories.set(row, memory);
     }
 
     /// An episode has reached a final state, after which nothing more is earned.
@@ -142,7 +175,9 @@ impl Rollout {
     /// An episode is cut off, and would have gone on from this observation.
     pub(crate) fn interrupt_episode(&mut self, slot: usize, reward: f32, observation: &[f32]) {
         let row = self.next.len();
-        if self.close(slot, Next::Row { reward, row: row as u32 }) {
+        if self.open_rows[slot].is_some() {
+            self.inherit_memory(slot, row);
+            self.close(slot, Next::Row { reward, row: row as u32 });
             self.next.push(Next::Nothing);
             self.observations.set(row, observation);
         }
@@ -154,14 +189,12 @@ impl Rollout {
         self.close(slot, Next::Nothing);
     }
 
-    /// Returns whether the slot had an open decision.
     #[inline]
-    fn close(&mut self, slot: usize, next: Next) -> bool {
-        let Some(row) = self.open_rows[slot].take() else { return false };
+    fn close(&mut self, slot: usize, next: Next) {
+        let Some(row) = self.open_rows[slot].take() else { return };
         self.next[row as usize] = next;
         self.open_count -= 1;
         self.complete_count += usize::from(next != Next::Nothing);
-        true
     }
 
     /// Starts the next rollout, with the open decisions.
@@ -174,11 +207,22 @@ impl Rollout {
             self.masks.copy_row(row, kept);
             self.continuous.copy_row(row, kept);
             self.discrete.copy_row(row, kept);
+            self.memories.copy_row(row, kept);
+            self.new_memories.copy_row(row, kept);
             self.log_probabilities[kept] = self.log_probabilities[row];
             self.open_rows[slot as usize] = Some(kept as u32);
             kept += 1;
         }
         self.next.truncate(kept);
+        self.complete_count = 0;
+    }
+
+    /// Drops every row.
+    pub(crate) fn clear(&mut self) {
+        self.next.clear();
+        self.draws.clear();
+        self.open_rows.fill(None);
+        self.open_count = 0;
         self.complete_count = 0;
     }
 }
@@ -189,26 +233,34 @@ impl Rollout {
         self.next.len() - self.draws.len()..self.next.len()
     }
 
-    /// Those rows, in parts of `part_rows`.
+    /// Some of those rows, in parts of `part_rows`.
     pub(super) fn undecided(
         &mut self,
+        rows: Range<usize>,
         part_rows: usize,
     ) -> impl ExactSizeIterator<Item = Undecided<'_>> {
-        let rows = self.undecided_rows();
+        let draws = &self.draws[rows.start - self.undecided_rows().start..][..rows.len()];
         let (count, branches) = (self.continuous.width(), self.discrete.width());
         let mut continuous = self.continuous.rows_mut(rows.clone());
         let mut discrete = self.discrete.rows_mut(rows.clone());
         let mut log_probabilities = &mut self.log_probabilities[rows.clone()];
-        let (observations, masks) = (&self.observations, &self.masks);
-        self.draws.chunks(part_rows).zip(rows.step_by(part_rows)).map(move |(draws, start)| {
+        let mut new_memories = self.new_memories.rows_mut(rows.clone());
+        let (observations, masks, memories) = (&self.observations, &self.masks, &self.memories);
+        draws.chunks(part_rows).zip(rows.step_by(part_rows)).map(move |(draws, start)| {
             let rows = start..start + draws.len();
             let samples = Samples {
                 continuous: split_front(&mut continuous, rows.len() * count),
                 discrete: split_front(&mut discrete, rows.len() * branches),
                 log_probabilities: split_front(&mut log_probabilities, rows.len()),
             };
-            let masks = masks.rows(rows.clone());
-            Undecided { observations: observations.rows(rows), masks, draws, samples }
+            Undecided {
+                observations: observations.rows(rows.clone()),
+                masks: masks.rows(rows.clone()),
+                memories: memories.rows(rows.clone()),
+                new_memories: split_front(&mut new_memories, rows.len() * memories.width()),
+                draws,
+                samples,
+            }
         })
     }
 
@@ -226,9 +278,40 @@ impl Rollout {
 
     /// The rows of the complete decisions.
     pub(super) fn complete_rows(&self) -> impl Iterator<Item = usize> + Clone {
-        let is_complete =
-            |&row: &usize| matches!(self.next[row], Next::Row { .. } | Next::Ended { .. });
-        (0..self.next.len()).filter(is_complete)
+        (0..self.next.len()).filter(|&row| self.is_complete(row))
+    }
+
+    /// The rows that [`Self::keep_open_rows`] keeps.
+    pub(super) fn open_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.next.len()).filter(|&row| matches!(self.next[row], Next::Open { .. }))
+    }
+
+    #[inline]
+    pub(super) fn is_complete(&self, row: usize) -> bool {
+        matches!(self.next[row], Next::Row { .. } | Next::Ended { .. })
+    }
+
+    /// The next row of the same episode.
+    #[inline]
+    pub(super) fn successor(&self, row: usize) -> Option<usize> {
+        match self.next[row] {
+            Next::Row { row, .. } => Some(row as usize),
+            _ => None,
+        }
+    }
+
+    /// The mean reward of the complete decisions.
+    pub(crate) fn mean_reward(&self) -> f32 {
+        let reward = |next: &Next| match *next {
+            Next::Row { reward, .. } | Next::Ended { reward } => f64::from(reward),
+            Next::Open { .. } | Next::Nothing => 0.0,
+        };
+        (self.next.iter().map(reward).sum::<f64>() / self.complete_count as f64) as f32
+    }
+
+    #[inline]
+    pub(super) fn memory(&self, row: usize) -> &[f32] {
+        self.memories.row(row)
     }
 
     #[inline]

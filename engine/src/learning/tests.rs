@@ -1,17 +1,22 @@
 use super::critic::Critic;
-use super::loss::{Loss, PolicyLoss, RowGradient};
+use super::loss::{Objective, RowGradient, Surrogate};
 use super::*;
 use crate::Pool;
 use serde_json::{Value, from_value, json, to_value};
 use throng_policies::learning::{Activation, Actor, Slopes};
 use throng_policies::{Draws, Kernel, Spec};
 
+fn plan(spec: &Spec, settings: &str) -> Plan {
+    Plan::new("Test", spec, &Config::default().with_file("settings", settings).unwrap()).unwrap()
+}
+
 /// A rollout whose observations are the values that the critic gives them.
 struct Story(Rollout);
 
 impl Story {
     fn new(batch: usize, slots: usize) -> Self {
-        let mut rollout = Rollout::new(&Spec::new().field("value", 1).continuous_actions(1), batch);
+        let mut rollout =
+            Rollout::new(&plan(&Spec::new().field("value", 1).continuous_actions(1), "()"), batch);
         rollout.grow(slots);
         Self(rollout)
     }
@@ -120,7 +125,7 @@ fn mixed_spec() -> Spec {
 
 /// Gives the newest row an action.
 fn answer(rollout: &mut Rollout, continuous: f32, discrete: u32, log_probability: f32) {
-    let samples = rollout.undecided(1).next().unwrap().samples;
+    let samples = rollout.undecided(rollout.undecided_rows(), 1).next().unwrap().samples;
     samples.continuous[0] = continuous;
     samples.discrete[0] = discrete;
     samples.log_probabilities[0] = log_probability;
@@ -130,9 +135,8 @@ fn answer(rollout: &mut Rollout, continuous: f32, discrete: u32, log_probability
 #[test]
 fn policy_gradients_match_finite_differences_on_both_sides_of_the_clip() {
     let spec = mixed_spec();
-    let config = Config { entropy: 0.1, ..Config::default() };
-    let architecture = Ppo::actor_architecture(&spec, &config);
-    let mut actor = Actor::new(&spec, architecture, Draws::new(0), Kernel::best());
+    let plan = plan(&spec, "(entropy: 0.1)");
+    let mut actor = Actor::new(&spec, plan.actor().clone(), Draws::new(0), Kernel::best());
     let free_start = actor.network().free_start();
     // The outputs, and then the log deviation. There, the action's log-probability is about -1.9.
     let point = [0.1, 0.5, 9.0, -0.3, -0.4];
@@ -140,23 +144,19 @@ fn policy_gradients_match_finite_differences_on_both_sides_of_the_clip() {
     for (old, advantage) in
         [(-1.9, 1.5), (-1.9, -1.5), (-3.0, 1.5), (-3.0, -1.5), (-1.0, 1.5), (-1.0, -1.5)]
     {
-        let mut rollout = Rollout::new(&spec, 2);
+        let mut rollout = Rollout::new(&plan, 2);
         rollout.grow(1);
         rollout.push_decision(0, 0.0, &[0.0; 2], &[true, false, true], Draws::new(0));
         answer(&mut rollout, 0.5, 2, old);
         let mut evaluate = |point: [f32; 5]| {
             actor.update(|parameters| parameters[free_start] = point[4]);
-            let loss = PolicyLoss {
-                actor: &mut actor,
-                rollout: &rollout,
-                advantages: &[advantage],
-                config: &config,
-            };
+            let loss =
+                Surrogate { rollout: &rollout, advantages: &[advantage], config: plan.config() };
             let mut slopes = [0.0; 5];
             let (of_outputs, of_free_parameters) = slopes.split_at_mut(4);
             let scratch = &mut Slopes::new(spec.actions());
             let gradient = RowGradient { weight: 1.0, of_outputs, of_free_parameters, scratch };
-            let sums = loss.of_row(0, &point[..4], gradient);
+            let sums = loss.of_row(actor.distribution(), 0, &point[..4], gradient);
             (sums.loss - 0.1 * sums.entropy, slopes)
         };
         let (_, slopes) = evaluate(point);
@@ -174,8 +174,8 @@ fn policy_gradients_match_finite_differences_on_both_sides_of_the_clip() {
 
 #[test]
 fn rescaling_the_critic_keeps_its_values() {
-    let actor = Actor::architecture(&mixed_spec(), &[8], Activation::Swish);
-    let mut critic = Critic::new(Critic::architecture(&actor), Draws::new(0), Kernel::best());
+    let mut critic =
+        Critic::new(plan(&mixed_spec(), "(hidden: [8])").critic(), Draws::new(0), Kernel::best());
     critic.network_mut().update(|parameters| parameters.fill(0.3));
     let value = |critic: &Critic| {
         let mut workspace = critic.network().workspace(1);
@@ -194,15 +194,14 @@ fn a_whole_update_matches_pytorch() {
     let sample: Value = serde_json::from_str(include_str!("update_by_pytorch.json")).unwrap();
     let floats = |value: &Value| from_value::<Vec<f32>>(value.clone()).unwrap();
     let settings = "(epochs: 4, discount: 0.9, lambda: 0.8, entropy: 0.1, hidden: [3])";
-    let config = Config::default().with_file("settings", settings).unwrap();
-    let spec = mixed_spec();
-    let mut ppo = Ppo::new(&spec, &config, Draws::new(0), Kernel::best(), &Pool::new(0).unwrap());
+    let plan = plan(&mixed_spec(), settings);
+    let mut ppo = Ppo::new(&plan, Draws::new(0), Kernel::best(), &Pool::new(0).unwrap());
     let mut saved = to_value(ppo.save()).unwrap();
     saved["actor"] = sample["actor"].clone();
     saved["critic"] = sample["critic"].clone();
-    assert!(ppo.restore(from_value(saved).unwrap()));
+    ppo.restore(&from_value(saved).unwrap());
 
-    let mut rollout = Rollout::new(&spec, 8);
+    let mut rollout = Rollout::new(&plan, 8);
     rollout.grow(1);
     ppo.grow(Rollout::capacity(8, 1));
     let masks: Vec<bool> = from_value(sample["masks"].clone()).unwrap();
@@ -229,6 +228,88 @@ fn a_whole_update_matches_pytorch() {
         for (ours, theirs) in ours.into_iter().zip(theirs) {
             assert!((ours - theirs).abs() < 2e-5, "{network}: {ours} is not {theirs}");
         }
+    }
+}
+
+#[test]
+fn sequences_are_whole_runs_of_one_episode_and_cover_each_decision_once() {
+    let mut story = Story::new(100, 2);
+    // The agents take turns, so one has the even rows and the other the odd ones.
+    for round in 0..6 {
+        if round == 2 {
+            story.0.end_episode(1, 0.0);
+        }
+        (0..2).for_each(|slot| story.decide(slot, 0.0, 0.0));
+    }
+    let mut order = row_order::RowOrder::new(3);
+    order.cut_into_sequences(&story.0);
+    order.shuffle(&story.0, &mut Draws::new(5));
+    let rows = order.part(0, 1);
+    assert_eq!(rows.len(), 10);
+    for sequence in [&[0, 2, 4][..], &[6, 8], &[1, 3], &[5, 7, 9]] {
+        assert!(rows.windows(sequence.len()).any(|run| run == sequence), "{rows:?}");
+    }
+}
+
+#[test]
+fn a_row_inherits_the_memory_of_its_own_episode_even_across_rollouts() {
+    let plan = plan(&mixed_spec(), "(memory: 3)");
+    let mut ppo = Ppo::new(&plan, Draws::new(0), Kernel::best(), &Pool::new(0).unwrap());
+    let mut rollout = Rollout::new(&plan, 100);
+    rollout.grow(2);
+    let mut decide = |rollout: &mut Rollout, slot, value| {
+        let row = rollout.push_decision(slot, 0.0, &[value, 0.5], &[true; 3], Draws::new(0));
+        ppo.act(rollout).unwrap();
+        rollout.memory(row).to_vec()
+    };
+    let alone = [1.0, -1.0, 0.0].map(|value| decide(&mut rollout, 0, value));
+    assert_eq!(alone[0], [0.0; 3]);
+    assert!(alone[1] != alone[0] && alone[2] != alone[1]);
+
+    rollout.end_episode(0, 0.0);
+    for (value, expected) in [1.0, -1.0, 0.0].into_iter().zip(alone) {
+        decide(&mut rollout, 1, 0.3);
+        assert_eq!(decide(&mut rollout, 0, value), expected);
+        rollout.keep_open_rows();
+    }
+}
+
+#[test]
+fn an_update_in_steps_gives_the_same_bits_as_a_whole_one() {
+    let spec = mixed_spec().field("others", [3, 2]);
+    for layers in ["", "memory: 5, sequence: 7, entity_lists: [\"others\"]"] {
+        let plan = plan(&spec, &format!("(batch: 700, minibatch: 300, hidden: [9], {layers})"));
+        let [whole, in_steps] = [false, true].map(|is_in_steps| {
+            let pool = Pool::new(usize::from(!is_in_steps)).unwrap();
+            let mut ppo = Ppo::new(&plan, Draws::new(0), Kernel::best(), &pool);
+            let mut rollout = Rollout::new(&plan, 700);
+            rollout.grow(10);
+            ppo.grow(Rollout::capacity(700, 10));
+            let mut draws = Draws::new(1);
+            for row in 0..710 {
+                let values = [(); 8].map(|()| draws.range(-1.0..1.0));
+                rollout.push_decision(
+                    row % 10,
+                    draws.uniform(),
+                    &values,
+                    &[true; 3],
+                    draws.fork(0),
+                );
+            }
+            if is_in_steps {
+                let mut steps = UpdateSteps::new(0.01, true);
+                for _ in 0..UpdateSteps::max_count(&plan, &rollout) {
+                    steps.step(&mut ppo, &mut rollout).unwrap();
+                }
+                assert!(steps.is_done());
+            } else {
+                ppo.act(&mut rollout).unwrap();
+                ppo.update(&rollout, 0.01).unwrap();
+            }
+            to_value(ppo.save()).unwrap()
+        });
+        assert_eq!(whole["updates"], json!(1));
+        assert_eq!(whole, in_steps);
     }
 }
 
@@ -261,6 +342,9 @@ fn a_mistake_in_a_config_has_its_key_and_its_line() {
         ("hidden: [64, 0]", "3:11: in `hidden`: 0 is not a whole number from 1 to 2048"),
         ("activation: tanh", "3:15: in `activation`: unknown activation `tanh`"),
         ("version: 2, new_key: 1", "3:12: in `version`: the file has version 2"),
+        ("memory: -1", "3:11: in `memory`"),
+        ("sequence: 1", "3:13: in `sequence`: 1 is not a whole number from 2 to 128"),
+        ("entity_lists: \"a\"", "3:17: in `entity_lists`: `\"a\"` is not a list of names"),
         ("batch: 5", "`batch`"),
     ];
     for (line, expected) in cases {

@@ -1,15 +1,12 @@
 //! The scratch memory of the threads that work on one network, and how rows are cut up for them.
 
-use super::Config;
+use super::{Plan, Rollout};
 use crate::pool::{Pool, lock};
 use std::sync::Mutex;
-use throng_policies::ActionSpec;
 use throng_policies::learning::{Architecture, Network, Normalizer, Slopes, Workspace};
 
 /// The most threads that work on one network at once, and the most chunks in a minibatch.
-const MAX_THREADS: usize = 16;
-/// With two layers of 64, the values of this many rows stay in L2, and take some 30 µs.
-const MIN_CHUNK_ROWS: usize = 128;
+pub(super) const MAX_THREADS: usize = 16;
 /// A forward pass of this many multiply-adds takes about as long as waking a worker.
 const MIN_WORK_TO_SHARE: usize = 4_000_000;
 
@@ -30,6 +27,33 @@ impl Scratch {
         let inputs = network.inputs(&mut self.workspace, observations.len());
         normalizer.apply(network.kernel(), observations, inputs);
     }
+
+    /// Begins a pass over some rows of a rollout, with their memory. A row that is followed by its
+    /// agent's next one passes its new memory on.
+    #[inline]
+    pub(super) fn set_rows(
+        &mut self,
+        network: &Network,
+        normalizer: &Normalizer,
+        rollout: &Rollout,
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+    ) {
+        self.set_inputs(network, normalizer, rows.clone().map(|row| rollout.observation(row)));
+        let Architecture { memory: width, is_recurrent, .. } = *network.architecture();
+        if width == 0 {
+            return;
+        }
+        let mut successor = None;
+        for (index, row) in rows.enumerate() {
+            if is_recurrent && successor == Some(row) {
+                self.workspace.continue_sequence(index);
+            } else {
+                let memory = &mut network.memory(&mut self.workspace)[index * width..][..width];
+                memory.copy_from_slice(rollout.memory(row));
+            }
+            successor = rollout.successor(row);
+        }
+    }
 }
 
 pub(super) struct Workspaces {
@@ -40,29 +64,18 @@ pub(super) struct Workspaces {
 }
 
 impl Workspaces {
-    /// The rows that go through a network at once. It does not depend on the number of threads, and
-    /// so neither does the order of any sum.
-    pub(super) fn chunk_rows_for(config: &Config) -> usize {
-        config.minibatch.div_ceil(MAX_THREADS).max(MIN_CHUNK_ROWS)
-    }
-
     fn count(pool: &Pool) -> usize {
         (pool.workers() + 1).min(MAX_THREADS)
     }
 
-    pub(super) fn bytes(architecture: &Architecture, config: &Config, pool: &Pool) -> usize {
+    pub(super) fn bytes(architecture: &Architecture, plan: &Plan, pool: &Pool) -> usize {
         // A row more covers the slopes.
-        let each = architecture.workspace_bytes(Self::chunk_rows_for(config) + 1);
+        let each = architecture.workspace_bytes(plan.chunk_rows() + 1);
         each.saturating_mul(Self::count(pool))
     }
 
-    pub(super) fn new(
-        network: &Network,
-        actions: &ActionSpec,
-        config: &Config,
-        pool: &Pool,
-    ) -> Self {
-        let chunk_rows = Self::chunk_rows_for(config);
+    pub(super) fn new(network: &Network, plan: &Plan, pool: &Pool) -> Self {
+        let (chunk_rows, actions) = (plan.chunk_rows(), plan.spec().actions());
         let scratch =
             |_| Scratch { workspace: network.workspace(chunk_rows), slopes: Slopes::new(actions) };
         Self {

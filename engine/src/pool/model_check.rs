@@ -117,6 +117,21 @@ fn the_other_units_wait_for_a_first_that_runs_alone() {
 }
 
 #[test]
+fn units_in_turn_never_overlap_whoever_runs_them() {
+    for owner_helps in [true, false] {
+        with_workers(1 + usize::from(owner_helps), move |queue| {
+            let counters = Counters::new();
+            let id = queue.post(Dependent(counters.clone()), 2, Order::InTurn, Some(u64::MAX));
+            while !owner_helps && !queue.is_done(id) {
+                thread::yield_now();
+            }
+            queue.finish(id);
+            assert_eq!(counters.settled(), [1, 1]);
+        });
+    }
+}
+
+#[test]
 fn abandoned_and_cancelled_jobs_block_nobody() {
     with_workers(1, |queue| {
         queue.abandon(queue.post(Counters::new(), 2, Order::Any, Some(0)));

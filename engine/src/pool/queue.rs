@@ -15,6 +15,12 @@ pub(crate) enum Order {
     Any,
     /// The others need the first, and start only when it has ended.
     FirstAlone,
+    /// Each starts only when the one before it has ended.
+    #[cfg_attr(
+        not(feature = "play_learning"),
+        allow(dead_code, reason = "only learning has steps")
+    )]
+    InTurn,
 }
 
 struct Job<W> {
@@ -23,7 +29,7 @@ struct Job<W> {
     units: usize,
     next: usize,
     running: usize,
-    /// It becomes `Any` when the first unit ends.
+    /// `FirstAlone` becomes `Any` when the first unit ends.
     order: Order,
     /// `None` once someone is waiting for it.
     deadline: Option<u64>,
@@ -31,7 +37,7 @@ struct Job<W> {
 
 impl<W> Job<W> {
     fn is_open(&self) -> bool {
-        self.next < self.units && (self.order == Order::Any || self.next == 0)
+        self.next < self.units && (self.order == Order::Any || self.running == 0)
     }
 }
 

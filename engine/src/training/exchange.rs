@@ -8,6 +8,8 @@ use crate::core::{BehaviorState, Context};
 use crate::error::{Error, Result, require};
 use crate::schedule::Timing;
 use throng_policies::Spec;
+#[cfg(feature = "learning")]
+use throng_policies::learning::{Actor, ChosenAction};
 
 /// How a trainer is to sum up a statistic's values over one of its reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -211,6 +213,35 @@ impl Rows<'_> {
         let draws = self.behavior.batches().open_batch().map_or(&[][..], |batch| batch.draws());
         let entries = self.record.deciding().entries().iter();
         entries.map(move |entry| (entry.slot as usize, draws[entry.batch_row as usize]))
+    }
+
+    /// Answers a row with what an actor of its spec has drawn. `clipped` is room for the values.
+    #[inline]
+    pub(super) fn set_drawn_action(
+        &mut self,
+        index: usize,
+        action: ChosenAction,
+        clipped: &mut [f32],
+    ) {
+        for (clipped, value) in clipped.iter_mut().zip(action.continuous) {
+            *clipped = value.clamp(-Actor::ACTION_LIMIT, Actor::ACTION_LIMIT);
+        }
+        self.record.set_action(index, clipped, action.discrete);
+    }
+
+    pub(super) fn deciding_team(&self, index: usize) -> u16 {
+        self.record.deciding().entries()[index].team
+    }
+
+    pub(super) fn agent_count(&self) -> usize {
+        self.behavior.roster().len()
+    }
+
+    /// The policy whose place the trainer has taken, unless that is an asset which has not loaded.
+    pub(super) fn own_policy(&self) -> Option<std::sync::Arc<dyn throng_policies::Policy>> {
+        let policies = self.behavior.policies();
+        let is_loaded = policies.version(crate::core::DEFAULT_POLICY) != Some(0);
+        is_loaded.then(|| policies.get(0).share_policy())
     }
 
     /// What the engine counts for the trainer of this behaviour.

@@ -30,6 +30,8 @@ mod asset_root;
 mod checks;
 #[cfg(feature = "demos")]
 mod demo;
+#[cfg(feature = "learning")]
+mod distill;
 mod exchange;
 mod extra_rows;
 #[cfg(any(feature = "learning", feature = "mlagents"))]
@@ -46,6 +48,8 @@ mod parameters;
 #[cfg(feature = "python")]
 mod pipe;
 #[cfg(feature = "learning")]
+mod player;
+#[cfg(feature = "learning")]
 mod plugin;
 #[cfg(feature = "demos")]
 mod proto;
@@ -54,10 +58,15 @@ mod row_table;
 #[cfg(feature = "learning")]
 mod run;
 mod session;
+#[cfg(feature = "learning")]
+mod trainer_memory;
 mod warnings;
 
 #[cfg(feature = "demos")]
 pub use demo::{Demo, DemoRecorder, DemoStep};
+#[cfg(feature = "learning")]
+#[doc(hidden)]
+pub use distill::{DistillationRequest, DistillationRun, DistillationSummary};
 pub use exchange::{Aggregation, Exchange, Presentation, Rows, Statistic};
 #[cfg(all(feature = "mlagents", feature = "app"))]
 pub use mlagents::MlAgentsPlugin;

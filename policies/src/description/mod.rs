@@ -88,6 +88,11 @@ impl Description {
         paths::column_name(&Vec::from_iter(self.columns.iter().map(String::as_str)), column)
     }
 
+    #[cfg(feature = "learning")]
+    pub(crate) fn has_setting(&self, key: &str, value: impl Serialize) -> bool {
+        self.settings.get(key) == Some(&to_ron(value))
+    }
+
     fn check(&self) -> Result<(), String> {
         match self.columns.iter().find(|path| !paths::is_valid(path)) {
             None => Ok(()),

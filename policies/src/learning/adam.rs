@@ -27,6 +27,13 @@ impl Adam {
         Self { steps: 0, means: vec![0.0; parameters], squares: vec![0.0; parameters] }
     }
 
+    /// Becomes the same as another of its size, without allocating.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.steps = other.steps;
+        self.means.copy_from_slice(&other.means);
+        self.squares.copy_from_slice(&other.squares);
+    }
+
     /// Whether it is for this many parameters.
     pub fn fits(&self, parameters: usize) -> bool {
         self.means.len() == parameters && self.squares.len() == parameters

@@ -3,7 +3,9 @@
 //! A row of outputs holds the mean of each continuous action, and then the logits of each branch.
 //! Continuous actions are normally distributed, with deviations that are the same for every row.
 
+use super::Actor;
 use crate::ActionSpec;
+use crate::sampling::probabilities;
 
 /// `ln(2 pi) / 2`.
 const HALF_LN_TAU: f32 = 0.918_938_5;
@@ -103,6 +105,44 @@ impl Distribution {
             );
             total.log_probability += branch.log_probability;
             total.entropy += branch.entropy;
+        }
+        total
+    }
+
+    /// The cross-entropy from a target, which holds continuous actions and then the chance of each
+    /// choice. Its derivatives, by each output and then by each log deviation, go into `slopes`.
+    pub fn cross_entropy(
+        &self,
+        outputs: &[f32],
+        target: &[f32],
+        mask: &[bool],
+        slopes: &mut [f32],
+    ) -> f32 {
+        let count = self.actions.continuous();
+        let mut total = 0.0;
+        for index in 0..count {
+            let mut mean = outputs[index];
+            // An action is clipped, so any mean past the limit gives a target that is at the limit.
+            if target[index] >= Actor::ACTION_LIMIT {
+                mean = mean.min(target[index]);
+            } else if target[index] <= -Actor::ACTION_LIMIT {
+                mean = mean.max(target[index]);
+            }
+            let distance = (target[index] - mean) / self.deviations[index];
+            total += 0.5 * distance * distance + self.log_deviations[index] + HALF_LN_TAU;
+            slopes[index] = -distance / self.deviations[index];
+            slopes[outputs.len() + index] = 1.0 - distance * distance;
+        }
+        for columns in self.actions.branch_columns() {
+            let logits = outputs[count..][columns.clone()].iter().copied();
+            let slopes = &mut slopes[count..][columns.clone()];
+            probabilities(logits, &mask[columns.clone()], 1.0, slopes);
+            for (slope, &chance) in slopes.iter_mut().zip(&target[count..][columns]) {
+                if chance > 0.0 {
+                    total -= chance * libm::logf(slope.max(f32::MIN_POSITIVE));
+                }
+                *slope -= chance;
+            }
         }
         total
     }

@@ -3,21 +3,27 @@
 //! The input `observations` is the game's whole row. The output `actions` holds the continuous
 //! actions, sampled and clipped, and then each branch's logits. That is how a model with no
 //! manifest is read, too. With continuous actions, `greedy_actions` is the same without the noise.
+//! A recurrent layer adds `memory_in` and `memory_out`. The graph's note gives any entity lists.
 
+use super::encoder::Encoder;
+use super::features::{Features, Part};
+use super::graph_writer::GraphWriter;
+use super::layer::Layer;
 use super::normalizer::CLIP;
-use super::{Activation, Actor, Normalizer, proto};
+use super::recurrent::Recurrent;
+use super::stack::Stack;
+use super::{Activation, Actor, Network, Normalizer, proto};
 use crate::model::trained_manifest;
 use crate::{LoadError, Model, ModelSource, Spec};
 use prost::Message;
 
-const INPUT: &str = "observations";
+pub(super) const INPUT: &str = "observations";
 const OUTPUT: &str = "actions";
 const GREEDY_OUTPUT: &str = "greedy_actions";
+pub(super) const MEMORY_INPUT: &str = "memory_in";
+const MEMORY_OUTPUT: &str = "memory_out";
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
-/// A random node draws from the stream of its place in the graph, and [`GraphWriter::noise`] puts
-/// it here.
-pub(super) const NOISE_STREAM: u64 = 2;
 
 /// The contents of a model's two files.
 pub struct Export {
@@ -42,7 +48,9 @@ impl Export {
             graph: Some(write_graph(actor, normalizer)),
             opsets: vec![proto::Opset { version: OPSET }],
         };
-        let manifest = trained_manifest(INPUT, OUTPUT, spec, period, latency);
+        let is_recurrent = actor.network().architecture().is_recurrent;
+        let memory = is_recurrent.then_some([MEMORY_INPUT, MEMORY_OUTPUT]);
+        let manifest = trained_manifest([INPUT, OUTPUT], memory, spec, period, latency);
         Self { onnx: model.encode_to_vec(), manifest }
     }
 
@@ -55,133 +63,142 @@ impl Export {
     }
 }
 
-fn write_graph(actor: &Actor, normalizer: &Normalizer) -> proto::Graph {
+pub(super) fn write_graph(actor: &Actor, normalizer: &Normalizer) -> proto::Graph {
     let actions = actor.distribution().actions();
     let (count, width) = (actions.continuous(), actions.continuous() + actions.choices());
-    let mut writer = GraphWriter::new(normalizer.means().len());
-    let noise = (count > 0).then(|| writer.noise(count));
-    let normalized = writer.normalize(normalizer);
-    let outputs = writer.layers(actor, normalized);
-    let Some(noise) = noise else {
-        writer.output(OUTPUT, width, &outputs);
-        return writer.graph;
-    };
+    let lists = &actor.network().architecture().lists;
+    let note =
+        if lists.is_empty() { String::new() } else { ron::to_string(lists).unwrap_or_default() };
+    let mut writer = GraphWriter::new(note);
+    writer.input(INPUT, normalizer.means().len());
+    let noise = (count > 0).then(|| writer.noise(INPUT, count));
+    let mut layers = LayerWriter { writer: &mut writer, network: actor.network() };
+    let (outputs, new_memory) = layers.network(normalizer);
 
-    let means = writer.columns(&outputs, 0, count);
-    let logits = (width > count).then(|| writer.columns(&outputs, count, width));
-    let deviations = writer.floats(&[count], actor.distribution().deviations());
-    let scaled_noise = writer.node("Mul", &[&noise, &deviations]);
-    let samples = writer.node("Add", &[&means, &scaled_noise]);
-    for (name, values) in [(OUTPUT, samples), (GREEDY_OUTPUT, means)] {
-        let mut actions = writer.clip(&values, Actor::ACTION_LIMIT);
-        if let Some(logits) = &logits {
-            actions = writer.join(&actions, logits);
+    if let Some(noise) = noise {
+        let means = writer.columns(&outputs, 0, count);
+        let logits = (width > count).then(|| writer.columns(&outputs, count, width));
+        let deviations = writer.floats(&[count], actor.distribution().deviations());
+        let scaled_noise = writer.node("Mul", &[&noise, &deviations]);
+        let samples = writer.node("Add", &[&means, &scaled_noise]);
+        for (name, values) in [(OUTPUT, samples), (GREEDY_OUTPUT, means)] {
+            let mut actions = writer.clip(&values, Actor::ACTION_LIMIT);
+            if let Some(logits) = &logits {
+                actions = writer.join(&[&actions, logits]);
+            }
+            writer.output(name, width, &actions);
         }
-        writer.output(name, width, &actions);
+    } else {
+        writer.output(OUTPUT, width, &outputs);
     }
-    writer.graph
+    if let Some(new_memory) = new_memory {
+        writer.output(MEMORY_OUTPUT, actor.network().architecture().memory, &new_memory);
+    }
+    writer.finish()
 }
 
-/// Adds to a graph. Each method returns the name of the tensor that it made.
-struct GraphWriter {
-    graph: proto::Graph,
+/// Writes the parts of a network. Every layer is a `Gemm`, in the order of the parameters.
+struct LayerWriter<'a> {
+    writer: &'a mut GraphWriter,
+    network: &'a Network,
 }
 
-impl GraphWriter {
-    fn new(input_width: usize) -> Self {
-        let inputs = vec![proto::ValueInfo::batch_of(INPUT, input_width)];
-        Self { graph: proto::Graph { name: "policy".into(), inputs, ..proto::Graph::default() } }
-    }
-
-    fn constant(&mut self, element_type: i32, dims: &[usize], data: Vec<u8>) -> String {
-        let name = format!("constant_{}", self.graph.constants.len());
-        let dims = dims.iter().map(|&size| size as i64).collect();
-        self.graph.constants.push(proto::Tensor { dims, element_type, name: name.clone(), data });
-        name
-    }
-
-    fn floats(&mut self, dims: &[usize], values: &[f32]) -> String {
-        let data = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        self.constant(proto::FLOAT, dims, data)
-    }
-
-    fn integers(&mut self, values: &[usize]) -> String {
-        let data = values.iter().flat_map(|&value| (value as i64).to_le_bytes()).collect();
-        self.constant(proto::INT64, &[values.len()], data)
-    }
-
-    fn next_name(&self) -> String {
-        format!("value_{}", self.graph.nodes.len())
-    }
-
-    fn node(&mut self, operator: &str, inputs: &[&str]) -> String {
-        let output = self.next_name();
-        self.graph.nodes.push(proto::Node::new(operator, inputs, &output));
-        output
-    }
-
-    fn output(&mut self, name: &str, width: usize, value: &str) {
-        self.graph.nodes.push(proto::Node::new("Identity", &[value], name));
-        self.graph.outputs.push(proto::ValueInfo::batch_of(name, width));
-    }
-
-    fn columns(&mut self, value: &str, start: usize, end: usize) -> String {
-        let [start, end, axis] = [start, end, 1].map(|number| self.integers(&[number]));
-        self.node("Slice", &[value, &start, &end, &axis])
-    }
-
-    fn join(&mut self, left: &str, right: &str) -> String {
-        let output = self.next_name();
-        let axis = proto::Attribute { name: "axis".into(), integer: 1, kind: proto::INTEGER };
-        let node = proto::Node::new("Concat", &[left, right], &output);
-        self.graph.nodes.push(proto::Node { attributes: vec![axis], ..node });
-        output
-    }
-
-    fn clip(&mut self, value: &str, limit: f32) -> String {
-        let [low, high] = [-limit, limit].map(|bound| self.floats(&[], &[bound]));
-        self.node("Clip", &[value, &low, &high])
-    }
-
-    /// `count` normal numbers for each row. These must be the graph's first nodes.
-    fn noise(&mut self, count: usize) -> String {
-        let first_column = self.columns(INPUT, 0, 1);
-        let shape = self.integers(&[1, count]);
-        let template = self.node("Expand", &[&first_column, &shape]);
-        self.node("RandomNormalLike", &[&template])
+impl LayerWriter<'_> {
+    /// Returns its outputs, and any new memory.
+    fn network(&mut self, normalizer: &Normalizer) -> (String, Option<String>) {
+        let (features, recurrent, dense) = self.network.parts();
+        let normalized = self.normalize(normalizer);
+        let mut inputs = self.features(features, normalized);
+        let new_memory = recurrent.map(|recurrent| self.recurrent(recurrent, &inputs));
+        if let Some(new_memory) = &new_memory {
+            inputs = self.writer.join(&[&inputs, new_memory]);
+        }
+        (self.stack(dense, inputs), new_memory)
     }
 
     fn normalize(&mut self, normalizer: &Normalizer) -> String {
         let width = normalizer.means().len();
-        let means = self.floats(&[width], normalizer.means());
-        let scales = self.floats(&[width], normalizer.scales());
-        let centered = self.node("Sub", &[INPUT, &means]);
-        let scaled = self.node("Mul", &[&centered, &scales]);
-        self.clip(&scaled, CLIP)
+        let means = self.writer.floats(&[width], normalizer.means());
+        let scales = self.writer.floats(&[width], normalizer.scales());
+        let centered = self.writer.node("Sub", &[INPUT, &means]);
+        let scaled = self.writer.node("Mul", &[&centered, &scales]);
+        self.writer.clip(&scaled, CLIP)
     }
 
-    fn layers(&mut self, actor: &Actor, mut value: String) -> String {
-        let network = actor.network();
-        for (index, layer) in network.layers().iter().enumerate() {
+    fn features(&mut self, features: &Features, inputs: String) -> String {
+        if features.encoders().is_empty() {
+            return inputs;
+        }
+        let mut parts = Vec::new();
+        features.for_each_part(|part, _| {
+            parts.push(match part {
+                Part::Plain(columns) => self.writer.columns(&inputs, columns.start, columns.end),
+                Part::Encoded(index) => self.encoder(&features.encoders()[index], &inputs),
+            });
+        });
+        self.writer.join(&Vec::from_iter(parts.iter().map(String::as_str)))
+    }
+
+    fn encoder(&mut self, encoder: &Encoder, inputs: &str) -> String {
+        let list = encoder.list();
+        let columns = self.writer.columns(inputs, list.start, list.columns().end);
+        let entities = self.writer.reshape(&columns, &[list.entity_width]);
+        let outputs = self.stack(encoder.stack(), entities.clone());
+        let writer = &mut *self.writer;
+        let positive = writer.node("Relu", &[&outputs]);
+        let sizes = writer.node("Abs", &[&entities]);
+        let size = writer.largest(&sizes);
+        let is_present = writer.node("Sign", &[&size]);
+        let kept = writer.node("Mul", &[&positive, &is_present]);
+        let by_row = writer.reshape(&kept, &[list.entities, encoder.width()]);
+        let encoding = writer.largest(&by_row);
+        writer.reshape(&encoding, &[encoder.width()])
+    }
+
+    fn recurrent(&mut self, recurrent: &Recurrent, features: &str) -> String {
+        let ([on_features, on_memory], width) = (recurrent.layers(), recurrent.width());
+        self.writer.input(MEMORY_INPUT, width);
+        let sums = [self.layer(on_features, features), self.layer(on_memory, MEMORY_INPUT)];
+        let writer = &mut *self.writer;
+        let [to_gates, to_candidate] = [(0, 2 * width), (2 * width, 3 * width)]
+            .map(|(start, end)| sums.each_ref().map(|sum| writer.columns(sum, start, end)));
+        let gates = writer.node("Add", &[&to_gates[0], &to_gates[1]]);
+        let gates = writer.node("Sigmoid", &[&gates]);
+        let reset = writer.columns(&gates, 0, width);
+        let update = writer.columns(&gates, width, 2 * width);
+        let recalled = writer.node("Mul", &[&reset, &to_candidate[1]]);
+        let candidate = writer.node("Add", &[&to_candidate[0], &recalled]);
+        let candidate = writer.node("Tanh", &[&candidate]);
+        let difference = writer.node("Sub", &[MEMORY_INPUT, &candidate]);
+        let kept = writer.node("Mul", &[&update, &difference]);
+        writer.node("Add", &[&candidate, &kept])
+    }
+
+    fn stack(&mut self, stack: &Stack, mut value: String) -> String {
+        for (index, layer) in stack.layers().iter().enumerate() {
             if index > 0 {
-                value = self.activate(network.architecture().activation, &value);
+                value = self.activate(&value);
             }
-            let (inputs, outputs) = (layer.inputs(), layer.outputs());
-            let parameters = &network.parameters()[layer.parameters()];
-            let (weights, bias) = parameters.split_at(inputs * outputs);
-            let weights = self.floats(&[inputs, outputs], weights);
-            let bias = self.floats(&[outputs], bias);
-            value = self.node("Gemm", &[&value, &weights, &bias]);
+            value = self.layer(layer, &value);
         }
         value
     }
 
-    fn activate(&mut self, activation: Activation, value: &str) -> String {
-        match activation {
-            Activation::Relu => self.node("Relu", &[value]),
+    fn layer(&mut self, layer: &Layer, value: &str) -> String {
+        let (inputs, outputs) = (layer.inputs(), layer.outputs());
+        let (weights, bias) =
+            self.network.parameters()[layer.parameters()].split_at(inputs * outputs);
+        let weights = self.writer.floats(&[inputs, outputs], weights);
+        let bias = self.writer.floats(&[outputs], bias);
+        self.writer.node("Gemm", &[value, &weights, &bias])
+    }
+
+    fn activate(&mut self, value: &str) -> String {
+        match self.network.architecture().activation {
+            Activation::Relu => self.writer.node("Relu", &[value]),
             Activation::Swish => {
-                let sigmoid = self.node("Sigmoid", &[value]);
-                self.node("Mul", &[value, &sigmoid])
+                let sigmoid = self.writer.node("Sigmoid", &[value]);
+                self.writer.node("Mul", &[value, &sigmoid])
             }
         }
     }

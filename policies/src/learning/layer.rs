@@ -19,7 +19,7 @@ pub(super) struct Layer {
     narrow: Option<Narrow>,
     /// Padded to whole panels.
     bias: Vec<f32>,
-    /// For the backward pass, which the first layer does not pass on.
+    /// For the gradient of its inputs, which a layer that reads the observations does not need.
     transposed: Option<Packed>,
 }
 
@@ -48,8 +48,13 @@ impl GradientScratch {
 }
 
 impl Layer {
-    /// A layer whose parameters begin at `start`. The one at 0 is the first.
-    pub(super) fn new(inputs: usize, outputs: usize, start: usize) -> Self {
+    /// A layer whose parameters begin at `start`.
+    pub(super) fn new(
+        inputs: usize,
+        outputs: usize,
+        start: usize,
+        has_input_gradient: bool,
+    ) -> Self {
         let zeros = |depth, columns| Packed::new(depth, columns, false, std::iter::empty());
         let weights = zeros(inputs, outputs);
         Self {
@@ -57,7 +62,7 @@ impl Layer {
             narrow: Narrow::new(&weights),
             weights,
             bias: vec![0.0; packed_len(1, outputs)],
-            transposed: (start > 0).then(|| zeros(outputs, inputs)),
+            transposed: has_input_gradient.then(|| zeros(outputs, inputs)),
         }
     }
 
@@ -71,6 +76,10 @@ impl Layer {
 
     pub(super) fn parameters(&self) -> Range<usize> {
         self.parameters.clone()
+    }
+
+    pub(super) fn has_input_gradient(&self) -> bool {
+        self.transposed.is_some()
     }
 
     /// Where its weights end and its biases begin, among the network's parameters.
@@ -114,7 +123,7 @@ impl Layer {
         }
     }
 
-    /// The gradient of its inputs, from that of its outputs. The first layer writes none.
+    /// The gradient of its inputs, from that of its outputs. It writes none unless it has one.
     pub(super) fn input_gradient(&self, kernel: Kernel, of_outputs: &[f32], out: &mut [f32]) {
         if let Some(transposed) = &self.transposed {
             let stride = self.outputs();

@@ -5,10 +5,11 @@ use prost::Message;
 /// Element types of tensors.
 pub(super) const FLOAT: i32 = 1;
 pub(super) const INT64: i32 = 7;
-/// The kind of an attribute that holds one whole number.
-pub(super) const INTEGER: i32 = 2;
+/// Kinds of attributes.
+const INTEGER: i32 = 2;
+const INTEGERS: i32 = 7;
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct Model {
     #[prost(int64, tag = "1")]
     pub(super) ir_version: i64,
@@ -20,13 +21,13 @@ pub(super) struct Model {
     pub(super) opsets: Vec<Opset>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct Opset {
     #[prost(int64, tag = "2")]
     pub(super) version: i64,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub(super) nodes: Vec<Node>,
@@ -34,13 +35,16 @@ pub(super) struct Graph {
     pub(super) name: String,
     #[prost(message, repeated, tag = "5")]
     pub(super) constants: Vec<Tensor>,
+    /// ONNX's `doc_string`.
+    #[prost(string, tag = "10")]
+    pub(super) note: String,
     #[prost(message, repeated, tag = "11")]
     pub(super) inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub(super) outputs: Vec<ValueInfo>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct Node {
     #[prost(string, repeated, tag = "1")]
     pub(super) inputs: Vec<String>,
@@ -63,17 +67,29 @@ impl Node {
     }
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct Attribute {
     #[prost(string, tag = "1")]
-    pub(super) name: String,
-    #[prost(int64, tag = "3")]
-    pub(super) integer: i64,
+    name: String,
+    #[prost(int64, optional, tag = "3")]
+    integer: Option<i64>,
+    #[prost(int64, repeated, packed = "false", tag = "8")]
+    integers: Vec<i64>,
     #[prost(int32, tag = "20")]
-    pub(super) kind: i32,
+    kind: i32,
 }
 
-#[derive(Message)]
+impl Attribute {
+    pub(super) fn of_integer(name: &str, value: i64) -> Self {
+        Self { name: name.into(), integer: Some(value), integers: Vec::new(), kind: INTEGER }
+    }
+
+    pub(super) fn of_integers(name: &str, values: &[i64]) -> Self {
+        Self { name: name.into(), integer: None, integers: values.to_vec(), kind: INTEGERS }
+    }
+}
+
+#[derive(PartialEq, Message)]
 pub(super) struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub(super) dims: Vec<i64>,
@@ -85,7 +101,7 @@ pub(super) struct Tensor {
     pub(super) data: Vec<u8>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub(super) struct ValueInfo {
     #[prost(string, tag = "1")]
     name: String,
@@ -104,13 +120,13 @@ impl ValueInfo {
     }
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct Type {
     #[prost(message, optional, tag = "1")]
     tensor: Option<TensorType>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct TensorType {
     #[prost(int32, tag = "1")]
     element_type: i32,
@@ -118,13 +134,13 @@ struct TensorType {
     shape: Option<Shape>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct Shape {
     #[prost(message, repeated, tag = "1")]
     dims: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct Dimension {
     #[prost(int64, optional, tag = "1")]
     size: Option<i64>,

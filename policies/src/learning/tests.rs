@@ -7,7 +7,7 @@ fn random(len: usize, seed: u64) -> Vec<f32> {
 }
 
 fn network(widths: &[usize], activation: Activation, kernel: Kernel) -> Network {
-    let architecture = Architecture { widths: widths.to_vec(), activation, free_parameters: 0 };
+    let architecture = Architecture::dense(widths.to_vec(), activation);
     let mut network = Network::new(architecture, 1.0, Draws::new(1), kernel);
     network.update(|parameters| {
         let noise = random(parameters.len(), 2);
@@ -169,7 +169,7 @@ fn the_normalizer_undoes_any_scale_and_ignores_a_constant_column() {
     let rows = [[1e-12, 1e9, 0.1], [3e-12, 5e9, 0.1]];
     let mut moments = Moments::new(3);
     rows.iter().cycle().take(1000).for_each(|row| moments.add(row));
-    let mut normalizer = Normalizer::new(3);
+    let mut normalizer = Normalizer::new(&Architecture::dense(vec![3, 1, 1], Activation::Relu));
     normalizer.fit(&moments);
     let mut out = [f32::NAN; 6];
     normalizer.apply(Kernel::best(), [&rows[0][..], &[1.0, 5e9, 7.0]].into_iter(), &mut out);
@@ -202,7 +202,8 @@ fn an_export_draws_the_same_actions_as_its_actor_bit_for_bit() {
         let mut actor = Actor::new(&spec, architecture, Draws::new(1), Kernel::best());
         actor.update(|all| all.iter_mut().zip(random(9999, 2)).for_each(|(x, y)| *x += 0.2 * y));
         let observations = random(ROWS * 11, 3);
-        let (mut moments, mut normalizer) = (Moments::new(11), Normalizer::new(11));
+        let (mut moments, mut normalizer) =
+            (Moments::new(11), Normalizer::new(actor.network().architecture()));
         observations.chunks(11).take(3).for_each(|row| moments.add(row));
         normalizer.fit(&moments);
         let choices = spec.actions().choices();

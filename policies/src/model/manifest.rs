@@ -141,11 +141,11 @@ impl Numbers {
 }
 
 /// The text of the manifest for a model whose `input` is the game's whole row, and whose `output`
-/// is its continuous actions and then its logits.
+/// is its continuous actions and then its logits. Any `memory` is an input and its output.
 #[cfg(feature = "learning")]
 pub(crate) fn trained_manifest(
-    input: &str,
-    output: &str,
+    [input, output]: [&str; 2],
+    memory: Option<[&str; 2]>,
     spec: &Spec,
     period: Option<u32>,
     latency: Option<u32>,
@@ -169,8 +169,10 @@ pub(crate) fn trained_manifest(
         actions.push(Action { branches, ..part(ActionKind::Logits, (values, values + choices)) });
     }
     let layout = LayoutRecord::if_described(spec);
+    let memory =
+        Vec::from_iter(memory.map(|[input, output]| Memory::new(input.into(), output.into())));
     let manifest =
-        Manifest { observations, actions, period, latency, layout, ..Manifest::default() };
+        Manifest { observations, memory, actions, period, latency, layout, ..Manifest::default() };
     super::manifest_text::to_text(&manifest, &crate::Layout::default(), &[])
 }
 
@@ -225,6 +227,19 @@ impl Manifest {
     /// Whether it was read from a file or stands in for one, as a guess that is tried does.
     pub(super) fn is_given(&self) -> bool {
         self.version > 0
+    }
+
+    /// Whether it changes any value on its way into the graph or out of it, or how one is chosen.
+    #[cfg(feature = "learning")]
+    pub(super) fn changes_values(&self) -> bool {
+        let changes_input =
+            |it: &Observation| it.mean.is_some() || it.std.is_some() || it.clip.is_some();
+        let changes_output = |it: &Action| {
+            let is_sampled =
+                matches!(it.kind, ActionKind::Auto | ActionKind::Values | ActionKind::Logits);
+            !is_sampled || it.clip.is_some() || it.scale.is_some() || it.offset.is_some()
+        };
+        self.observations.iter().any(changes_input) || self.actions.iter().any(changes_output)
     }
 
     /// The lowest version that has all of its keys and kinds.

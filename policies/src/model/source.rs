@@ -188,6 +188,12 @@ impl ModelSource {
         Probe::new(self, tensors).map_err(|error| self.explain(error))
     }
 
+    /// The ONNX file, unless the manifest changes what it computes.
+    #[cfg(feature = "learning")]
+    pub(crate) fn unchanged_file(&self) -> Option<&[u8]> {
+        (!self.manifest.changes_values()).then_some(&self.file)
+    }
+
     /// Names the file, and the likely cause.
     fn explain(&self, error: LoadError) -> LoadError {
         advice::advise(self, error).in_file(&self.name)

@@ -2,6 +2,7 @@
 
 mod cases;
 mod demos;
+mod distill;
 mod episode_log;
 mod eval;
 mod infer;
@@ -40,6 +41,8 @@ enum Command {
     Run(run::Arguments),
     /// Train a policy for a scene, and write it as an ONNX model
     Train(train::Arguments),
+    /// Find the smallest network that plays as well as a policy, and write it as an ONNX model
+    Distill(distill::Arguments),
     /// Watch a scene in a window
     View(view::Arguments),
     /// Compare policies on the same episodes of a scene
@@ -112,6 +115,7 @@ pub fn main(catalog: &Catalog) -> ExitCode {
     let output = match command {
         Command::Run(arguments) => return exit_code(run::run(catalog, arguments)),
         Command::Train(arguments) => return exit_code(train::train(catalog, &arguments)),
+        Command::Distill(arguments) => distill::distill(catalog, &arguments),
         Command::View(arguments) => view::view(catalog, arguments).map(|()| String::new()),
         Command::Eval(arguments) => eval::eval(catalog, &arguments).map(|()| String::new()),
         Command::Scenes { name } => scenes(catalog, name.as_deref()),

@@ -72,6 +72,7 @@ impl Scene for Recall {
     const NAME: &'static str = "recall";
     const SUMMARY: &'static str = "Remember a cue to pick the right goal; memory, entity list";
     const RON: &'static str = include_str!("recall.ron");
+    const TRAINING: &'static str = "(memory: 32)";
     const TRAINING_AGENTS: Option<usize> = Some(256);
     const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
     /// Each brings three more entities.

@@ -338,9 +338,22 @@ impl BehaviorState {
         policy: Arc<dyn Policy>,
         context: &mut Context,
     ) -> Result {
+        self.set_policy_with_spare(name, policy, None, context)
+    }
+
+    /// The same, where the default policy may come with a spare of its own size.
+    pub(crate) fn set_policy_with_spare(
+        &mut self,
+        name: &str,
+        policy: Arc<dyn Policy>,
+        spare: Option<Arc<dyn Policy>>,
+        context: &mut Context,
+    ) -> Result {
         let mismatch = |cause| Error::Mismatch { behavior: self.name().to_owned(), cause };
-        let loaded =
-            LoadedPolicy::new(policy, self.spec(), context.is_lockstep()).map_err(mismatch)?;
+        let load = |policy| {
+            LoadedPolicy::new(policy, self.spec(), context.is_lockstep()).map_err(mismatch)
+        };
+        let (loaded, spare) = (load(policy)?, spare.map(load).transpose()?);
         let replaced = self.policies.find(name);
         if let Some(index) = replaced {
             self.policies.difficulty(index).check(loaded.policy(), self.spec())?;
@@ -351,16 +364,13 @@ impl BehaviorState {
         let recurrent_size = self.capacity.recurrent_size.max(loaded.recurrent_size());
         let wanted = Capacity { policies, recurrent_size, ..self.capacity };
         let capacity = wanted.fitted(self.scheduler.timing(), context);
-        let for_policies = self.policies.memory_use_with(name, &loaded, &capacity);
+        let for_policies = self.policies.memory_use_with(name, &loaded, spare.as_ref(), &capacity);
         let needed = self.memory_without_policies(&capacity).plus(for_policies);
         context.memory.request(self.name(), self.memory_use(), needed)?;
         self.grow(capacity, context.pool());
 
-        self.warn_of_other_timing(loaded.policy());
-        for warning in loaded.policy().warnings(self.spec()) {
-            warn(format_args!("`{}`: {warning}", loaded.policy().name()));
-        }
-        if let Some(changed) = self.policies.insert(name, loaded)
+        self.warn_about(loaded.policy());
+        if let Some(changed) = self.policies.insert(name, loaded, spare)
             && recurrent_size > 0
         {
             for slot in self.roster.used_slots() {
@@ -372,10 +382,32 @@ impl BehaviorState {
         Ok(())
     }
 
+    /// Makes sure that no batch will run the spare policy, so that its weights can be written.
+    #[cfg(feature = "play_learning")]
+    pub(crate) fn free_spare_policy(&mut self) {
+        if self.policies.is_spare_in_use() {
+            self.finish_batches();
+        }
+    }
+
+    /// Makes the spare the default policy. Its agents keep their recurrent state.
+    #[cfg(feature = "play_learning")]
+    pub(crate) fn swap_in_spare_policy(&mut self) {
+        self.policies.swap_in_spare();
+    }
+
     /// Clears an agent's recurrent state, and ignores any that is on its way back.
     fn clear_recurrent_state(&mut self, slot: usize) {
         self.recurrent.clear_state(slot);
         self.roster.ignore_incoming_state(slot);
+    }
+
+    /// Says what may make a policy play badly here, although it fits.
+    pub(crate) fn warn_about(&self, policy: &dyn Policy) {
+        self.warn_of_other_timing(policy);
+        for warning in policy.warnings(self.spec()) {
+            warn(format_args!("`{}`: {warning}", policy.name()));
+        }
     }
 
     fn warn_of_other_timing(&self, policy: &dyn Policy) {

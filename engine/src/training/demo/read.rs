@@ -36,6 +36,7 @@ pub struct Demo {
     spec: Spec,
     steps: Vec<DemoStep>,
     missing_steps: usize,
+    is_from_unity: bool,
     /// How the file holds each field.
     stored: Vec<Stored>,
     warnings: Vec<String>,
@@ -89,6 +90,12 @@ impl Demo {
         &self.warnings
     }
 
+    /// Whether each record holds the action for the record before it.
+    #[cfg_attr(not(feature = "learning"), expect(dead_code, reason = "only cloning asks"))]
+    pub(crate) fn is_from_unity(&self) -> bool {
+        self.is_from_unity
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         if bytes.starts_with(b"version https://git-lfs") {
             return Err("it is a Git LFS pointer; run `git lfs pull`".into());
@@ -106,6 +113,7 @@ impl Demo {
             spec: actions_of(&brain)?,
             steps: Vec::new(),
             missing_steps: 0,
+            is_from_unity: false,
             stored: Vec::new(),
             warnings: Vec::new(),
         };
@@ -120,6 +128,9 @@ impl Demo {
                 .map_err(|cause| format!("in record {number}: {cause}"))?;
         }
         demo.missing_steps = expected.map_or(0, |steps| steps - demo.steps.len());
+        // Throng keeps the count up to date, and does not repeat the header at the end as Unity does.
+        demo.is_from_unity |=
+            expected.is_none() || Header::decode(rest).is_ok_and(|last| last == header);
         if let Some(layout) = &brain.layout {
             demo.describe(layout);
         }
@@ -141,6 +152,7 @@ impl Demo {
         let shapes = observations.iter().map(|observation| sizes(&observation.shape));
         self.stored = Stored::of_record(observations, shapes.collect::<Result<_, _>>()?);
         for (index, (observation, stored)) in observations.iter().zip(&self.stored).enumerate() {
+            self.is_from_unity |= observation.name.is_empty();
             let name = match observation.name.as_str() {
                 "" => format!("obs_{index}"),
                 name => name.to_owned(),

@@ -1,31 +1,38 @@
 //! Learns one behaviour: puts its rows into a rollout, answers them, and updates its networks.
 
-use super::episodes::{EpisodeMeans, EpisodeScores, RecentEpisodes};
+use super::demonstrations::Demonstration;
+use super::episodes::{EpisodeMeans, EpisodeScores};
+use super::league::League;
+use super::opponents::{Opponents, Version};
+use super::saved::{History, SavedBehavior};
 use crate::behavior_id::BehaviorId;
 use crate::core::{Context, Outcome};
 use crate::error::{Error, Result, require};
-use crate::learning::{Config, Diverged, Ppo, Rollout, SavedPpo, UpdateStats};
+use crate::learning::{Config, Contract, Diverged, Plan, Ppo, Rollout, UpdateStats, imitation};
 use crate::schedule::Timing;
+use crate::training::trainer_memory::request_memory;
 use crate::training::{Row, Rows, warn};
-use serde::{Deserialize, Serialize};
-use throng_policies::learning::{Actor, Export};
+use throng_policies::learning::Export;
 use throng_policies::{Draws, Kernel, LayoutRecord, Spec};
 
 /// Keeps the learner's random streams apart from the agents'.
-const LEARNER_STREAM: u64 = u64::MAX - 1;
+pub(super) const LEARNER_STREAM: u64 = u64::MAX - 1;
+/// Keeps cloning's apart from PPO's.
+const CLONING_STREAM: u64 = 3;
 /// With fewer decisions from each agent in a batch, a reward reaches back only through the critic.
 const MIN_DECISIONS_PER_AGENT: usize = 4;
-/// Asking the system for its free memory is not worth it for less.
-const LARGE_BYTES: usize = 256 << 20;
 
 pub(in crate::training) struct BehaviorLearner {
     id: BehaviorId,
     name: String,
-    spec: Spec,
+    plan: Plan,
     timing: Timing,
     ppo: Ppo,
     rollout: Rollout,
     episodes: EpisodeScores,
+    /// In self-play, they answer the rows of the teams that are not learning.
+    opponents: Option<Opponents>,
+    draws: Draws,
     /// How many agents there is room for.
     slots: usize,
     /// Its own decisions so far.
@@ -48,54 +55,6 @@ pub(in crate::training) struct Progress {
     pub(in crate::training) learning_rate: f32,
 }
 
-/// Checkpoints store this type, so its fields are part of their format.
-#[derive(Clone, Serialize, Deserialize)]
-pub(in crate::training) struct SavedBehavior {
-    name: String,
-    contract: Contract,
-    period: Option<u32>,
-    latency: Option<u32>,
-    steps: u64,
-    episodes: RecentEpisodes,
-    ppo: SavedPpo,
-    /// As RON. A checkpoint stores it apart, since its first version has none.
-    #[serde(skip)]
-    pub(in crate::training) layout: Option<String>,
-}
-
-impl SavedBehavior {
-    pub(super) fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-/// What must be the same for training to go on.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Contract {
-    fields: Vec<(String, Vec<usize>)>,
-    continuous: usize,
-    branches: Vec<usize>,
-}
-
-impl Contract {
-    fn of(spec: &Spec) -> Self {
-        let fields = spec.observations().fields().iter();
-        Self {
-            fields: fields.map(|it| (it.name().to_owned(), it.shape().dims().to_vec())).collect(),
-            continuous: spec.actions().continuous(),
-            branches: spec.actions().branches().to_vec(),
-        }
-    }
-
-    fn describe(&self) -> String {
-        let spec =
-            Spec::new().continuous_actions(self.continuous).discrete_actions(&*self.branches);
-        let spec =
-            self.fields.iter().fold(spec, |spec, (name, dims)| spec.field(name, dims.clone()));
-        format!("the fields {} and the actions {}", spec.observations(), spec.actions())
-    }
-}
-
 /// Starting and growing.
 impl BehaviorLearner {
     pub(super) fn new(
@@ -103,27 +62,31 @@ impl BehaviorLearner {
         config: &Config,
         run_steps: u64,
         kernel: Kernel,
+        is_self_play: bool,
         context: &mut Context,
     ) -> Result<Self> {
-        let (name, spec) = (rows.name(), rows.spec());
-        check_trainable(name, spec, config)?;
-        request_memory(rows, config, context)?;
-        warn_of_flattened_fields(name, spec);
+        let name = rows.name();
+        let plan = Plan::new(name, rows.spec(), config)?;
+        request_room(rows, &plan, is_self_play, context)?;
+        warn_of_flattened_fields(name, &plan);
         let draws = Draws::new(context.seed).fork(LEARNER_STREAM).fork(rows.name_digest());
+        let ppo = Ppo::new(&plan, draws, kernel, context.pool());
         let mut learner = Self {
             id: rows.id(),
             name: name.to_owned(),
-            spec: spec.clone(),
             timing: rows.timing(),
-            ppo: Ppo::new(spec, config, draws, kernel, context.pool()),
-            rollout: Rollout::new(spec, config.batch),
+            opponents: is_self_play.then(|| Opponents::new(&plan, ppo.actor(), kernel)),
+            ppo,
+            rollout: Rollout::new(&plan, config.batch),
             episodes: EpisodeScores::new(),
+            draws,
             slots: 0,
             steps: 0,
             rollout_start: run_steps,
-            clipped: vec![0.0; spec.actions().continuous()],
+            clipped: vec![0.0; plan.spec().actions().continuous()],
+            plan,
         };
-        learner.grow(rows.slots(), config);
+        learner.grow(rows.slots());
         Ok(learner)
     }
 
@@ -132,112 +95,84 @@ impl BehaviorLearner {
     }
 
     /// Keeps up with the behaviour's timing, and with its number of agents.
-    pub(super) fn follow(
-        &mut self,
-        rows: &mut Rows,
-        config: &Config,
-        context: &mut Context,
-    ) -> Result {
+    pub(super) fn follow(&mut self, rows: &mut Rows, context: &mut Context) -> Result {
         self.timing = rows.timing();
         if rows.slots() > self.slots {
-            request_memory(rows, config, context)?;
-            self.grow(rows.slots(), config);
+            request_room(rows, &self.plan, self.opponents.is_some(), context)?;
+            self.grow(rows.slots());
         }
         Ok(())
     }
 
-    fn grow(&mut self, slots: usize, config: &Config) {
+    fn grow(&mut self, slots: usize) {
         self.slots = slots;
         self.rollout.grow(slots);
-        self.ppo.grow(Rollout::capacity(config.batch, slots));
+        self.ppo.grow(Rollout::capacity(self.plan.config().batch, slots));
         self.episodes.grow(slots);
+        self.opponents.iter_mut().for_each(|opponents| opponents.grow(slots));
+    }
+
+    /// Has the actor start as a clone of whoever played these.
+    pub(super) fn clone_behavior(&mut self, demonstrations: &[Demonstration]) -> Result {
+        let examples = Demonstration::to_examples(demonstrations, &self.plan)?;
+        let draws = self.draws.fork(CLONING_STREAM);
+        imitation::clone_behavior(&mut self.ppo, &self.plan, examples, draws).map_err(
+            |Diverged| {
+                let name = &self.name;
+                Error::training(format!(
+                    "in cloning `{name}`, the loss turned NaN or infinite; lower `learning_rate`"
+                ))
+            },
+        )?;
+        self.opponents.iter_mut().for_each(|opponents| opponents.start_from(self.ppo.actor()));
+        Ok(())
     }
 }
 
-fn check_trainable(name: &str, spec: &Spec, config: &Config) -> Result {
-    require!(
-        spec.extras().fields().is_empty(),
-        Unsupported,
-        "`{name}` asks its policy for the extra outputs {}, which a trained model would not have; \
-         leave them out of the behaviour",
-        spec.extras()
-    );
-    let parameters = Ppo::actor_architecture(spec, config).parameters();
-    require!(
-        parameters <= Actor::MAX_PARAMETERS,
-        Unsupported,
-        "the network of `{name}` would have {parameters} parameters, and the limit is {}; use \
-         smaller `hidden` layers, or fewer observations",
-        Actor::MAX_PARAMETERS
-    );
-    require!(
-        Ppo::can_address(spec, config),
-        Unsupported,
-        "a minibatch of {} rows of `{name}` is past the limit of the kernels; lower `minibatch`",
-        config.minibatch
-    );
-    Ok(())
-}
-
-fn warn_of_flattened_fields(name: &str, spec: &Spec) {
-    for field in spec.observations().fields().iter().filter(|field| field.shape().dims().len() > 1)
-    {
-        warn(format_args!(
-            "the field `{}` {} of `{name}` is flattened, since this trainer has only dense layers",
-            field.name(),
-            field.shape()
-        ));
+fn warn_of_flattened_fields(name: &str, plan: &Plan) {
+    for field in plan.flattened_fields() {
+        let advice = match field.shape().dims() {
+            [_, _] => "if its rows are entities, name it in `entity_lists`",
+            _ => "this trainer has no convolutions",
+        };
+        let (field, shape) = (field.name(), field.shape());
+        warn(format_args!("the field `{field}` {shape} of `{name}` is flattened; {advice}"));
     }
 }
 
 /// Has the engine count all that is needed for the behaviour's present number of slots.
-fn request_memory(rows: &mut Rows, config: &Config, context: &mut Context) -> Result {
-    let (spec, slots) = (rows.spec(), rows.slots());
-    let capacity = Rollout::capacity(config.batch, slots);
-    let bytes = Rollout::bytes(spec, config.batch, slots)
-        .saturating_add(Ppo::bytes(spec, config, capacity, context.pool()))
-        .saturating_add(EpisodeScores::bytes(slots));
-    let name = rows.name();
-    let refusal = |cause: &str| {
-        Error::training(format!(
-            "a rollout of {} decisions of `{name}`, with its networks, needs {} MiB, {cause}; lower \
-             `batch`, `minibatch` or `hidden`, or use fewer agents",
-            config.batch,
-            bytes.div_ceil(1 << 20)
-        ))
-    };
-    // The system may promise memory that it does not have, and kill the process once it is used.
-    let growth = bytes.saturating_sub(rows.trainer_bytes());
-    if growth >= LARGE_BYTES
-        && let Some(free) = free_memory().filter(|&free| free < growth as u64)
-    {
-        return Err(refusal(&format!("but only {} MiB of memory are free", free >> 20)));
-    }
-    rows.request_trainer_bytes(bytes, &mut context.memory).map_err(|error| match error {
-        Error::MemoryLimit { limit, .. } => {
-            refusal(&format!("which does not fit under the memory limit of {limit} bytes"))
-        }
-        _ => refusal("which is more memory than the system gives"),
-    })
+fn request_room(rows: &mut Rows, plan: &Plan, is_self_play: bool, context: &mut Context) -> Result {
+    let (batch, slots) = (plan.config().batch, rows.slots());
+    let parts = [
+        Rollout::bytes(plan, batch, slots),
+        Ppo::bytes(plan, Rollout::capacity(batch, slots), context.pool()),
+        EpisodeScores::bytes(slots),
+        if is_self_play { Opponents::bytes(plan, slots) } else { 0 },
+    ];
+    request_memory(rows, parts.into_iter().fold(0, usize::saturating_add), batch, context)
 }
 
-fn free_memory() -> Option<u64> {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let in_container = system.cgroup_limits().map(|it| it.total_memory.saturating_sub(it.rss));
-    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX));
-    // An unknown system reports none.
-    (system.total_memory() > 0).then_some(free)
+/// Whether a row is the actor's to answer, and not an opponent's.
+#[inline]
+fn is_learning(row: &Row, league: Option<&League>) -> bool {
+    league.is_none_or(|league| league.is_learning(row.team))
 }
 
 /// An exchange.
 impl BehaviorLearner {
-    /// Puts the rows into the rollout. Returns how many of them will be answered.
-    pub(super) fn take_rows(&mut self, rows: &Rows, steps_left: u64) -> usize {
+    /// Puts the rows into the rollout. Returns how many of them the actor will answer.
+    pub(super) fn take_rows(
+        &mut self,
+        rows: &Rows,
+        steps_left: u64,
+        league: Option<&League>,
+    ) -> usize {
         let earned = |row: &Row| row.reward + row.group_reward;
         for (slot, row) in rows.terminal_slots().zip(rows.terminal()) {
             self.begin_if_first(slot, &row);
-            self.episodes.finish(slot, &row);
+            if is_learning(&row, league) {
+                self.episodes.finish(slot, &row);
+            }
             match row.outcome {
                 Some(Outcome::Interrupted) => {
                     self.rollout.interrupt_episode(slot, earned(&row), row.observation)
@@ -245,16 +180,21 @@ impl BehaviorLearner {
                 _ => self.rollout.end_episode(slot, earned(&row)),
             }
         }
-        let decisions = (rows.deciding().len() as u64).min(steps_left) as usize;
         let deciding = rows.deciding_slots().zip(rows.deciding());
-        // At the end of the run, the rows that get no answer still complete earlier decisions.
-        for ((slot, _), row) in deciding.clone().skip(decisions) {
-            self.begin_if_first(slot, &row);
-            self.rollout.interrupt_episode(slot, earned(&row), row.observation);
-        }
-        for ((slot, draws), row) in deciding.take(decisions) {
+        let mut decisions = 0;
+        // A row that the actor does not answer still completes an earlier decision.
+        for ((slot, _), row) in deciding.clone() {
             self.begin_if_first(slot, &row);
             self.episodes.add_decision(slot, &row);
+            if is_learning(&row, league) && (decisions as u64) < steps_left {
+                decisions += 1;
+            } else {
+                self.rollout.interrupt_episode(slot, earned(&row), row.observation);
+            }
+        }
+        for ((slot, draws), row) in
+            deciding.filter(|(_, row)| is_learning(row, league)).take(decisions)
+        {
             self.rollout.push_decision(slot, earned(&row), row.observation, row.mask, draws);
         }
         if self.ppo.updates() == 0 && self.rollout.is_full() {
@@ -290,12 +230,8 @@ impl BehaviorLearner {
         self.rollout.is_full() || (is_last && self.rollout.complete_count() >= 2)
     }
 
-    pub(super) fn update(
-        &mut self,
-        index: usize,
-        config: &Config,
-        run_steps: u64,
-    ) -> Result<Progress, Diverged> {
+    pub(super) fn update(&mut self, index: usize, run_steps: u64) -> Result<Progress, Diverged> {
+        let config = self.plan.config();
         let share_left = 1.0 - self.rollout_start as f64 / config.steps as f64;
         let learning_rate = config.learning_rate * share_left.max(0.0) as f32;
         let stats = match self.rollout.complete_count() {
@@ -309,18 +245,25 @@ impl BehaviorLearner {
     }
 
     /// Answers the rows that [`Self::take_rows`] counted.
-    pub(super) fn act(&mut self, rows: &mut Rows) -> Result<(), Diverged> {
-        let undecided = self.rollout.undecided_rows();
+    pub(super) fn act(&mut self, rows: &mut Rows, league: Option<&League>) -> Result<(), Diverged> {
+        let mut undecided = self.rollout.undecided_rows();
         self.ppo.act(&mut self.rollout)?;
-        for (index, row) in undecided.enumerate() {
-            let action = self.rollout.action(row);
-            for (clipped, value) in self.clipped.iter_mut().zip(action.continuous) {
-                *clipped = value.clamp(-Actor::ACTION_LIMIT, Actor::ACTION_LIMIT);
+        let count = rows.deciding().len();
+        for index in 0..count {
+            if league.is_some_and(|league| !league.is_learning(rows.deciding_team(index))) {
+                continue;
             }
-            let answer = rows.set_action(index, &self.clipped, action.discrete);
-            answer.expect("the row exists, and the actor was made for its spec");
+            let Some(row) = undecided.next() else { break };
+            rows.set_drawn_action(index, self.rollout.action(row), &mut self.clipped);
         }
         Ok(())
+    }
+
+    /// Answers the other rows.
+    pub(super) fn play_opponents(&mut self, rows: &mut Rows, league: &mut League) {
+        if let Some(opponents) = &mut self.opponents {
+            opponents.play(rows, league, self.ppo.actor());
+        }
     }
 }
 
@@ -330,12 +273,16 @@ impl BehaviorLearner {
         &self.name
     }
 
+    pub(super) fn spec(&self) -> &Spec {
+        self.plan.spec()
+    }
+
     pub(in crate::training) fn steps(&self) -> u64 {
         self.steps
     }
 
     pub(in crate::training) fn has_learnt(&self) -> bool {
-        self.ppo.updates() > 0
+        self.ppo.updates() > 0 || self.ppo.is_pretrained()
     }
 
     pub(in crate::training) fn episodes(&self) -> Option<EpisodeMeans> {
@@ -343,69 +290,42 @@ impl BehaviorLearner {
     }
 
     pub(in crate::training) fn export(&self) -> Export {
-        self.ppo.export(&self.spec, self.timing.period, self.timing.latency.ticks())
+        self.ppo.actor().export(self.plan.spec(), self.timing.period, self.timing.latency.ticks())
     }
 
     pub(super) fn save(&self) -> SavedBehavior {
+        let versions = self.opponents.as_ref().map(Opponents::save).unwrap_or_default();
         SavedBehavior {
             name: self.name.clone(),
-            contract: Contract::of(&self.spec),
+            contract: Contract::of(self.plan.spec()),
             period: self.timing.period,
             latency: self.timing.latency.ticks(),
             steps: self.steps,
             episodes: self.episodes.recent().clone(),
             ppo: self.ppo.save(),
-            layout: LayoutRecord::if_described(&self.spec).map(|layout| layout.to_ron()),
+            layout: LayoutRecord::if_described(self.plan.spec()).map(|layout| layout.to_ron()),
+            history: History { was_cloned: self.ppo.is_pretrained(), versions },
         }
     }
 
-    /// Refuses a game whose columns mean something else than they did for the checkpoint.
-    fn check_layout(&self, saved: &str) -> Result {
-        let name = &self.name;
-        let saved = LayoutRecord::parse(saved).map_err(|cause| {
-            Error::training(format!("cannot resume: the layout of `{name}`: {cause}"))
-        })?;
-        for change in saved.changes(&self.spec) {
-            let sentence = change.sentence("the checkpoint", "the game");
-            require!(
-                !change.changes_meaning(),
-                DoesNotFit,
-                "cannot resume: in `{name}`, {sentence}. To train on anyway, accept the change `{}`",
-                change.name()
-            );
-            warn(format_args!("in `{name}`, {sentence}"));
-        }
-        Ok(())
-    }
-
-    pub(super) fn restore(&mut self, saved: SavedBehavior) -> Result {
-        if let Some(layout) = &saved.layout {
-            self.check_layout(layout)?;
-        }
-        let (name, contract) = (&self.name, Contract::of(&self.spec));
+    pub(super) fn restore(&mut self, saved: &SavedBehavior) -> Result {
+        saved.check_game(self.plan.spec(), self.timing)?;
+        let width = self.plan.spec().observations().width();
+        let fits = |version: &Version| version.fits(self.plan.actor());
         require!(
-            saved.contract == contract,
+            saved.ppo.has_sizes_of(&self.ppo.save(), width)
+                && saved.history.versions.iter().all(fits),
             DoesNotFit,
-            "cannot resume: in the checkpoint `{name}` has {}, but in the game it has {}",
-            saved.contract.describe(),
-            contract.describe()
+            "cannot resume: the checkpoint's networks for `{}` are not of the size that it states",
+            self.name
         );
-        require!(
-            self.ppo.restore(saved.ppo),
-            DoesNotFit,
-            "cannot resume: the checkpoint's networks for `{name}` are not of the size that it states"
-        );
-        let timing = |period: Option<u32>, latency: Option<u32>| {
-            let period =
-                period.map_or("decisions on request".into(), |ticks| format!("period {ticks}"));
-            format!("{period} and latency {}", latency.unwrap_or(0))
-        };
-        let (before, now) = (
-            timing(saved.period, saved.latency),
-            timing(self.timing.period, self.timing.latency.ticks()),
-        );
-        if before != now {
-            warn(format_args!("`{name}` was trained with {before}, and goes on with {now}"));
+        self.ppo.restore(&saved.ppo);
+        if saved.history.was_cloned {
+            self.ppo.mark_as_pretrained();
+        }
+        if let Some(opponents) = &mut self.opponents {
+            opponents.start_from(self.ppo.actor());
+            opponents.restore(&saved.history.versions);
         }
         self.steps = saved.steps;
         self.episodes.restore(&saved.episodes);

@@ -1,18 +1,25 @@
 //! The [`Trainer`] that learns with PPO, in this process and on the engine's pool.
 
 mod behavior;
+mod demonstrations;
 mod episodes;
+mod league;
+mod opponents;
+mod saved;
 mod statistics;
 
-pub(super) use behavior::{BehaviorLearner, Progress, SavedBehavior};
+pub(super) use behavior::{BehaviorLearner, Progress};
+pub(super) use demonstrations::Demonstration;
+pub(super) use league::League;
+pub(super) use saved::{History, SavedBehavior};
 pub(super) use statistics::Statistics;
 
 use super::{Exchange, Reply, Trainer};
 use crate::error::{Error, Result, require};
-use crate::learning::Config;
+use crate::learning::{Config, Plan};
 use crate::pool::lock;
 use std::sync::{Arc, Mutex, MutexGuard};
-use throng_policies::Kernel;
+use throng_policies::{Draws, Kernel};
 
 /// A handle to a learner. The engine holds one, and the run that writes the files holds another.
 #[derive(Clone)]
@@ -32,7 +39,8 @@ impl Trainer for SharedLearner {
     fn attached(&mut self, exchange: &mut Exchange) -> Result<(), Error> {
         let mut learner = self.lock();
         learner.check_saved_names(exchange)?;
-        learner.follow_behaviors(exchange)
+        learner.follow_behaviors(exchange)?;
+        learner.assign_demonstrations()
     }
 
     fn exchange(&mut self, exchange: &mut Exchange) -> Result<Reply, Error> {
@@ -48,6 +56,11 @@ pub(super) struct Learner {
     behaviors: Vec<BehaviorLearner>,
     /// Those of a checkpoint that the game has not added yet.
     saved: Vec<SavedBehavior>,
+    /// In self-play, it says whose turn it is to learn.
+    league: Option<League>,
+    /// Those that are still to be cloned: at first all together, and then by behaviour.
+    demonstrations: Vec<Demonstration>,
+    assigned_demonstrations: Vec<Vec<Demonstration>>,
     /// One for each update, until it is taken.
     progress: Vec<Progress>,
     statistics: Statistics,
@@ -68,10 +81,31 @@ impl Learner {
             steps,
             behaviors: Vec::new(),
             saved,
+            league: None,
+            demonstrations: Vec::new(),
+            assigned_demonstrations: Vec::new(),
             progress: Vec::new(),
             statistics: Statistics::default(),
             has_diverged: false,
         }
+    }
+
+    /// Has it train against its own earlier versions.
+    pub(super) fn with_league(self, league: Option<League>) -> Self {
+        Self { league, ..self }
+    }
+
+    /// Has it clone these before it makes a step.
+    pub(super) fn with_demonstrations(self, demonstrations: Vec<Demonstration>) -> Self {
+        Self { demonstrations, ..self }
+    }
+
+    pub(super) fn league(&self) -> Option<&League> {
+        self.league.as_ref()
+    }
+
+    pub(super) fn rating(&self) -> Option<f64> {
+        self.league.as_ref()?.rating()
     }
 
     pub(super) fn config(&self) -> &Config {
@@ -105,7 +139,7 @@ impl Learner {
     }
 
     fn check_saved_names(&self, exchange: &mut Exchange) -> Result {
-        let names = Vec::from_iter(self.saved.iter().map(SavedBehavior::name));
+        let names = Vec::from_iter(self.saved.iter().map(|saved| saved.name.as_str()));
         for rows in exchange.behaviors() {
             require!(
                 names.is_empty() || names.contains(&rows.name()),
@@ -120,17 +154,28 @@ impl Learner {
 
     /// Starts to learn each behaviour that is new, and makes room for each agent that is.
     fn follow_behaviors(&mut self, exchange: &mut Exchange) -> Result {
+        if self.behaviors.is_empty() && exchange.behaviors().next().is_some() {
+            let specs = Vec::from_iter(exchange.behaviors().map(|rows| rows.spec()));
+            Plan::check_list_names(&self.config, &specs)?;
+        }
         let (behaviors, context) = exchange.behaviors_and_context();
         for mut rows in behaviors {
             if let Some(known) = self.behaviors.iter_mut().find(|it| it.is_for(&rows)) {
-                known.follow(&mut rows, &self.config, context)?;
+                known.follow(&mut rows, context)?;
                 continue;
             }
             let kernel = if context.is_lockstep() { self.kernel.lockstep() } else { self.kernel };
-            let mut new =
-                BehaviorLearner::new(&mut rows, &self.config, self.steps, kernel, context)?;
-            if let Some(index) = self.saved.iter().position(|it| it.name() == rows.name()) {
-                new.restore(self.saved[index].clone())?;
+            let is_self_play = self.league.is_some();
+            let mut new = BehaviorLearner::new(
+                &mut rows,
+                &self.config,
+                self.steps,
+                kernel,
+                is_self_play,
+                context,
+            )?;
+            if let Some(index) = self.saved.iter().position(|it| it.name == rows.name()) {
+                new.restore(&self.saved[index])?;
                 self.saved.remove(index);
             }
             self.behaviors.push(new);
@@ -138,9 +183,47 @@ impl Learner {
         Ok(())
     }
 
+    /// Finds each demonstration's behaviour, as soon as the game has any.
+    fn assign_demonstrations(&mut self) -> Result {
+        if self.demonstrations.is_empty() || self.behaviors.is_empty() {
+            return Ok(());
+        }
+        let behaviors = Vec::from_iter(self.behaviors.iter().map(|it| (it.name(), it.spec())));
+        self.assigned_demonstrations.resize_with(behaviors.len(), Vec::new);
+        for demonstration in std::mem::take(&mut self.demonstrations) {
+            let index = demonstration.find_behavior(&behaviors)?;
+            self.assigned_demonstrations[index].push(demonstration);
+        }
+        Ok(())
+    }
+
+    fn clone_demonstrations(&mut self) -> Result {
+        let assigned = std::mem::take(&mut self.assigned_demonstrations);
+        for (behavior, demonstrations) in self.behaviors.iter_mut().zip(assigned) {
+            if !demonstrations.is_empty() {
+                behavior.clone_behavior(&demonstrations)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance_league(&mut self, exchange: &mut Exchange) -> Result {
+        let Some(league) = &mut self.league else { return Ok(()) };
+        let (behaviors, context) = exchange.behaviors_and_context();
+        league
+            .advance(self.config.batch, Draws::new(context.seed).fork(behavior::LEARNER_STREAM))?;
+        for rows in behaviors {
+            rows.deciding().for_each(|row| league.note_decision(row.team));
+        }
+        Ok(())
+    }
+
     /// The exchange after the last step only completes the decisions that it can, and learns from them.
     fn exchange(&mut self, exchange: &mut Exchange) -> Result<Reply> {
         self.follow_behaviors(exchange)?;
+        self.assign_demonstrations()?;
+        self.clone_demonstrations()?;
+        self.advance_league(exchange)?;
         self.statistics.add(exchange.statistics());
         let is_last = self.steps >= self.config.steps;
         for mut rows in exchange.behaviors() {
@@ -148,13 +231,13 @@ impl Learner {
             let index = index.expect("every behaviour is being followed");
             let behavior = &mut self.behaviors[index];
             let steps_left = self.config.steps.saturating_sub(self.steps);
-            let decisions = behavior.take_rows(&rows, steps_left);
+            let decisions = behavior.take_rows(&rows, steps_left, self.league.as_ref());
             let mut outcome = Ok(());
             if behavior.is_ready_to_update(is_last) {
-                let progress = behavior.update(index, &self.config, self.steps);
+                let progress = behavior.update(index, self.steps);
                 outcome = progress.map(|progress| self.progress.push(progress));
             }
-            if outcome.and_then(|()| behavior.act(&mut rows)).is_err() {
+            if outcome.and_then(|()| behavior.act(&mut rows, self.league.as_ref())).is_err() {
                 self.has_diverged = true;
                 return Err(Error::training(format!(
                     "the loss of `{}` turned NaN or infinite at step {}; lower `learning_rate`, \
@@ -163,7 +246,16 @@ impl Learner {
                     self.steps
                 )));
             }
+            if let Some(league) = &mut self.league {
+                behavior.play_opponents(&mut rows, league);
+            }
             self.steps += decisions as u64;
+        }
+        if is_last
+            && self.steps > 0
+            && let Some(league) = &self.league
+        {
+            league.check_teams()?;
         }
         Ok(if is_last { Reply::Stop } else { Reply::Step })
     }

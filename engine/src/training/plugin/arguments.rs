@@ -2,11 +2,14 @@
 
 use crate::error::{Error, Result};
 use crate::schedule::{Latency, Timing};
+use crate::training::distill::DistillationRequest;
 use crate::training::launch::LaunchArguments;
 use crate::training::run::TrainingRequest;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use throng_policies::Model;
 use throng_policies::text::parse_count;
 
 const DEFAULT_EPISODES: u64 = 100;
@@ -17,6 +20,7 @@ pub(super) enum Mode {
     Play,
     Train(TrainOptions),
     Evaluate(EvalOptions),
+    Distill(DistillOptions),
     /// For this model.
     WriteManifest(PathBuf),
     Python(PythonOptions),
@@ -33,6 +37,19 @@ pub(super) struct TrainOptions {
     pub(super) config: Option<PathBuf>,
     pub(super) steps: Option<u64>,
     pub(super) resume: bool,
+    pub(super) demos: Vec<PathBuf>,
+    pub(super) self_play: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct DistillOptions {
+    /// A file, or `default`.
+    pub(super) teacher: PathBuf,
+    pub(super) out: Option<PathBuf>,
+    pub(super) behavior: Option<String>,
+    pub(super) margin: Option<f64>,
+    pub(super) steps: Option<u64>,
+    pub(super) episodes: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -124,6 +141,10 @@ impl Arguments {
                 let model = flag.value(rest)?.into();
                 self.mode = Mode::Evaluate(EvalOptions { model, episodes: DEFAULT_EPISODES });
             }
+            (Mode::Play, "--distill") => {
+                let teacher = flag.value(rest)?.into();
+                self.mode = Mode::Distill(DistillOptions { teacher, ..DistillOptions::default() });
+            }
             (Mode::Play, "--write-manifest") => {
                 self.mode = Mode::WriteManifest(flag.value(rest)?.into())
             }
@@ -132,24 +153,86 @@ impl Arguments {
                 self.mode = Mode::Python(PythonOptions::default());
             }
             (Mode::Play, _) => return Ok(false),
-            (_, "--train" | "--eval" | "--write-manifest") => {
+            (_, "--train" | "--eval" | "--distill" | "--write-manifest") => {
                 return Err(Error::training(
-                    "give only one of `--train`, `--eval` and `--write-manifest`, once",
+                    "give only one of `--train`, `--eval`, `--distill` and `--write-manifest`, once",
                 ));
             }
             (_, "--seed") => self.seed = Some(flag.count(rest, 0..=u64::MAX)?),
-            (Mode::Train(_) | Mode::Evaluate(_), "--json") => self.json = flag.switch()?,
-            (Mode::Train(train), "--out") => train.out = Some(flag.value(rest)?.into()),
-            (Mode::Train(train), "--config") => train.config = Some(flag.value(rest)?.into()),
-            (Mode::Train(train), "--steps") => {
-                train.steps = Some(flag.count(rest, TrainingRequest::STEPS)?)
+            (Mode::Train(_) | Mode::Evaluate(_) | Mode::Distill(_), "--json") => {
+                self.json = flag.switch()?
             }
-            (Mode::Train(train), "--resume") => train.resume = flag.switch()?,
+            (Mode::Train(train), _) => return train.read_flag(flag, rest),
+            (Mode::Distill(distill), _) => return distill.read_flag(flag, rest),
             (Mode::Evaluate(eval), "--episodes") => eval.episodes = flag.count(rest, EPISODES)?,
             (Mode::Python(python), _) => return python.read_flag(flag, rest),
             _ => return Ok(false),
         }
         Ok(true)
+    }
+}
+
+impl TrainOptions {
+    fn read_flag(&mut self, flag: &Flag, rest: &mut Words) -> Result<bool> {
+        match &*flag.name {
+            "--out" => self.out = Some(flag.value(rest)?.into()),
+            "--config" => self.config = Some(flag.value(rest)?.into()),
+            "--steps" => self.steps = Some(flag.count(rest, TrainingRequest::STEPS)?),
+            "--resume" => self.resume = flag.switch()?,
+            "--demos" => {
+                self.demos.push(flag.value(rest)?.into());
+                while rest
+                    .as_slice()
+                    .first()
+                    .is_some_and(|next| !next.to_string_lossy().starts_with('-'))
+                {
+                    self.demos.extend(rest.next().map(PathBuf::from));
+                }
+            }
+            "--opponent" if flag.value(rest)? == "self" => self.self_play = true,
+            "--opponent" => {
+                return Err(
+                    flag.mistake("it can only be `self`; the game chooses any other opponent")
+                );
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+impl DistillOptions {
+    fn read_flag(&mut self, flag: &Flag, rest: &mut Words) -> Result<bool> {
+        match &*flag.name {
+            "--out" => self.out = Some(flag.value(rest)?.into()),
+            "--behavior" => self.behavior = Some(flag.value(rest)?.to_string_lossy().into_owned()),
+            "--margin" => {
+                let margin =
+                    DistillationRequest::parse_margin(&flag.value(rest)?.to_string_lossy());
+                self.margin = Some(margin.map_err(|cause| flag.mistake(cause))?);
+            }
+            "--steps" => self.steps = Some(flag.count(rest, DistillationRequest::STEPS)?),
+            "--episodes" => self.episodes = Some(flag.count(rest, DistillationRequest::EPISODES)?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Loads the teacher. There is no default `--out`, since that is often the teacher's own file.
+    pub(super) fn request(&self) -> Result<DistillationRequest> {
+        let out = self
+            .out
+            .as_ref()
+            .ok_or_else(|| Error::training("`--distill` needs `--out FILE.onnx`"))?;
+        let mut request = DistillationRequest::new(&self.teacher, out);
+        if self.teacher != Path::new("default") {
+            request.teacher = Some(Arc::new(Model::load(&self.teacher).map_err(Error::training)?));
+        }
+        request.behavior = self.behavior.clone();
+        request.margin = self.margin.unwrap_or(request.margin);
+        request.steps = self.steps.unwrap_or(request.steps);
+        request.episodes = self.episodes;
+        Ok(request)
     }
 }
 

@@ -28,6 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// | --- | --- |
 /// | `--train` | learns each behaviour's `"default"` policy, writes the model and exits |
 /// | `--eval MODEL` | plays some episodes with the model, prints the score and exits |
+/// | `--distill TEACHER --out FILE` | finds the smallest network that plays as well, writes it and exits |
 /// | `--write-manifest MODEL` | writes its manifest beside a model that was trained elsewhere, and exits |
 /// | `mlagents-learn --env`, or the Python package | is trained by that |
 ///
@@ -105,6 +106,8 @@ impl TrainingPlugin {
         request.config = options.config.clone();
         request.steps = options.steps;
         request.resume = options.resume;
+        request.demos = options.demos.clone();
+        request.self_play = options.self_play;
         request
     }
 }

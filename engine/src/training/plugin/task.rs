@@ -6,7 +6,7 @@ use super::evaluation::Evaluation;
 use crate::error::{Error, Result};
 use crate::training::launch::LaunchArguments;
 use crate::training::run::{Stall, TrainingRun, write_manifests};
-use crate::training::{Parameter, PipeTrainer, Status, warn};
+use crate::training::{DistillationRun, Parameter, PipeTrainer, Status, warn};
 use crate::{BehaviorId, Engine};
 use bevy_app::AppExit;
 use bevy_ecs::prelude::*;
@@ -26,6 +26,7 @@ pub(super) struct Task {
 enum Work {
     Train(Box<TrainingRun>),
     Evaluate(Evaluation),
+    Distill(DistillationRun),
     Python(PythonLink),
     MlAgents,
 }
@@ -46,6 +47,12 @@ impl Task {
                 Work::Train(Box::new(run))
             }
             Mode::Evaluate(options) => Work::Evaluate(Evaluation::new(options.clone(), world)?),
+            Mode::Distill(options) => {
+                let mut run = DistillationRun::new(options.request()?)?;
+                engine.attach_trainer(run.trainer())?;
+                run.start()?;
+                Work::Distill(run)
+            }
             Mode::WriteManifest(model) => {
                 print!("{}", write_manifests(&engine, model)?);
                 world.write_message(AppExit::Success);
@@ -68,15 +75,20 @@ impl Task {
     pub(super) fn after_frame(&mut self, world: &mut World) -> Result<bool> {
         let mut engine = world.get_resource_mut::<Engine>().ok_or(Error::NotInstalled)?;
         let (decisions, ticks) = (engine.stats().decisions, engine.tick());
-        if let Work::Train(run) = &mut self.work {
-            run.after_tick(ticks)?;
-        } else {
-            self.stall.check(decisions, ticks)?;
+        match &mut self.work {
+            Work::Train(run) => run.after_tick(ticks)?,
+            Work::Distill(run) => {
+                let lines = run.after_tick(ticks)?;
+                if !self.prints_json {
+                    print(&lines, false);
+                }
+            }
+            _ => self.stall.check(decisions, ticks)?,
         }
         match &mut self.work {
             Work::Evaluate(evaluation) => return evaluation.after_frame(world),
             Work::Python(link) => link.follow(&mut engine)?,
-            Work::Train(_) | Work::MlAgents => {}
+            Work::Train(_) | Work::Distill(_) | Work::MlAgents => {}
         }
         match engine.training() {
             Status::Failed(error) => Err(error.clone()),
@@ -103,6 +115,12 @@ impl Task {
                 } else {
                     AppExit::Success
                 })
+            }
+            Work::Distill(run) => {
+                let summary =
+                    run.finish(&outcome.map_or_else(Status::Failed, |_| Status::Finished))?;
+                print(&summary, self.prints_json);
+                Ok(AppExit::Success)
             }
             Work::Evaluate(_) if !outcome.clone()? => {
                 Err(Error::training("the game exited before its episodes were scored"))

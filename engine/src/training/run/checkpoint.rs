@@ -1,21 +1,22 @@
 //! The file from which a run goes on.
 //!
-//! It is the 16 bytes of `MAGIC`, the version as four little-endian bytes, a [`Checkpoint`] in
-//! postcard's encoding, and the CRC-32C of all that as four more. In version 2, a list with each
-//! behaviour's layout follows the [`Checkpoint`].
+//! Within its [envelope](crate::learning::envelope) is a [`Checkpoint`]. From version 2 on, a list
+//! with each behaviour's layout follows it, and from version 3 on, the [`Additions`].
 
-use super::files::{PREVIOUS, cannot_write, write_atomically};
+use super::curve::Curve;
+use super::files::{PREVIOUS, write_atomically};
 use super::logs::SavedLogs;
 use crate::error::{Error, Result};
-use crate::learning::Config;
-use crate::training::learner::SavedBehavior;
+use crate::learning::envelope::{self, DAMAGED, Format};
+use crate::learning::{Config, ExtraLayers};
+use crate::training::learner::{History, League, SavedBehavior};
 use serde::{Deserialize, Serialize};
 use std::io::ErrorKind;
 use std::path::Path;
 use throng_policies::text;
 
-const MAGIC: &[u8; 16] = b"throng training\0";
-const VERSION: u32 = 2;
+const FORMAT: Format =
+    Format { magic: b"throng training\0", version: 3, name: "a checkpoint of Throng's trainer" };
 const MAX_BYTES: u64 = 16 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -24,16 +25,29 @@ pub(super) struct Checkpoint {
     pub(super) steps: u64,
     pub(super) behaviors: Vec<SavedBehavior>,
     pub(super) logs: SavedLogs,
+    #[serde(skip)]
+    pub(super) league: Option<League>,
+}
+
+/// The parts of a [`Checkpoint`] that its own encoding skips.
+#[derive(Serialize, Deserialize)]
+struct Additions {
+    extra_layers: ExtraLayers,
+    histories: Vec<History>,
+    league: Option<League>,
+    ratings: Curve,
 }
 
 impl Checkpoint {
     pub(super) fn write(&self, path: &Path) -> Result {
-        let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         let layouts = Vec::from_iter(self.behaviors.iter().map(|behavior| &behavior.layout));
-        let mut bytes =
-            postcard::to_extend(&(self, layouts), header).map_err(cannot_write(path))?;
-        bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
-        write_atomically(path, &bytes)
+        let additions = Additions {
+            extra_layers: self.config.extra_layers.clone(),
+            histories: self.behaviors.iter().map(|behavior| behavior.history.clone()).collect(),
+            league: self.league.clone(),
+            ratings: self.logs.ratings.clone(),
+        };
+        write_atomically(path, &FORMAT.write(&(self, layouts, additions)))
     }
 
     pub(super) fn read(path: &Path) -> Result<Self> {
@@ -47,28 +61,30 @@ impl Checkpoint {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, String> {
-        const DAMAGED: &str = "it is damaged";
-        let rest = bytes.strip_prefix(MAGIC).ok_or("it is not a checkpoint of Throng's trainer")?;
-        let (version, rest) = rest.split_first_chunk().ok_or(DAMAGED)?;
-        let version = u32::from_le_bytes(*version);
-        if !(1..=VERSION).contains(&version) {
-            return Err(format!(
-                "it has version {version}; this Throng reads versions 1 to {VERSION}"
-            ));
-        }
-        let (body, checksum) = rest.split_last_chunk().ok_or(DAMAGED)?;
-        if crc32c::crc32c(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
-            return Err(DAMAGED.into());
-        }
-        let (mut checkpoint, rest) =
-            postcard::take_from_bytes::<Self>(body).map_err(|_| DAMAGED)?;
+        let (version, mut contents) = FORMAT.open(bytes)?;
+        let mut checkpoint: Self = envelope::take(&mut contents)?;
         if version >= 2 {
-            let layouts: Vec<Option<String>> = postcard::from_bytes(rest).map_err(|_| DAMAGED)?;
+            let layouts: Vec<Option<String>> = envelope::take(&mut contents)?;
             for (behavior, layout) in checkpoint.behaviors.iter_mut().zip(layouts) {
                 behavior.layout = layout;
             }
         }
+        if version >= 3 {
+            checkpoint.add(envelope::take(&mut contents)?);
+        } else {
+            // Its networks read every field as a flat row.
+            checkpoint.config.extra_layers.entity_lists = Some(Vec::new());
+        }
         if checkpoint.config.has_valid_sizes() { Ok(checkpoint) } else { Err(DAMAGED.into()) }
+    }
+
+    fn add(&mut self, Additions { extra_layers, histories, league, ratings }: Additions) {
+        self.config.extra_layers = extra_layers;
+        for (behavior, history) in self.behaviors.iter_mut().zip(histories) {
+            behavior.history = history;
+        }
+        self.league = league;
+        self.logs.ratings = ratings;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The learning curve: each behaviour's mean reward against the steps, as an SVG plot.
+//! The learning curve: each behaviour's mean reward against the steps, and any rating, as an SVG plot.
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
@@ -16,8 +16,8 @@ const GROUP_COLOR: RGBColor = RGBColor(213, 94, 0);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Curves(Vec<Curve>);
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Curve {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Curve {
     behavior: String,
     /// The fewest steps between two points, other than the last two.
     spacing: u64,
@@ -41,10 +41,11 @@ impl Curves {
         }
     }
 
-    pub(super) fn to_svg(&self) -> Result<String, Box<dyn Error>> {
+    /// In `ratings`, each point has a rating for its reward.
+    pub(super) fn to_svg(&self, ratings: &Curve) -> Result<String, Box<dyn Error>> {
         let mut svg = String::new();
         let (width, height) = PANEL_SIZE;
-        let panels = self.0.len().max(1);
+        let panels = self.0.len().max(1) + usize::from(!ratings.points.is_empty());
         let root =
             SVGBackend::with_string(&mut svg, (width, height * panels as u32)).into_drawing_area();
         root.fill(&WHITE)?;
@@ -54,9 +55,16 @@ impl Curves {
                 ("sans-serif", 22),
             )?;
         }
-        for (area, curve) in root.split_evenly((panels, 1)).into_iter().zip(&self.0) {
-            curve.draw(&area)?;
+        let mut areas = root.split_evenly((panels, 1)).into_iter();
+        for (curve, area) in self.0.iter().zip(&mut areas) {
+            curve.draw(&area, &curve.behavior, "mean reward of the last 100 episodes")?;
         }
+        if !ratings.points.is_empty()
+            && let Some(area) = areas.next()
+        {
+            ratings.draw(&area, "Self-play", "Elo rating")?;
+        }
+        drop(areas);
         root.present()?;
         drop(root);
         Ok(svg)
@@ -64,7 +72,7 @@ impl Curves {
 }
 
 impl Curve {
-    fn add(&mut self, point: Point) {
+    pub(super) fn add(&mut self, point: Point) {
         if let [.., before, last] = self.points[..]
             && last.steps.saturating_sub(before.steps) < self.spacing
         {
@@ -77,7 +85,12 @@ impl Curve {
         self.points.push(point);
     }
 
-    fn draw(&self, area: &DrawingArea<SVGBackend, Shift>) -> Result<(), Box<dyn Error>> {
+    fn draw(
+        &self,
+        area: &DrawingArea<SVGBackend, Shift>,
+        title: &str,
+        quantity: &str,
+    ) -> Result<(), Box<dyn Error>> {
         let line = |part: fn(&Point) -> f64| {
             Vec::from_iter(self.points.iter().map(|it| (it.steps as f64, part(it))))
         };
@@ -90,7 +103,7 @@ impl Curve {
         let margin = 0.05 * (high - low).max(0.01 * high.abs()).max(1e-9);
         let last_step = self.points.last().map_or(1, |point| point.steps.max(1));
         // XML cannot hold control characters, even escaped.
-        let title = self.behavior.replace(char::is_control, " ");
+        let title = title.replace(char::is_control, " ");
         let mut chart = ChartBuilder::on(area)
             .caption(title, ("sans-serif", 24))
             .margin(12)
@@ -101,7 +114,7 @@ impl Curve {
         chart
             .configure_mesh()
             .x_desc("steps")
-            .y_desc("mean reward of the last 100 episodes")
+            .y_desc(quantity)
             .x_labels(8)
             .y_labels(7)
             .x_label_formatter(&short_count)

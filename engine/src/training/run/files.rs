@@ -1,9 +1,12 @@
 //! Where a run's files go, and how they are replaced.
 
 use crate::error::{Error, Result, require};
+use crate::warnings::warn;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use throng_policies::learning::Export;
+use throng_policies::{Model, ModelSource};
 
 const CHECKPOINT: &str = "checkpoint";
 const LOG: &str = "log.csv";
@@ -14,13 +17,13 @@ pub(super) const PREVIOUS: &str = "previous";
 const LOCK: &str = "lock";
 
 /// For `ball.onnx`, everything but the model and its manifest is in the folder `ball.training`.
-pub(super) struct RunFiles {
+pub(in crate::training) struct RunFiles {
     out: PathBuf,
     folder: PathBuf,
 }
 
 impl RunFiles {
-    pub(super) fn new(out: &Path) -> Result<Self> {
+    pub(in crate::training) fn new(out: &Path) -> Result<Self> {
         require!(
             !out.is_dir(),
             Unsupported,
@@ -36,7 +39,7 @@ impl RunFiles {
         Ok(Self { out: out.to_owned(), folder: out.with_extension("training") })
     }
 
-    pub(super) fn out(&self) -> &Path {
+    pub(in crate::training) fn out(&self) -> &Path {
         &self.out
     }
 
@@ -63,7 +66,7 @@ impl RunFiles {
     }
 
     /// Makes the folder, and keeps other runs out of it for as long as the result is open.
-    pub(super) fn claim(&self) -> Result<File> {
+    pub(in crate::training) fn claim(&self) -> Result<File> {
         fs::create_dir_all(&self.folder).map_err(cannot_write(&self.folder))?;
         let path = self.folder.join(LOCK);
         let lock = File::create(&path).map_err(cannot_write(&path))?;
@@ -82,8 +85,21 @@ impl RunFiles {
         Ok(lock)
     }
 
+    /// Writes a model and its manifest, if they load.
+    pub(in crate::training) fn write_model(&self, export: &Export, path: &Path) -> Result<Model> {
+        let model = export.load(&path.display().to_string()).map_err(Error::training)?;
+        let manifest_path = ModelSource::manifest_path(path);
+        if let Err(error) = self.keep_copy(path).and_then(|()| self.keep_copy(&manifest_path)) {
+            warn(format_args!("there is no copy of the model that is being replaced: {error}"));
+        }
+        // The manifest goes first, so that a game which is watching the model finds both when it reloads.
+        write_atomically(&manifest_path, export.manifest.as_bytes())?;
+        write_atomically(path, &export.onnx)?;
+        Ok(model)
+    }
+
     /// Copies a model or a manifest that is about to be replaced, if there is one, to `previous`.
-    pub(super) fn keep_copy(&self, path: &Path) -> Result {
+    fn keep_copy(&self, path: &Path) -> Result {
         if !path.is_file() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! Everything that shows how a run is going: the bar, the CSV log, TensorBoard's file and the curve.
 
-use super::curve::{Curves, Point};
+use super::curve::{Curve, Curves, Point};
 use super::events::{EventFile, Scalar, unix_time};
 use super::files::{RunFiles, cannot_write};
 use crate::error::Result;
@@ -20,6 +20,9 @@ pub(super) struct SavedLogs {
     /// What a killed run wrote to the CSV log after this is cut off.
     log_bytes: u64,
     curves: Curves,
+    /// A checkpoint stores it apart, since its first versions have none.
+    #[serde(skip)]
+    pub(super) ratings: Curve,
 }
 
 /// A line of the CSV log.
@@ -37,6 +40,9 @@ struct LogRow {
     entropy: f32,
     kl_divergence: f32,
     learning_rate: f32,
+    /// The outer `None` leaves the column out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rating: Option<Option<f32>>,
 }
 
 pub(super) struct Logs {
@@ -45,7 +51,10 @@ pub(super) struct Logs {
     log_path: PathBuf,
     events: EventFile,
     events_path: PathBuf,
+    /// Only a log that began in self-play has one.
+    has_rating_column: bool,
     curves: Curves,
+    ratings: Curve,
     curve_path: PathBuf,
     started: Instant,
     /// The time of the runs that this one goes on from.
@@ -59,21 +68,24 @@ impl Logs {
         files: &RunFiles,
         saved: Option<SavedLogs>,
         steps: Range<u64>,
+        is_self_play: bool,
     ) -> Result<Self> {
         let lock = files.claim()?;
         if saved.is_none() {
             files.set_aside_last_run()?;
         }
-        let SavedLogs { seconds, log_bytes, curves } = saved.unwrap_or_default();
+        let SavedLogs { seconds, log_bytes, curves, ratings } = saved.unwrap_or_default();
         let log_path = files.log();
         let events_path = files.new_events(unix_time().as_micros());
         Ok(Self {
             bar: progress_bar(steps),
             log: open_log(&log_path, log_bytes).map_err(cannot_write(&log_path))?,
+            has_rating_column: has_rating_column(&log_path).unwrap_or(is_self_play),
             log_path,
             events: EventFile::create(&events_path).map_err(cannot_write(&events_path))?,
             events_path,
             curves,
+            ratings,
             curve_path: files.curve(),
             started: Instant::now(),
             earlier_seconds: seconds,
@@ -92,6 +104,7 @@ impl Logs {
     pub(super) fn write_update(&mut self, progress: &Progress, learner: &mut Learner) -> Result {
         let Progress { steps, episodes, stats, learning_rate, .. } = *progress;
         let name = learner.behaviors()[progress.behavior].name();
+        let rating = learner.rating();
         let row = LogRow {
             steps,
             seconds: self.seconds() as f32,
@@ -105,6 +118,7 @@ impl Logs {
             entropy: stats.entropy,
             kl_divergence: stats.divergence,
             learning_rate,
+            rating: self.has_rating_column.then_some(rating.map(|rating| rating as f32)),
         };
         self.log.serialize(&row).map_err(cannot_write(&self.log_path))?;
         self.log.flush().map_err(cannot_write(&self.log_path))?;
@@ -113,7 +127,13 @@ impl Logs {
                 .add(name, Point { steps, reward: means.reward, group_reward: means.group_reward });
         }
         let mut scalars = row.scalars(name);
-        self.bar.set_message(describe_rewards(learner.behaviors()));
+        let mut message = describe_rewards(learner.behaviors());
+        if let Some(rating) = rating {
+            self.ratings.add(Point { steps, reward: rating, group_reward: 0.0 });
+            scalars.push(Scalar::new("self_play/rating".into(), rating as f32));
+            message += &format!(", rating {rating:.0}");
+        }
+        self.bar.set_message(message);
         scalars.extend(
             learner.statistics().take().map(|(name, value)| Scalar::new(name.into(), value)),
         );
@@ -124,7 +144,12 @@ impl Logs {
     pub(super) fn save(&mut self) -> Result<SavedLogs> {
         self.draw_curve()?;
         let log = self.log.get_ref().metadata().map_err(cannot_write(&self.log_path))?;
-        Ok(SavedLogs { seconds: self.seconds(), log_bytes: log.len(), curves: self.curves.clone() })
+        Ok(SavedLogs {
+            seconds: self.seconds(),
+            log_bytes: log.len(),
+            curves: self.curves.clone(),
+            ratings: self.ratings.clone(),
+        })
     }
 
     pub(super) fn close(&mut self) -> Result {
@@ -133,7 +158,7 @@ impl Logs {
     }
 
     fn draw_curve(&self) -> Result {
-        let svg = self.curves.to_svg().map_err(cannot_write(&self.curve_path))?;
+        let svg = self.curves.to_svg(&self.ratings).map_err(cannot_write(&self.curve_path))?;
         std::fs::write(&self.curve_path, svg).map_err(cannot_write(&self.curve_path))
     }
 }
@@ -164,6 +189,13 @@ fn open_log(path: &std::path::Path, kept_bytes: u64) -> std::io::Result<csv::Wri
     file.set_len(len)?;
     let file = File::options().append(true).open(path)?;
     Ok(csv::WriterBuilder::new().has_headers(len == 0).from_writer(file))
+}
+
+/// `None` if the log has no header yet.
+fn has_rating_column(path: &std::path::Path) -> Option<bool> {
+    let mut reader = csv::Reader::from_path(path).ok()?;
+    let header = reader.headers().ok()?;
+    (!header.is_empty()).then(|| header.iter().any(|name| name == "rating"))
 }
 
 /// A spreadsheet would run a cell that begins like a formula.

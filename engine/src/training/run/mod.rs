@@ -11,22 +11,21 @@ mod manifests;
 mod stall;
 mod summary;
 
-pub(super) use files::{model_paths, named_model_paths};
+pub(super) use files::{RunFiles, model_paths, named_model_paths};
 pub use manifests::write_manifests;
 pub(super) use stall::Stall;
 pub use summary::TrainingSummary;
 
-use super::learner::{BehaviorLearner, Learner, Progress, SharedLearner};
+use super::learner::{BehaviorLearner, Demonstration, League, Learner, Progress, SharedLearner};
 use super::{Status, Trainer, warn};
 use crate::error::{Error, Result, require};
 use crate::learning::Config;
 use checkpoint::Checkpoint;
-use files::{RunFiles, write_atomically};
 use logs::{Logs, SavedLogs};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use summary::TrainedModel;
-use throng_policies::{Kernel, ModelSource, Policy, text};
+use throng_policies::{Kernel, Policy, text};
 
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(2);
 /// With large networks or a slow disk, checkpoints take no more than one part in this many of a run.
@@ -48,13 +47,17 @@ pub struct TrainingRequest {
     pub steps: Option<u64>,
     /// Whether to go on from the checkpoint.
     pub resume: bool,
+    /// Demonstrations to clone before the first step.
+    pub demos: Vec<PathBuf>,
+    /// Whether the teams take turns to learn, against earlier versions.
+    pub self_play: bool,
     /// The instruction set.
     pub kernel: Kernel,
 }
 
 impl TrainingRequest {
-    /// The range of [`Self::steps`].
-    pub const STEPS: std::ops::RangeInclusive<u64> = Config::STEPS;
+    /// The range of [`Self::steps`]. With 0, the run only clones its demonstrations.
+    pub const STEPS: std::ops::RangeInclusive<u64> = 0..=*Config::STEPS.end();
 
     /// A fresh run with the default settings.
     pub fn new(out: impl Into<PathBuf>) -> Self {
@@ -64,6 +67,8 @@ impl TrainingRequest {
             config: None,
             steps: None,
             resume: false,
+            demos: Vec::new(),
+            self_play: false,
             kernel: Kernel::best(),
         }
     }
@@ -82,9 +87,13 @@ impl TrainingRequest {
             config = config.with_file(&name, &text).map_err(Error::training)?;
         }
         config.steps = self.steps.unwrap_or(config.steps);
+        require!(
+            config.steps > 0 || !self.demos.is_empty(),
+            OutOfRange,
+            "`--steps 0` only clones, so it needs `--demos`"
+        );
         if let Some(Checkpoint { config: saved, .. }) = checkpoint {
-            let network =
-                |it: &Config| format!("`hidden: {:?}, activation: {:?}`", it.hidden, it.activation);
+            let network = |it: &Config| format!("`{}`", it.describe_network());
             require!(
                 network(saved) == network(&config),
                 DoesNotFit,
@@ -94,6 +103,15 @@ impl TrainingRequest {
             );
         }
         Ok(config)
+    }
+
+    /// A run that goes on has cloned them already.
+    fn open_demonstrations(&self) -> Result<Vec<Demonstration>> {
+        if self.resume && !self.demos.is_empty() {
+            warn("the run goes on from its checkpoint, so `--demos` is not read");
+            return Ok(Vec::new());
+        }
+        self.demos.iter().map(|path| Demonstration::open(path)).collect()
     }
 }
 
@@ -123,23 +141,26 @@ impl TrainingRun {
         let checkpoint =
             request.resume.then(|| Checkpoint::read(&files.checkpoint())).transpose()?;
         let config = request.settings(checkpoint.as_ref())?;
-        let (first_step, behaviors, saved_logs) = match checkpoint {
-            Some(Checkpoint { steps, behaviors, logs, .. }) => (steps, behaviors, Some(logs)),
-            None => (0, Vec::new(), None),
+        let (first_step, behaviors, saved_logs, league) = match checkpoint {
+            Some(Checkpoint { steps, behaviors, logs, league, .. }) => {
+                (steps, behaviors, Some(logs), league)
+            }
+            None => (0, Vec::new(), None, None),
         };
-        if first_step >= config.steps {
+        if league.is_some() && !request.self_play {
+            warn("the checkpoint is of self-play, but the run goes on without `--opponent self`");
+        }
+        if request.resume && first_step >= config.steps {
             warn(format_args!(
                 "the checkpoint has made {first_step} steps already; to train on, give a larger `--steps`"
             ));
         }
+        let learner = Learner::new(config, request.kernel, first_step, behaviors)
+            .with_league(request.self_play.then(|| league.unwrap_or_else(League::new)))
+            .with_demonstrations(request.open_demonstrations()?);
         Ok(Self {
             files,
-            learner: SharedLearner::new(Learner::new(
-                config,
-                request.kernel,
-                first_step,
-                behaviors,
-            )),
+            learner: SharedLearner::new(learner),
             first_step,
             saved_logs,
             logs: None,
@@ -160,8 +181,10 @@ impl TrainingRun {
     /// # Errors
     /// If they cannot be written, or another run is writing them.
     pub fn start(&mut self) -> Result<(), Error> {
-        let steps = self.first_step..self.learner.lock().config().steps;
-        self.logs = Some(Logs::open(&self.files, self.saved_logs.take(), steps)?);
+        let learner = self.learner.lock();
+        let steps = self.first_step..learner.config().steps;
+        let is_self_play = learner.league().is_some();
+        self.logs = Some(Logs::open(&self.files, self.saved_logs.take(), steps, is_self_play)?);
         self.started = Instant::now();
         Ok(())
     }
@@ -208,6 +231,7 @@ impl TrainingRun {
             steps: learner.steps(),
             behaviors: learner.save(),
             logs: logs.save()?,
+            league: learner.league().cloned(),
         };
         checkpoint.write(&self.files.checkpoint())
     }
@@ -236,7 +260,14 @@ impl TrainingRun {
         let learner = self.learner.lock();
         let steps = self.first_step..learner.steps();
         let stopped_early = learner.steps() < learner.config().steps;
-        Ok(TrainingSummary::new(steps, seconds, stopped_early, models, self.files.folder()))
+        Ok(TrainingSummary::new(
+            steps,
+            seconds,
+            stopped_early,
+            models,
+            learner.rating(),
+            self.files.folder(),
+        ))
     }
 
     fn explain_failure(&self, error: &Error, models: Result<Vec<TrainedModel>>) -> Error {
@@ -304,15 +335,7 @@ fn warn_of_small_share(behavior: &BehaviorLearner, learner: &Learner) {
 }
 
 fn write_model(behavior: &BehaviorLearner, path: &Path, files: &RunFiles) -> Result<TrainedModel> {
-    let export = behavior.export();
-    let model = export.load(&path.display().to_string()).map_err(Error::training)?;
-    let manifest_path = ModelSource::manifest_path(path);
-    if let Err(error) = files.keep_copy(path).and_then(|()| files.keep_copy(&manifest_path)) {
-        warn(format_args!("there is no copy of the model that is being replaced: {error}"));
-    }
-    // The manifest goes first, so that a game which is watching the model finds both when it reloads.
-    write_atomically(&manifest_path, export.manifest.as_bytes())?;
-    write_atomically(path, &export.onnx)?;
+    let model = files.write_model(&behavior.export(), path)?;
     Ok(TrainedModel {
         behavior: behavior.name().to_owned(),
         model: path.display().to_string(),

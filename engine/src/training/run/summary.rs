@@ -13,6 +13,8 @@ pub struct TrainingSummary {
     seconds: f64,
     steps_per_second: f64,
     mean_episode_reward: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rating: Option<f64>,
     model_hash: String,
     stopped_early: bool,
     models: Vec<TrainedModel>,
@@ -38,6 +40,7 @@ impl TrainingSummary {
         seconds: f64,
         stopped_early: bool,
         models: Vec<TrainedModel>,
+        rating: Option<f64>,
         folder: &Path,
     ) -> Self {
         let rewards = Vec::from_iter(models.iter().filter_map(|model| model.mean_episode_reward));
@@ -55,6 +58,7 @@ impl TrainingSummary {
             steps_per_second: (steps.end - steps.start) as f64 / seconds.max(1e-9),
             mean_episode_reward: (!rewards.is_empty())
                 .then(|| rewards.iter().sum::<f64>() / rewards.len() as f64),
+            rating,
             model_hash,
             stopped_early,
             models,
@@ -79,6 +83,9 @@ impl fmt::Display for TrainingSummary {
             };
             writeln!(formatter, "{:<13}{reward}", "mean reward")?;
             writeln!(formatter, "{:<13}{model} ({model_hash})", "model")?;
+        }
+        if let Some(rating) = self.rating {
+            writeln!(formatter, "{:<13}{rating:.0}, where the first version has 1200", "rating")?;
         }
         writeln!(formatter, "{:<13}{}", "logs", self.folder)?;
         if self.stopped_early {

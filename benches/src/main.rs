@@ -4,6 +4,7 @@ mod ablation;
 mod budget;
 mod crowd;
 mod frame;
+mod learning;
 mod loading;
 mod measure;
 mod overhead;
@@ -51,6 +52,8 @@ enum Benchmark {
     Overhead(measure::Balance),
     /// How closely a time budget is kept under a backlog
     Budget(measure::Balance),
+    /// What learning during play adds to a 50 Hz frame of `forage`
+    Learning(learning::Arguments),
     /// Many behaviours under one cap, a large intake at a long period, and a slow script on a budget
     Scheduler,
     /// The `balance` scene against its bare policy, on two cores, and at a million agents
@@ -83,6 +86,7 @@ fn run(Arguments { benchmark, out }: Arguments) -> Result {
         Benchmark::Frame(arguments) => frame::run(&arguments, output),
         Benchmark::Overhead(balance) => overhead::run(&balance, output),
         Benchmark::Budget(balance) => budget::run(&balance, output),
+        Benchmark::Learning(arguments) => learning::run(&arguments, output),
         Benchmark::Scheduler => scheduler::run(output),
         Benchmark::Crowd(balance) => crowd::run(&balance, output),
         Benchmark::Realtime(arguments) => realtime::run(&arguments, output),

@@ -12,6 +12,8 @@ struct ChoosingASchedule;
 struct Difficulty;
 #[doc = include_str!("../../docs/getting-started.md")]
 struct GettingStarted;
+#[doc = include_str!("../../docs/learning-in-play.md")]
+struct LearningInPlay;
 #[doc = include_str!("../../docs/ml-agents.md")]
 struct MlAgents;
 #[doc = include_str!("../../docs/models.md")]

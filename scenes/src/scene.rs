@@ -97,6 +97,8 @@ pub fn start_draws(seed: u64, start: &EpisodeStart) -> Draws {
 /// A [`Scene`] of any type.
 pub(crate) trait AnyScene: Send + Sync {
     fn policy(&self, choice: &PolicyChoice, options: &Options) -> Result<Arc<dyn Policy>, Error>;
+    /// `None` for a policy that is no model.
+    fn model(&self, choice: &PolicyChoice) -> Result<Option<ModelSource>, Error>;
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
     fn replace_resource(&self, world: &mut World);
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
@@ -106,7 +108,17 @@ pub(crate) trait AnyScene: Send + Sync {
 
 impl<S: Scene> AnyScene for S {
     fn policy(&self, choice: &PolicyChoice, options: &Options) -> Result<Arc<dyn Policy>, Error> {
-        let source = match choice {
+        Ok(match self.model(choice)? {
+            Some(source) => {
+                Arc::new(source.precision(options.precision).kernel(options.kernel).compile()?)
+            }
+            None if *choice == PolicyChoice::Random => Arc::new(RandomPolicy),
+            None => self.scripted_policy(),
+        })
+    }
+
+    fn model(&self, choice: &PolicyChoice) -> Result<Option<ModelSource>, Error> {
+        Ok(match choice {
             PolicyChoice::Default => self.default_model()?,
             PolicyChoice::Trained => {
                 let name = S::NAME;
@@ -115,18 +127,11 @@ impl<S: Scene> AnyScene for S {
                 );
                 Some(self.trained_model()?.ok_or(Error::Input(missing))?)
             }
-            PolicyChoice::Scripted => None,
-            PolicyChoice::Random => return Ok(Arc::new(RandomPolicy)),
+            PolicyChoice::Scripted | PolicyChoice::Random => None,
             PolicyChoice::SelfPlay => {
                 return Err(Error::Input("only the opponent can be `self`".into()));
             }
             PolicyChoice::File(path) => Some(memory::open_model(path)?),
-        };
-        Ok(match source {
-            Some(source) => {
-                Arc::new(source.precision(options.precision).kernel(options.kernel).compile()?)
-            }
-            None => self.scripted_policy(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! A [`Simulation`] with a trainer in place of its policy.
+//! A [`Simulation`] with a trainer in place of its policy, or with a policy that learns in play.
 
 use crate::{Error, LoadedScene, PolicyChoice, Simulation};
 use bevy_app::FixedUpdate;
@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use throng::training::{Aggregation, Exchange, Reply, Status, Trainer};
-use throng::{Engine, ThrongSystems};
+use throng::{Engine, PlayLearning, ThrongSystems};
 
 /// The scene as its trainer has changed it.
 #[derive(Resource)]
@@ -40,7 +40,44 @@ fn follow_trainer(world: &mut World, redraws: bool) {
     });
 }
 
+impl LoadedScene {
+    /// Learning in play, with the scene's settings for training. It goes on from the policy if that
+    /// is a file or `trained`, and otherwise starts from nothing.
+    ///
+    /// # Errors
+    /// If the policy is the script, or cannot be read.
+    pub fn play_learning(&self) -> Result<PlayLearning, Error> {
+        /// A new network can take the trainer's own rate.
+        const FROM_NOTHING: &str = "(learning_rate: 0.003)";
+        let learning = match &self.options.policy {
+            PolicyChoice::Default | PolicyChoice::Random => {
+                PlayLearning::untrained().config(FROM_NOTHING)
+            }
+            choice => {
+                let cause =
+                    "a script cannot learn; distil it into a model first, with `throng distill`";
+                PlayLearning::from_model(
+                    self.scene.model(choice)?.ok_or(Error::Input(cause.into()))?,
+                )
+            }
+        };
+        Ok(learning.config(self.entry.training))
+    }
+}
+
 impl Simulation {
+    /// Has every behaviour learn as the scene runs.
+    ///
+    /// # Errors
+    /// As for [`Engine::start_learning`].
+    pub fn start_learning(&mut self, learning: &PlayLearning) -> Result<(), Error> {
+        let mut engine = self.world_mut().resource_mut::<Engine>();
+        for behavior in Vec::from_iter(engine.behaviors()) {
+            engine.start_learning(behavior, learning)?;
+        }
+        Ok(())
+    }
+
     /// Builds the scene's world, with a trainer in place of its policy. The trainer's parameters
     /// change the scene's, and it is sent the share of episodes that are won.
     ///

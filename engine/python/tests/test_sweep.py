@@ -13,7 +13,7 @@ import pytest
 from support import report
 from throng import GameTimeoutError, _table
 from throng.__main__ import _setting
-from throng.sweep import _evaluate
+from throng.sweep import _evaluate, train
 
 BALL = Path(__file__).parents[3] / "scenes" / "src" / "balance" / "balance.onnx"
 # With its own process ids too, so that all of Ray ends when the command does.
@@ -70,6 +70,34 @@ def test_the_command_starts_a_local_ray_and_reports_failures(tmp_path: Path) -> 
     assert good["action_checksum"] == serial["action_checksum"] and good["parameters.start"] == "9"
     assert broken["model"] == "'=broken.onnx" and broken["error"].startswith("'=broken.onnx: ")
     assert all("start" in row["error"] and row["parameters.start"] == "77" for row in refused)
+
+
+@needs_namespaces
+def test_training_brings_the_models_back_and_ranks_them_on_fresh_seeds(tmp_path: Path) -> None:
+    words = "-m throng train corridor --out models --seeds 1,2 --steps 40000 --agents 64 --json"
+    settings = "--setting learning_rate=1e-9,0.003,-1 --setting hidden=[8,8] --setting batch=2048"
+    run = isolated(tmp_path, *words.split(), *settings.split())
+    assert run.returncode == 1 and "2 of 6 runs failed" in run.stderr, run.stderr
+    rows = [json.loads(line) for line in run.stdout.splitlines()]
+    assert [row["rank"] for row in rows] == [1, 2, 3, 4, None, None]
+    assert [row["settings"]["learning_rate"] for row in rows[::2]] == [0.003, 1e-9, -1]
+    assert "settings:1:" in rows[-1]["error"] and "`learning_rate`" in rows[-1]["error"]
+
+    best, model = rows[0], tmp_path / rows[0]["model"]
+    scoring = ["eval", "corridor", model, "--agents=64", "--episodes-per-agent=5"]
+    scores = [report(*scoring, f"--seeds={seed}") for seed in (3, 4, 5)]
+    assert best["score"] == pytest.approx(sum(row["mean_reward"] for row in scores) / 3)
+    assert best["model_hash"] == scores[0]["model_hash"]
+    assert (model.with_suffix(".training") / "curve.svg").is_file()
+    assert "settings.hidden" in _table.as_csv(rows) and "std err" in _table.as_table(rows)
+
+
+def test_training_replaces_no_model_and_never_ranks_on_its_own_seeds(tmp_path: Path) -> None:
+    with pytest.raises(ValueError, match=r"\[2\] are for training"):
+        train("corridor", tmp_path, eval_seeds=[2, 9])
+    (tmp_path / "1-seed3.onnx").write_text("old")
+    with pytest.raises(ValueError, match="exists already"):
+        train("corridor", tmp_path)
 
 
 def test_a_run_that_hangs_fails_with_its_stderr() -> None:

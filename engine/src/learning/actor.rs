@@ -6,9 +6,13 @@ use super::rollout::Undecided;
 use super::workspaces::{Scratch, Workspaces};
 use super::{Diverged, Plan, Rollout};
 use crate::pool::{Pool, Reservation};
+use crate::schedule::Timing;
 use std::ops::Range;
 use throng_policies::learning::{Actor, Adam, Export, Moments, Normalizer};
 use throng_policies::{Draws, Kernel, Spec};
+
+/// The share of its deviations that an imitator plays with.
+const IMITATOR_NOISE: f32 = 0.2;
 
 pub(crate) struct TrainableActor {
     actor: Actor,
@@ -177,8 +181,22 @@ impl TrainableActor {
         self.optimizer.adam()
     }
 
-    pub(crate) fn export(&self, spec: &Spec, period: Option<u32>, latency: Option<u32>) -> Export {
-        Export::new(&self.actor, &self.normalizer, spec, period, latency)
+    pub(crate) fn export(&self, spec: &Spec, timing: Timing) -> Export {
+        Export::new(&self.actor, &self.normalizer, spec, timing.period, timing.latency.ticks())
+    }
+
+    /// The same for an actor that has only imitated. Its deviations are the size of its own errors,
+    /// which it would double if it played with as much noise.
+    pub(crate) fn export_imitator(&self, spec: &Spec, timing: Timing) -> Export {
+        let network = self.actor.network();
+        let mut quiet = Actor::zeros(spec, network.architecture().clone(), network.kernel());
+        quiet.update(|parameters| {
+            parameters.copy_from_slice(network.parameters());
+            for log_deviation in &mut parameters[network.free_start()..] {
+                *log_deviation += libm::logf(IMITATOR_NOISE);
+            }
+        });
+        Export::new(&quiet, &self.normalizer, spec, timing.period, timing.latency.ticks())
     }
 
     /// Takes the place of another of its size.

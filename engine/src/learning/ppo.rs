@@ -248,6 +248,11 @@ impl Ppo {
         self.is_pretrained
     }
 
+    /// Whether the actor has learnt from nothing but its pretraining.
+    pub(crate) fn is_only_pretrained(&self) -> bool {
+        self.is_pretrained && self.updates <= WARM_UP_UPDATES
+    }
+
     /// Has the actor sit the first updates out, while the critic learns what it is worth.
     pub(crate) fn mark_as_pretrained(&mut self) {
         self.is_pretrained = true;

@@ -34,6 +34,7 @@ struct Rules {
     is_endless: bool,
     /// Agents are replaced by new ones, and pause now and then.
     has_churn: bool,
+    has_two_teams: bool,
 }
 
 fn guesser(name: &str) -> Behavior {
@@ -106,11 +107,13 @@ fn reset<B: 'static>(
 }
 
 fn add_guessers<B: Send + Sync + 'static>(app: &mut App, behavior: Behavior) {
-    let spawn = |mut commands: Commands| {
+    let spawn = |mut commands: Commands, rules: Res<Rules>| {
         for id in 0..AGENTS as u32 {
             commands.spawn((
                 Agent::<B>::default(),
-                AgentSetup::default().group(id + 1),
+                AgentSetup::default()
+                    .group(id + 1)
+                    .team(u16::from(rules.has_two_teams && id % 2 == 1)),
                 Guesser::default(),
             ));
         }
@@ -512,4 +515,51 @@ fn a_reward_that_overflows_stops_the_run_and_keeps_the_model_from_before_it() {
     app.add_systems(FixedUpdate, flood.in_set(ThrongSystems::Reward));
     assert!(failure_of(app).contains("the loss of `Rich` turned NaN"));
     assert!(project.score(guesser("Rich"), "m.onnx", Rules::default()) > 9.3);
+}
+
+#[test]
+fn a_game_distils_one_behaviours_own_policy_while_the_others_play_on() {
+    let project = Project::new();
+    let knowing = Scripted::new("knowing", |decision: &mut throng::policies::Decision| {
+        let is_second_side = decision.observation[0] > 550.0;
+        decision.continuous[0] = if is_second_side { 0.5 } else { -0.5 };
+        decision.discrete[0] = is_second_side.into();
+    });
+    let knowing: Arc<dyn Policy> = Arc::new(knowing);
+    let game = |flags: &str| {
+        let line = format!("--distill default --steps 30000 {flags}");
+        let mut app =
+            project.game(&line, guesser("Teacher").policy(knowing.clone()), Rules::default());
+        add_guessers::<Second>(&mut app, guesser("Bystander"));
+        app.add_systems(Observe, observe::<Second>);
+        app
+    };
+    assert!(game("--behavior Teacher").run().is_error() && game("--out s.onnx").run().is_error());
+    assert!(!project.path("s.onnx").exists() && !project.path("m.onnx").exists());
+    assert_eq!(game("--behavior Teacher --out s.onnx").run(), AppExit::Success);
+    assert!(project.score(guesser("Teacher"), "s.onnx", Rules::default()) > 9.8);
+}
+
+#[test]
+fn self_play_in_a_game_with_one_team_is_refused() {
+    let project = Project::new();
+    let failure =
+        failure_of(project.game("--train --opponent self", guesser("Lonely"), Rules::default()));
+    assert!(failure.contains("every agent is on team 0"), "{failure}");
+}
+
+#[test]
+fn a_checkpoint_of_version_3_opens_whole() {
+    const SAMPLE: &[u8] = include_bytes!("../samples/version_3.checkpoint");
+    let project = Project::new();
+    let rules = Rules { has_two_teams: true, ..Rules::default() };
+    let game = |flags: &str| {
+        project.game(&format!("--train --opponent self {flags}"), guesser("Rival"), rules)
+    };
+    std::fs::create_dir(project.path("m.training")).unwrap();
+    std::fs::write(project.path("m.training/checkpoint"), SAMPLE).unwrap();
+    assert_eq!(game("--resume").run(), AppExit::Success);
+    assert_eq!(Model::load(project.path("m.onnx")).unwrap().fingerprint(), 0x0719_3d90_affb_acb5);
+    assert!(std::fs::read_to_string(project.path("m.training/curve.svg")).unwrap().contains("Elo"));
+    assert_eq!(game("--resume --steps 6000").run(), AppExit::Success);
 }

@@ -25,6 +25,8 @@ mod lifecycle;
 mod memory;
 mod model_based;
 mod observations;
+#[cfg(feature = "play_learning")]
+mod play_learning;
 mod policies;
 mod refusals;
 #[cfg(feature = "demos")]

@@ -55,7 +55,7 @@ impl Actor {
     }
 
     /// One whose parameters are all 0, until it is given others.
-    pub(super) fn zeros(spec: &Spec, architecture: Architecture, kernel: Kernel) -> Self {
+    pub fn zeros(spec: &Spec, architecture: Architecture, kernel: Kernel) -> Self {
         let network = Network::zeros(architecture, kernel);
         Self { network, distribution: Distribution::new(spec.actions().clone()) }
     }

@@ -10,6 +10,9 @@ use std::path::PathBuf;
 pub(super) struct Arguments {
     #[command(flatten)]
     run: SingleRunArguments,
+    /// Learn as it runs, from nothing or from --policy, and show the learning curve
+    #[arg(long)]
+    learn: bool,
     /// Run this many ticks at full speed, and start paused there
     #[arg(long, value_name = "N", value_parser = count(options::TICKS))]
     ticks: Option<u64>,
@@ -41,12 +44,23 @@ fn parse_size(text: &str) -> Result<[u32; 2], String> {
 #[cfg(feature = "view")]
 pub(super) fn view(catalog: &Catalog, arguments: Arguments) -> Result<(), Error> {
     const SCREENSHOT_TICKS: u64 = 250;
-    let Arguments { run, ticks, select, zoom, window, screenshot } = arguments;
+    let Arguments { run, learn, ticks, select, zoom, window, screenshot } = arguments;
     // The viewer paces the ticks itself.
     let changes = options::Changes { realtime: Some(false), ..Default::default() };
     let ticks = ticks.or(screenshot.as_ref().map(|_| SCREENSHOT_TICKS));
-    let opening = crate::view::Opening { ticks, select, zoom, window: window.into(), screenshot };
-    crate::view::show(&run.open(catalog, changes)?, opening)
+    let opening = crate::view::Opening {
+        learns: learn,
+        ticks,
+        select,
+        zoom,
+        window: window.into(),
+        screenshot,
+    };
+    let mut scene = run.open(catalog, changes)?;
+    if learn && !run.scene.gives_agents() {
+        scene.options.agents = scene.training_agents.unwrap_or(scene.options.agents);
+    }
+    crate::view::show(&scene, opening)
 }
 
 #[cfg(not(feature = "view"))]

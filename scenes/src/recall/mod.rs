@@ -72,7 +72,7 @@ impl Scene for Recall {
     const NAME: &'static str = "recall";
     const SUMMARY: &'static str = "Remember a cue to pick the right goal; memory, entity list";
     const RON: &'static str = include_str!("recall.ron");
-    const TRAINING: &'static str = "(memory: 32)";
+    const TRAINING: &'static str = "(steps: 500_000, memory: 32)";
     const TRAINING_AGENTS: Option<usize> = Some(256);
     const FIXED_PARAMETERS: &'static [&'static str] = &["episode_ticks"];
     /// Each brings three more entities.
@@ -84,6 +84,12 @@ impl Scene for Recall {
 
     fn default_model(&self) -> Result<Option<ModelSource>, Error> {
         Ok(Some(ModelSource::from_bytes("recall.onnx", include_bytes!("recall.onnx"))?))
+    }
+
+    fn trained_model(&self) -> Result<Option<ModelSource>, Error> {
+        let model =
+            ModelSource::from_bytes("the trained recall policy", include_bytes!("trained.onnx"))?;
+        Ok(Some(model.manifest(include_bytes!("trained.manifest.ron"))?))
     }
 
     fn build(&self, app: &mut App, launch: &Launch) -> Result<(), Error> {

@@ -21,6 +21,10 @@ pub(super) fn write(viewer: &Viewer, sheet: &mut Sheet) {
     let mut card = sheet.card(true);
     figures(viewer, &mut card);
     card.rule();
+    if let Some(curve) = &viewer.playback.curve {
+        curve.write(&mut card);
+        card.rule();
+    }
     graph::write(&viewer.playback.costs, &mut card);
     if card.room_left() > LINE * (Mode::ALL.len() + 2) as f32 {
         card.rule();

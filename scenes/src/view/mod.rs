@@ -7,6 +7,7 @@ mod dashboard;
 mod graph;
 mod input;
 mod inspector;
+mod learning;
 mod modes;
 mod playback;
 mod screenshot;
@@ -24,6 +25,8 @@ use std::path::PathBuf;
 
 /// How the viewer starts.
 pub(crate) struct Opening {
+    /// Whether the policy learns as it plays.
+    pub(crate) learns: bool,
     /// The tick to start paused on.
     pub(crate) ticks: Option<u64>,
     /// An agent's id.

@@ -1,5 +1,6 @@
 //! Runs the ticks at the chosen speed, and remembers what the last ones cost.
 
+use super::learning::LearningCurve;
 use crate::{Error, LoadedScene, Simulation};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -7,6 +8,8 @@ use std::time::{Duration, Instant};
 pub(super) const REMEMBERED_TICKS: usize = 100;
 /// A frame starts no tick after this long, so that a heavy scene slows down and the window does not.
 const LONGEST_FRAME: Duration = Duration::from_millis(40);
+/// Learning takes minutes of a game's time.
+const LEARNING_SPEED: f64 = 8.0;
 /// Rates are counted over this long.
 const RATE_SPAN: Duration = Duration::from_millis(500);
 
@@ -41,6 +44,7 @@ pub(super) struct Playback {
     pub(super) is_paused: bool,
     pub(super) costs: VecDeque<TickCost>,
     pub(super) has_switched: bool,
+    pub(super) curve: Option<LearningCurve>,
     /// Unknown until it has run for a while.
     pub(super) rates: Option<Rates>,
     counts: Rates,
@@ -57,11 +61,19 @@ impl Playback {
             is_paused: false,
             costs: VecDeque::new(),
             has_switched: false,
+            curve: None,
             rates: None,
             counts: Rates::default(),
             counted_for: Duration::ZERO,
             ticks_owed: 0.0,
         })
+    }
+
+    pub(super) fn start_learning(&mut self, scene: &LoadedScene) -> Result<(), Error> {
+        self.simulation.start_learning(&scene.play_learning()?)?;
+        self.curve = Some(LearningCurve::default());
+        self.speed = LEARNING_SPEED;
+        Ok(())
     }
 
     pub(super) fn scale_speed(&mut self, factor: f64) {
@@ -113,6 +125,7 @@ impl Playback {
             decisions: tick.decisions,
             is_switch: std::mem::take(&mut self.has_switched),
         });
+        self.curve.iter_mut().for_each(|curve| curve.follow(self.simulation.engine()));
         self.counts.ticks += 1.0;
         self.counts.decisions += tick.decisions as f64;
     }

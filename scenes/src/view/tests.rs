@@ -18,10 +18,20 @@ fn scene(name: &str, agents: usize) -> LoadedScene {
     scene
 }
 
+fn opening() -> Opening {
+    Opening {
+        learns: false,
+        ticks: Some(1),
+        select: None,
+        zoom: Some(1.0),
+        window: WINDOW,
+        screenshot: None,
+    }
+}
+
 /// Paused after one tick, with all of the scene in view.
 fn open(scene: &LoadedScene) -> Viewer {
-    let opening =
-        Opening { ticks: Some(1), select: None, zoom: Some(1.0), window: WINDOW, screenshot: None };
+    let opening = opening();
     let mut viewer = Viewer::new(scene, &opening).unwrap();
     viewer.begin(&opening);
     step(&mut viewer, 0);
@@ -176,4 +186,22 @@ fn values_and_choices_have_their_names_and_the_mouse_names_a_cell() {
     viewer.pointer = Some(cell.with_y(-cell.y));
     step(&mut viewer, 0);
     assert!(says(&viewer, "rays[1].poison"));
+}
+
+#[test]
+fn learning_shows_its_updates_and_a_script_cannot_learn() {
+    let (mut scene, opening) = (scene("corridor", 256), Opening { learns: true, ..opening() });
+    let mut viewer = Viewer::new(&scene, &opening).unwrap();
+    let progress = |viewer: &Viewer| {
+        let engine = viewer.playback.simulation.engine();
+        engine.learning_progress(engine.behaviors().next().unwrap()).unwrap()
+    };
+    while progress(&viewer).updates == 0 {
+        viewer.playback.step();
+    }
+    step(&mut viewer, 0);
+    assert!(says(&viewer, &format!("{:.4}", progress(&viewer).mean_reward.unwrap())));
+
+    scene.options.policy = crate::PolicyChoice::Scripted;
+    assert!(Viewer::new(&scene, &opening).is_err_and(|error| error.to_string().contains("distil")));
 }

@@ -50,7 +50,10 @@ pub(super) struct Viewer {
 
 impl Viewer {
     pub(super) fn new(scene: &LoadedScene, opening: &Opening) -> Result<Self, Error> {
-        let playback = Playback::new(scene)?;
+        let mut playback = Playback::new(scene)?;
+        if opening.learns {
+            playback.start_learning(scene)?;
+        }
         let mut viewer = Self {
             scene: scene.clone(),
             modes: Modes::new(playback.simulation.engine()),

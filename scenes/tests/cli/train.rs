@@ -47,7 +47,13 @@ fn one_seed_gives_one_model_with_any_number_of_workers() {
     let folder = Folder::new();
     // These networks are large enough for the workers to share each minibatch, and the acting.
     folder.write("wide.ron", "(batch: 2048, minibatch: 700, epochs: 1, hidden: [160, 160])");
-    for scene in ["balance --agents 300 --aligned", "skirmish --agents 70"] {
+    let scenes = [
+        "balance --agents 300 --aligned",
+        "skirmish --agents 70",
+        "skirmish --agents 70 --opponent self",
+        "recall --agents 100",
+    ];
+    for scene in scenes {
         let hash = |flags: &str| {
             let line =
                 format!("train {scene} --config wide.ron --steps 4500 --out m.onnx --json {flags}");
@@ -81,6 +87,7 @@ fn the_trained_policies_beat_the_scripts() {
     assert!(number(&score("forage trained --agents 300")["mean_reward"]) > 21.0);
     assert!(number(&score("pendulum trained")["mean_reward"]) > -200.0);
     assert!(number(&score("pendulum scripted")["mean_reward"]) > -200.0);
+    assert!(win_rate(&Folder::new().run("recall --policy trained --ticks 300")) > 0.97);
     let report = Folder::new().run("skirmish --policy trained --agents 350 --ticks 700");
     assert!(win_rate(&report) > 0.75, "{report}");
     Folder::new().refuses("run corridor --policy trained", &["throng train corridor"]);
@@ -91,8 +98,11 @@ fn mistakes_are_refused_before_any_file_is_touched() {
     let folder = tiny_folder();
     folder.write("m.onnx", "old").write("bad.ron", "(\n  epochs: 3,\n  discount: 2,\n)");
     folder.write("huge.ron", "(batch: 1_000_000_000)");
+    folder.write("lists.ron", "(entity_lists: [\"thing\"])");
     let before = folder.files();
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 10] = [
+        ("recall --config lists.ron", &["`entity_lists`", "did you mean `things`"]),
+        ("corridor --opponent self", &["opponent"]),
         ("corridor --config bad.ron", &["bad.ron:3:", "`discount`"]),
         ("corridor --config missing.ron", &["missing.ron"]),
         ("skirmish --config huge.ron", &["rollout", "MiB", "`batch`"]),
@@ -219,7 +229,7 @@ fn a_checkpoint_that_does_not_fit_is_refused_and_a_fresh_run_keeps_it() {
     let cases = [
         (whole[..500].to_vec(), "damaged"),
         (changed(500), "damaged"),
-        ([&whole[..16], &[3], &whole[17..]].concat(), "version 3"),
+        ([&whole[..16], &[4], &whole[17..]].concat(), "version 4"),
         (vec![], "not a checkpoint"),
     ];
     for (bytes, cause) in cases {
@@ -243,4 +253,38 @@ fn a_checkpoint_and_a_config_of_version_1_open_whole() {
         "train pendulum --agents 8 --out m.onnx --resume --config config.ron --steps 5000 --json",
     );
     assert_eq!(summary["steps"], 5000);
+}
+
+#[test]
+fn recall_is_learnt_with_memory_and_not_without() {
+    let folder = Folder::new();
+    let right_share = |memory: usize| {
+        let settings = format!("(steps: 200_000, batch: 4096, hidden: [32], memory: {memory})");
+        folder.write("small.ron", settings).stdout("train recall --config small.ron --out m.onnx");
+        win_rate(&folder.run("recall --policy m.onnx --seed 77 --ticks 500"))
+    };
+    assert!(right_share(16) > 0.95);
+    assert!(right_share(0) < 0.56);
+}
+
+#[test]
+fn self_play_is_rated_and_goes_on_from_its_checkpoint() {
+    let folder = tiny_folder();
+    let line =
+        "train skirmish --agents 35 --set health=1 --set outnumbered_health=1 --opponent self";
+    let summary =
+        folder.json(&format!("{line} --config tiny.ron --steps 12000 --out m.onnx --json"));
+    assert_eq!(summary["steps"], 12_000);
+    let rating = number(&summary["rating"]);
+    let last_logged =
+        |log: &str| log.trim_end().rsplit(',').next().unwrap().parse::<f64>().unwrap();
+    assert!((last_logged(&folder.read("m.training/log.csv")) - rating).abs() < 0.01);
+    assert!(folder.read("m.training/curve.svg").contains("Elo rating"));
+
+    let again = folder.json(&format!("{line} --resume --steps 12100 --out m.onnx --json"));
+    assert_eq!(number(&again["rating"]), rating);
+    // Without self-play the column stays, so that the log is still one table.
+    let output = folder.output("train skirmish --agents 35 --resume --steps 13000 --out m.onnx");
+    assert!(text(&output.stderr).contains("without `--opponent self`"));
+    assert!(folder.read("m.training/log.csv").ends_with(",\n"));
 }

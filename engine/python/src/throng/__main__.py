@@ -1,4 +1,4 @@
-"""The command line: `python -m throng sweep` and `python -m throng export`."""
+"""The command line: `python -m throng` with `sweep`, `train` or `export`."""
 
 import argparse
 import contextlib
@@ -16,6 +16,9 @@ _EVAL_OPTIONS = (
     "agents opponent period latency precision max-decisions episodes-per-agent max-ticks"
 )
 _EVAL_SWITCHES = "greedy aligned lockstep"
+_TRAIN_OPTIONS = "agents opponent period latency max-decisions steps episodes-per-agent"
+_TRAIN_SWITCHES = "aligned lockstep"
+_RAY_OPTIONS = "seeds binary address retries timeout"
 _ALGORITHMS = ["PPO", "A2C", "SAC", "TD3", "DDPG", "DQN"]
 _CONTRIB_ALGORITHMS = ["MaskablePPO", "RecurrentPPO"]
 
@@ -50,6 +53,22 @@ def _number_or_text(text: str) -> object:
     return text
 
 
+def _add_ray_arguments(parser: argparse.ArgumentParser, options: str, switches: str) -> None:
+    add = parser.add_argument
+    add("--binary", help="the game, as each node finds it; by default THRONG_BINARY or `throng`")
+    add("--address", help="a Ray cluster; by default RAY_ADDRESS, or a Ray that is started here")
+    add("--retries", type=int, default=3, metavar="N", help="of a run that was killed; 3")
+    add("--timeout", type=float, metavar="SECONDS", help="fail a run that takes longer")
+    add("--format", choices=_FORMATS, default="table")
+    for name in ("csv", "json"):
+        add(f"--{name}", dest="format", action="store_const", const=name, help=f"--format {name}")
+    passed_on = parser.add_argument_group("passed on to `throng`")
+    for name in options.split():
+        passed_on.add_argument(f"--{name}", metavar="VALUE")
+    for name in switches.split():
+        passed_on.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m throng")
     commands = parser.add_subparsers(required=True, dest="extra", metavar="COMMAND")
@@ -74,18 +93,20 @@ def _parser() -> argparse.ArgumentParser:
         metavar="KEY=VALUE,...",
         help="the values to try for one of the scene's parameters; may be repeated",
     )
-    add("--binary", help="the game, as each node finds it; by default THRONG_BINARY or `throng`")
-    add("--address", help="a Ray cluster; by default RAY_ADDRESS, or a Ray that is started here")
-    add("--retries", type=int, default=3, metavar="N", help="of a run that was killed; 3")
-    add("--timeout", type=float, metavar="SECONDS", help="fail a run that takes longer")
-    add("--format", choices=_FORMATS, default="table")
-    for name in ("csv", "json"):
-        add(f"--{name}", dest="format", action="store_const", const=name, help=f"--format {name}")
-    passed_on = sweep.add_argument_group("as for `throng eval`")
-    for name in _EVAL_OPTIONS.split():
-        passed_on.add_argument(f"--{name}", metavar="VALUE")
-    for name in _EVAL_SWITCHES.split():
-        passed_on.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
+    _add_ray_arguments(sweep, _EVAL_OPTIONS, _EVAL_SWITCHES)
+
+    train = commands.add_parser("train", help="spread `throng train` over Ray, and rank the models")
+    train.set_defaults(run=_train, extra="ray")
+    add = train.add_argument
+    add("scene", help="a scene's name, or a RON file")
+    add("--out", required=True, metavar="FOLDER", help="where the models and their logs go")
+    add("--seeds", type=_seeds, metavar="S,...", help="to train with; 1,2,3")
+    add("--eval-seeds", type=_seeds, metavar="S,...", help="to rank on; the next three")
+    add("--demos", nargs="+", metavar="FILE.demo", help="clone these first")
+    repeated: dict[str, Any] = {"type": _setting, "action": "append", "default": []}
+    add("--setting", **repeated, metavar="KEY=VALUE,...", help="the values to try for a setting")
+    add("--set", **repeated, metavar="KEY=VALUE", help="change one of the scene's parameters")
+    _add_ray_arguments(train, _TRAIN_OPTIONS, _TRAIN_SWITCHES)
 
     export = commands.add_parser("export", help="export a saved Stable-Baselines3 model to ONNX")
     export.set_defaults(run=_export, extra="sb3")
@@ -100,16 +121,46 @@ def _parser() -> argparse.ArgumentParser:
 def _sweep(arguments: argparse.Namespace) -> int:
     from throng.sweep import sweep
 
-    names = f"{_EVAL_OPTIONS} {_EVAL_SWITCHES} seeds binary address retries timeout"
-    options = {name: getattr(arguments, name) for name in names.replace("-", "_").split()}
-    parameters: dict[str, list[object]] = {}
-    for key, values in arguments.set:
-        parameters.setdefault(key, []).extend(values)
+    options = _given(arguments, f"{_EVAL_OPTIONS} {_EVAL_SWITCHES} {_RAY_OPTIONS}")
     # Ray prints its own news on stdout, where only the rows belong.
     with contextlib.redirect_stdout(sys.stderr):
         scenes = [arguments.scene, *arguments.scenes]
-        rows = sweep(scenes, arguments.models, parameters=parameters, **options)
-    sys.stdout.write(_FORMATS[arguments.format](rows))
+        rows = sweep(scenes, arguments.models, parameters=_by_key(arguments.set), **options)
+    return _report(rows, arguments.format)
+
+
+def _train(arguments: argparse.Namespace) -> int:
+    from throng.sweep import train
+
+    options = _given(
+        arguments, f"{_TRAIN_OPTIONS} {_TRAIN_SWITCHES} {_RAY_OPTIONS} eval-seeds demos"
+    )
+    parameters = _by_key(arguments.set)
+    for key, values in parameters.items():
+        if len(values) > 1:
+            raise ValueError(f"`--set {key}` has several values, but one ranking needs one game")
+    options["parameters"] = {key: values[0] for key, values in parameters.items()}
+    with contextlib.redirect_stdout(sys.stderr):
+        rows = train(arguments.scene, arguments.out, settings=_by_key(arguments.setting), **options)
+    for warning in dict.fromkeys(line for row in rows for line in row["warnings"] or []):
+        print(_table.one_line(warning), file=sys.stderr)
+    return _report(rows, arguments.format)
+
+
+def _given(arguments: argparse.Namespace, names: str) -> dict[str, Any]:
+    values = {name: getattr(arguments, name) for name in names.replace("-", "_").split()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _by_key(settings: list[tuple[str, list[object]]]) -> dict[str, list[object]]:
+    values: dict[str, list[object]] = {}
+    for key, more in settings:
+        values.setdefault(key, []).extend(more)
+    return values
+
+
+def _report(rows: _table.Rows, form: str) -> int:
+    sys.stdout.write(_FORMATS[form](rows))
     failures = [_table.one_line(row["error"]) for row in rows if row["error"]]
     if failures:
         causes = "".join(f"\n  {cause}" for cause in dict.fromkeys(failures))

@@ -23,6 +23,17 @@ HEADINGS = {
     "faults": "faults",
     "action_checksum": "checksum",
 }
+TRAINING_HEADINGS = {
+    "rank": "rank",
+    "settings": "settings",
+    "model": "model",
+    "seed": "seed",
+    "score": "score",
+    "standard_error": "std err",
+    "win_rate": "won",
+    "steps": "steps",
+    "seconds": "seconds",
+}
 TEXT_COLUMNS = 3
 
 
@@ -35,8 +46,9 @@ def one_line(value: object) -> str:
 
 
 def as_table(rows: Rows) -> str:
-    lines = [list(HEADINGS.values())]
-    lines += [[one_line(row.get(key)) for key in HEADINGS] for row in rows]
+    headings = TRAINING_HEADINGS if "rank" in rows[0] else HEADINGS
+    lines = [list(headings.values())]
+    lines += [[one_line(row.get(key)) for key in headings] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines)]
     notes = ["", *("  failed" if row["error"] else "" for row in rows)]
 
@@ -50,7 +62,7 @@ def as_table(rows: Rows) -> str:
 
 
 def as_csv(rows: Rows) -> str:
-    """Each parameter has a column of its own, named `parameters.KEY`."""
+    """Each parameter or setting has a column of its own, named like `parameters.KEY`."""
 
     def cell(value: object) -> object:
         # A spreadsheet would run such text as a formula.
@@ -58,9 +70,13 @@ def as_csv(rows: Rows) -> str:
         return f"'{value}" if is_formula else value
 
     def flat(row: dict[str, Any]) -> dict[str, object]:
-        settings = {f"parameters.{key}": value for key, value in row["parameters"].items()}
-        cells = {"scene": None, **settings, **row}
-        return {key: cell(value) for key, value in cells.items() if key != "parameters"}
+        cells: dict[str, object] = {}
+        for key, value in row.items():
+            if isinstance(value, dict):
+                cells |= {f"{key}.{name}": item for name, item in value.items()}
+            else:
+                cells[key] = "\n".join(value) if key == "warnings" and value is not None else value
+        return {key: cell(value) for key, value in cells.items()}
 
     text = io.StringIO()
     writer = csv.DictWriter(text, flat(rows[0]), lineterminator="\n")

@@ -1,29 +1,26 @@
-"""Spreads `throng eval` over Ray tasks, one run a task, into one table."""
+"""Spreads `throng eval` or `throng train` over Ray tasks, one run a task, into one table."""
 
-import ctypes
 import itertools
-import json
-import logging
+import math
 import os
-import signal
-import subprocess
-import sys
+import statistics
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import ray
-from ray.exceptions import RayError, RayTaskError
 
-from throng._command import Binary, Option, PathLike, flags, program
-from throng._errors import GameError, GameTimeoutError, describe_exit
+from throng import _tasks
+from throng._command import Binary, Option, PathLike, flags, program, ron
 
-__all__ = ["sweep"]
+__all__ = ["sweep", "train"]
 
-_Files = dict[str, bytes]
-_PR_SET_PDEATHSIG = 1
+_FRESH_SEEDS = 3
+_TRAINING_COLUMNS = (
+    "rank settings model seed score standard_error win_rate steps seconds model_hash"
+)
 
 
 def sweep(
@@ -55,8 +52,7 @@ def sweep(
         timeout: The seconds after which a run fails.
         options: Flags of `throng eval`, such as `agents=100` or `greedy=True`.
     """
-    grid = {key: _several(values, key) for key, values in (parameters or {}).items()}
-    settings = [dict(zip(grid, values)) for values in itertools.product(*grid.values())]
+    settings = _grid(parameters)
     scene_names, model_names = (
         [os.fspath(path) for path in _several(paths, name)]
         for paths, name in ((scenes, "scenes"), (models, "models"))
@@ -67,20 +63,10 @@ def sweep(
     opponent = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else ""
     words = [flags({**options, "seeds": seed}, setting) for _, setting, _, seed in runs]
 
-    is_ours = not ray.is_initialized()
-    if address and not is_ours:
-        raise ValueError("this process has joined a Ray already, so it cannot take an `address`")
-    address = address or os.environ.get("RAY_ADDRESS")
-    if is_ours and address in (None, "local"):
-        binary = program(binary)
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        ray.init("local", include_dashboard=False, logging_level=logging.WARNING)
-    elif is_ours:
-        ray.init(address, logging_level=logging.WARNING)
-    try:
-        files = {name: ray.put(_read(name)) for name in {*scene_names, *model_names, opponent}}
-        retrying: dict[str, Any] = {"max_retries": retries, "retry_exceptions": [_KilledError]}
-        task = ray.remote(**retrying)(_evaluate)
+    with _tasks.joined_ray(address, binary) as binary:
+        names = {*scene_names, *model_names, opponent}
+        files = {name: ray.put(_tasks.read(name)) for name in names}
+        task = _tasks.as_task(_evaluate, retries)
         results = [
             task.remote(
                 *(binary, run_words, timeout),
@@ -90,15 +76,83 @@ def sweep(
             for (scene, _, model, _), run_words in zip(runs, words)
         ]
         rows = [_row(result, *run) for run, result in zip(runs, results)]
-    finally:
-        if is_ours:
-            ray.shutdown()
     columns = max(rows, key=len)
     return [{column: row.get(column) for column in columns} for row in rows]
 
 
-class _KilledError(Exception):
-    """Something outside ended the game, such as a lack of memory, so another try may work."""
+def train(
+    scene: PathLike,
+    out: PathLike,
+    *,
+    seeds: int | Iterable[int] = (1, 2, 3),
+    settings: Mapping[str, object] | None = None,
+    parameters: Mapping[str, object] | None = None,
+    demos: PathLike | Iterable[PathLike] | None = None,
+    steps: int | None = None,
+    eval_seeds: int | Iterable[int] | None = None,
+    episodes_per_agent: int = 5,
+    binary: Binary = None,
+    address: str | None = None,
+    retries: int = 3,
+    timeout: float | None = None,
+    **options: Option,
+) -> list[dict[str, Any]]:
+    """Trains with every combination of settings and seed, and ranks the models on fresh seeds.
+
+    The rows come best first. A run that fails comes last, with its cause in `error`.
+
+    Args:
+        scene: A name or a RON file.
+        out: The folder for the models and their logs. No file in it is replaced.
+        settings: The values to try for each of the trainer's settings. One value of `hidden` is a
+            list, so give it as `[[64, 64]]`.
+        parameters: One value for each of the scene's parameters.
+        demos: Demonstrations to clone first. They are sent to the nodes.
+        eval_seeds: By default, the three that follow the highest of `seeds`.
+        episodes_per_agent: For each of those seeds.
+        options: Flags of both `throng train` and `throng eval`, such as `agents=100`. After
+            `opponent="self"`, the models are ranked against the scene's own opponent.
+
+    The other arguments are those of `sweep`.
+    """
+    seeds = list(dict.fromkeys(_several(seeds, "seeds")))
+    fresh = [max(seeds) + 1 + index for index in range(_FRESH_SEEDS)]
+    fresh = fresh if eval_seeds is None else _several(eval_seeds, "eval_seeds")
+    if used := sorted(set(fresh) & set(seeds)):
+        raise ValueError(f"the seeds {used} are for training, so they cannot also rank the models")
+    runs = [
+        {"settings": setting, "seed": seed, "model": str(Path(out, f"{number}-seed{seed}.onnx"))}
+        for number, setting in enumerate(_grid(settings), start=1)
+        for seed in seeds
+    ]
+    _make_room(Path(out), [Path(str(run["model"])) for run in runs])
+
+    opponent = options.pop("opponent", None)
+    opponent = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else ""
+    names = [os.fspath(scene), opponent, *map(os.fspath, _several(demos or "", "demos"))]
+    words = flags({**options, "steps": steps}, parameters or {})
+    with _tasks.joined_ray(address, binary) as binary:
+        files = [ray.put(_tasks.read(name)) for name in names]
+        task = _tasks.as_task(_train, retries)
+        results = [task.remote(binary, words, timeout, run, names, *files) for run in runs]
+        rows = [_bring_back(run, result) for run, result in zip(runs, results)]
+        if trained := [row["model"] for row in rows if not row["error"]]:
+            scoring: dict[str, Any] = {**options, "episodes_per_agent": episodes_per_agent}
+            scores = sweep(
+                scene,
+                trained,
+                seeds=fresh,
+                parameters={key: [value] for key, value in (parameters or {}).items()},
+                binary=binary,
+                retries=retries,
+                timeout=timeout,
+                opponent=None if opponent == "self" else opponent,
+                **scoring,
+            )
+            rows = [
+                row | _summary([it for it in scores if it["model"] == row["model"]]) for row in rows
+            ]
+    return _ranked(rows)
 
 
 def _several(values: object, name: str) -> list[Any]:
@@ -110,24 +164,16 @@ def _several(values: object, name: str) -> list[Any]:
     return found
 
 
-def _read(name: str) -> _Files:
-    """A file with its manifest and external weights, or nothing if it is only a name."""
-    path = Path(name)
-    if name in ("default", "scripted", "random", "self") or not path.is_file():
-        return {}
-    beside = [path, path.with_suffix(".manifest.ron"), path.with_name(path.name + ".data")]
-    return {file.name: file.read_bytes() for file in beside if file.is_file()}
+def _grid(choices: Mapping[str, object] | None) -> list[dict[str, object]]:
+    grid = {key: _several(values, key) for key, values in (choices or {}).items()}
+    return [dict(zip(grid, values)) for values in itertools.product(*grid.values())]
 
 
 def _row(
     result: Any, scene: str, setting: dict[str, object], model: str, seed: int | None
 ) -> dict[str, Any]:
-    try:
-        found = ray.get(result)
-    except RayError as error:
-        found = {"error": str(error.cause if isinstance(error, RayTaskError) else error)}
     row = {"scene": scene, "parameters": dict(setting), "model": model, "seed": seed}
-    return {**row, **found, "model": model}
+    return {**row, **_tasks.outcome(result), "model": model}
 
 
 def _evaluate(
@@ -137,51 +183,73 @@ def _evaluate(
     scene: str,
     model: str,
     opponent: str,
-    *files: _Files,
+    *files: _tasks.Files,
 ) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="throng-") as folder:
-        names = [scene, model, opponent]
-        paths = [_place(Path(folder, str(at)), names[at], files[at]) for at in range(len(names))]
+        paths = _tasks.place(Path(folder), [scene, model, opponent], files)
+        names = dict(zip(paths, [scene, model, opponent]))
         command = [*program(binary), "eval", "--json", "--jobs=1", *words]
         command += [f"--opponent={paths[2]}"] if opponent else []
-        try:
-            run = subprocess.run(
-                [*command, "--", *paths[:2]],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=timeout,
-                check=False,
-                preexec_fn=_die_with_the_worker(),
-            )
-        except subprocess.TimeoutExpired as late:
-            printed = (late.stderr or b"").decode(errors="replace")
-            raise GameTimeoutError(f"the run took over {timeout:g} s", printed) from None
-
-    def as_given(text: str) -> str:
-        for path, name in zip(paths, names):
-            text = text.replace(path, name)
-        return text
-
-    printed, ending = as_given(run.stderr.decode(errors="replace")), describe_exit(run.returncode)
-    # The game's own code may print too.
-    _, start, rest = run.stdout.decode(errors="replace").rpartition('{"model":')
-    if start:
-        row: dict[str, Any] = json.JSONDecoder().raw_decode(start + rest)[0]
-        return {**row, "error": row["error"] and as_given(row["error"])}
-    if run.returncode < 0:
-        raise _KilledError(f"the game {ending}")
-    raise GameError(f"the game {ending}", printed, run.returncode)
+        row, _ = _tasks.run_game([*command, "--", *paths[:2]], "model", timeout, names)
+    return {**row, "error": row["error"] and _tasks.as_given(row["error"], names)}
 
 
-def _place(folder: Path, name: str, files: _Files) -> str:
-    folder.mkdir()
-    for file, contents in files.items():
-        (folder / file).write_bytes(contents)
-    return str(folder / Path(name).name) if files else name
+def _make_room(folder: Path, models: list[Path]) -> None:
+    for model in models:
+        if taken := next(folder.glob(f"{model.stem}.*"), None):
+            raise ValueError(f"{taken} exists already; give another folder")
+    folder.mkdir(parents=True, exist_ok=True)
 
 
-def _die_with_the_worker() -> Callable[[], object] | None:
-    if sys.platform != "linux":
-        return None
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def _train(
+    binary: Binary,
+    words: list[str],
+    timeout: float | None,
+    run: dict[str, Any],
+    names: list[str],
+    *files: _tasks.Files,
+) -> dict[str, Any]:
+    """`names` has the scene, the opponent and the demonstrations. An empty one stands for none."""
+    with tempfile.TemporaryDirectory(prefix="throng-") as folder:
+        scene, opponent, *demos = paths = _tasks.place(Path(folder), names, files)
+        config, out = Path(folder, "settings.ron"), Path(folder, "out")
+        config.write_text(ron(run["settings"]), encoding="utf-8")
+        model = out / Path(run["model"]).name
+        command = [*program(binary), "train", "--json", "--threads=0", *words]
+        command += [f"--seed={run['seed']}", f"--config={config}", f"--out={model}"]
+        command += [f"--opponent={opponent}"] if opponent else []
+        command += [f"--demos={demo}" for demo in demos if demo]
+        given = {**dict(zip(paths, names)), str(config): "settings", str(model): run["model"]}
+        summary, printed = _tasks.run_game([*command, "--", scene], "steps", timeout, given)
+        written = [path for path in out.rglob("*") if path.is_file()]
+        contents = {path.relative_to(out).as_posix(): path.read_bytes() for path in written}
+    return {**summary, "files": contents, "warnings": printed.splitlines(), "error": None}
+
+
+def _bring_back(run: dict[str, Any], result: Any) -> dict[str, Any]:
+    found = _tasks.outcome(result)
+    for name, contents in found.pop("files", {}).items():
+        path = Path(run["model"]).parent / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(contents)
+    return found | run
+
+
+def _summary(scores: list[dict[str, Any]]) -> dict[str, Any]:
+    """One model's score, which is an agent's own reward and its group's, over the fresh seeds."""
+    if not scores:
+        return {}
+    if error := next((row["error"] for row in scores if row["error"]), None):
+        return {"error": error}
+    means = [row["mean_reward"] + row["mean_group_reward"] for row in scores]
+    spread = statistics.stdev(means) / math.sqrt(len(means)) if len(means) > 1 else None
+    win_rate = sum(row["wins"] for row in scores) / sum(row["episodes"] for row in scores)
+    return {"score": statistics.fmean(means), "standard_error": spread, "win_rate": win_rate}
+
+
+def _ranked(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    good = sorted((row for row in rows if not row["error"]), key=lambda row: -row["score"])
+    ranked = [row | {"rank": rank} for rank, row in enumerate(good, start=1)]
+    columns = [*_TRAINING_COLUMNS.split(), "warnings", "error"]
+    failed = [row for row in rows if row["error"]]
+    return [{column: row.get(column) for column in columns} for row in ranked + failed]

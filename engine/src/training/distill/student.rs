@@ -84,8 +84,7 @@ impl Student {
     }
 
     pub(super) fn export(&self, rows: &Rows) -> Export {
-        let timing = rows.timing();
-        self.actor.export(self.plan.spec(), timing.period, timing.latency.ticks())
+        self.actor.export_imitator(self.plan.spec(), rows.timing())
     }
 
     /// Learns from rows that the teacher has played, and answers them itself.

@@ -290,7 +290,11 @@ impl BehaviorLearner {
     }
 
     pub(in crate::training) fn export(&self) -> Export {
-        self.ppo.actor().export(self.plan.spec(), self.timing.period, self.timing.latency.ticks())
+        if self.ppo.is_only_pretrained() {
+            self.ppo.actor().export_imitator(self.plan.spec(), self.timing)
+        } else {
+            self.ppo.actor().export(self.plan.spec(), self.timing)
+        }
     }
 
     pub(super) fn save(&self) -> SavedBehavior {

@@ -10,7 +10,7 @@ use throng_policies::{ActionSpec, Draws};
 const MIN_CLONING_EPOCHS: usize = 20;
 const MIN_CLONING_STEPS: usize = 2000;
 /// In PPO's normaliser, the examples count for this many batches, so that it moves slowly.
-const BATCHES_OF_WEIGHT: usize = 20;
+const BATCHES_OF_WEIGHT: usize = 100;
 
 /// Rows, and for each its target: the continuous actions, and then the chance of each choice.
 pub(crate) struct Examples {

@@ -140,12 +140,19 @@ impl Ppo {
         self.estimate_advantages(rollout);
         self.normalize_advantages(rollout);
         self.rescale_critic(rollout);
-        self.actor.observe(rollout, rows);
-        self.actor.fit_normalizer();
+        if !self.is_warming_up() {
+            self.actor.observe(rollout, rows);
+            self.actor.fit_normalizer();
+        }
         self.begin_minimizing(rollout);
         let stats = self.minimize_losses(rollout, learning_rate, usize::MAX);
         let outcome = stats.and_then(|stats| self.end_update(rollout).map(|()| stats));
         outcome.map(Option::unwrap_or_default).inspect_err(|_| self.actor.go_back_to_good())
+    }
+
+    /// Whether the next update is to leave the actor as it is.
+    fn is_warming_up(&self) -> bool {
+        self.is_pretrained && self.updates < WARM_UP_UPDATES
     }
 
     /// Puts the critic's value of each of these rows into `returns`.
@@ -184,8 +191,7 @@ impl Ppo {
 
     pub(super) fn begin_minimizing(&mut self, rollout: &Rollout) {
         let draws = self.draws.fork(self.updates);
-        let is_warming_up = self.is_pretrained && self.updates < WARM_UP_UPDATES;
-        let actor_epochs = if is_warming_up { 0 } else { self.config.epochs };
+        let actor_epochs = if self.is_warming_up() { 0 } else { self.config.epochs };
         self.actor.begin_learning(rollout, actor_epochs, draws);
         self.critic_optimizer.begin(rollout, self.config.epochs, draws);
     }

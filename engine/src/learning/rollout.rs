@@ -183,6 +183,19 @@ impl Rollout {
         }
     }
 
+    /// The same where that observation is not known, so the last decision's stands in for it. All
+    /// rows must be undecided, and so is the new one.
+    pub(crate) fn interrupt_unobserved(&mut self, slot: usize, reward: f32) {
+        let Some(last) = self.open_rows[slot].map(|last| last as usize) else { return };
+        let row = self.next.len();
+        self.close(slot, Next::Row { reward, row: row as u32 });
+        self.next.push(Next::Nothing);
+        self.observations.copy_row(last, row);
+        self.masks.copy_row(last, row);
+        self.memories.copy_row(last, row);
+        self.draws.push(Draws::default());
+    }
+
     /// What came of a slot's open decision, if it has one, will never be known.
     #[inline]
     pub(crate) fn abandon_decision(&mut self, slot: usize) {

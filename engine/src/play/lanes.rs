@@ -5,7 +5,7 @@
 
 use crate::batch::Batch;
 use crate::core::{BehaviorState, IdleReason, Outcome};
-use crate::learning::Rollout;
+use crate::learning::{Plan, Rollout};
 use throng_policies::Draws;
 
 /// A full rollout has about this many decisions from each lane, or more.
@@ -30,17 +30,19 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    /// A power of two.
-    pub(super) fn count(batch: usize) -> usize {
-        1 << (batch / DECISIONS_IN_A_LANE).max(1).ilog2()
+    /// A power of two. With memory, each lane also has time for a whole sequence.
+    pub(super) fn count(plan: &Plan) -> usize {
+        let sequence =
+            if plan.actor().is_recurrent { plan.config().extra_layers.sequence } else { 1 };
+        1 << (plan.config().batch / DECISIONS_IN_A_LANE.max(sequence)).max(1).ilog2()
     }
 
-    pub(super) fn bytes(batch: usize) -> usize {
-        Self::count(batch) * size_of::<Option<Lane>>()
+    pub(super) fn bytes(plan: &Plan) -> usize {
+        Self::count(plan) * size_of::<Option<Lane>>()
     }
 
-    pub(super) fn new(batch: usize, draws: Draws) -> Self {
-        Self { lanes: vec![None; Self::count(batch)], draws }
+    pub(super) fn new(plan: &Plan, draws: Draws) -> Self {
+        Self { lanes: vec![None; Self::count(plan)], draws }
     }
 
     #[inline]
@@ -134,10 +136,24 @@ impl Lanes {
         let is_its_doing = record.decisions().wrapping_sub(lane.decisions) <= 1
             && record.policy() == 0
             && !record.is_idle_for(IdleReason::Overridden);
-        if is_its_doing && record.ending() != Some(Outcome::Interrupted) {
-            rollout.end_episode(index, (reward_so_far(state, slot) - lane.reward) as f32);
-        } else {
+        let earned = (reward_so_far(state, slot) - lane.reward) as f32;
+        if !is_its_doing {
             rollout.abandon_decision(index);
+        } else if record.ending() == Some(Outcome::Interrupted) {
+            rollout.interrupt_unobserved(index, earned);
+        } else {
+            rollout.end_episode(index, earned);
+        }
+    }
+
+    /// Frees the lanes of the agents that a player has taken over, whose rewards are now the player's.
+    pub(super) fn drop_overridden(&mut self, state: &BehaviorState, rollout: &mut Rollout) {
+        let is_overridden =
+            |lane: &mut Lane| state.roster()[lane.slot].is_idle_for(IdleReason::Overridden);
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            if lane.take_if(is_overridden).is_some() {
+                rollout.abandon_decision(index);
+            }
         }
     }
 }

@@ -70,7 +70,7 @@ impl Learner {
         let draws =
             Draws::new(context.seed).fork(LEARNER_STREAM).fork(state.identity().digest().finish());
         let kernel = if context.is_lockstep() { Kernel::best().lockstep() } else { Kernel::best() };
-        let (batch, lanes) = (plan.config().batch, Lanes::count(plan.config().batch));
+        let (batch, lanes) = (plan.config().batch, Lanes::count(&plan));
         let mut ppo = Ppo::new(&plan, draws.fork(0), kernel, &Pool::without_workers());
         ppo.grow(Rollout::capacity(batch, lanes));
         if let Some(model) = &model {
@@ -96,7 +96,7 @@ impl Learner {
             learnt: ppo.save(),
             first: ppo.save(),
             update: Update::new(Work::new(ppo, rollout, spare), pace, context.pool()),
-            lanes: Lanes::new(batch, draws.fork(1)),
+            lanes: Lanes::new(&plan, draws.fork(1)),
             policy,
             fits_normalizer: model.is_none(),
             first_tick: context.clock.next_select(),
@@ -109,12 +109,12 @@ impl Learner {
     }
 
     fn bytes(plan: &Plan) -> usize {
-        let (batch, lanes) = (plan.config().batch, Lanes::count(plan.config().batch));
+        let (batch, lanes) = (plan.config().batch, Lanes::count(plan));
         let parts = [
             Ppo::bytes(plan, Rollout::capacity(batch, lanes), &Pool::without_workers()),
             Rollout::bytes(plan, batch, lanes),
             SavedPpo::bytes(plan).saturating_mul(SAVED_STATES),
-            Lanes::bytes(batch),
+            Lanes::bytes(plan),
         ];
         parts.into_iter().fold(0, usize::saturating_add)
     }
@@ -170,6 +170,9 @@ impl Learner {
         if !samples_as_trained(state) || state.policies().is_trained(0) {
             self.first_tick = tick + 1;
             self.warn_of_noise(state);
+        }
+        if self.is_gathering() {
+            self.lanes.drop_overridden(state, &mut self.update.work().rollout);
         }
         if self.is_gathering() && self.update.work().rollout.is_full() {
             self.start_update(state, context);

@@ -171,6 +171,7 @@ fn it_learns_from_nothing_at_any_timing() {
         (namer(), untrained(), plain),
         (namer().every(3).latency(2), untrained(), plain),
         (namer().every(3).aligned(1).latency(2), untrained(), plain),
+        (namer().episode_limit(1), untrained(), plain),
         (namer().max_decisions(30), untrained(), plain),
         (
             namer().every(8).latency(Latency::WhenReady).time_budget(budget),
@@ -381,4 +382,36 @@ fn a_snapshot_is_restored_once_the_weights_of_its_time_are_loaded() {
     game.learner().load(&learnt).unwrap();
     restore(&mut game).unwrap();
     assert!(game.learn_until(3)[0] < snapshot.tick() + 50);
+}
+
+#[test]
+fn what_a_player_earns_is_not_put_down_to_the_policy() {
+    // On one tick in four, a player has every agent, and is paid far more than an answer can earn.
+    fn take_over(mut agents: Agents, all: Query<&Agent<Namer>>, mut was_taken: Local<bool>) {
+        if std::mem::replace(&mut was_taken, agents.tick() % 4 == 1) {
+            all.iter().for_each(|agent| agents.reward(agent, 1000.0));
+        }
+    }
+    fn override_some_ticks(
+        mut overrides: throng::Overrides,
+        all: Query<&Agent<Namer>>,
+        mut tick: Local<u64>,
+    ) {
+        *tick += 1;
+        for agent in &all {
+            if *tick % 4 == 1 {
+                overrides.set(agent, &[0.0], &[0]).unwrap();
+            } else {
+                overrides.release(agent);
+            }
+        }
+    }
+    let mut game = Game::learning(namer(), &untrained());
+    let systems = (take_over, override_some_ticks)
+        .chain()
+        .after(ThrongSystems::Reward)
+        .before(ThrongSystems::Reset);
+    game.app.add_systems(FixedUpdate, systems);
+    game.learn_until(1);
+    assert!(game.progress().unwrap().mean_reward.unwrap() < 2.0);
 }

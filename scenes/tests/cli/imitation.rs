@@ -16,6 +16,10 @@ fn a_clone_plays_as_its_script_and_ppo_goes_on_from_it() {
     let score = || number(&folder.json("eval corridor m.onnx --seeds 77 --json")["mean_reward"]);
     assert!(score() > 0.92);
 
+    folder.refuses("train corridor --resume --out m.onnx", &["give `--steps`"]);
+    let warming_up =
+        folder.json("train corridor --agents 32 --resume --steps 1500 --out m.onnx --json");
+    assert_eq!(warming_up["model_hash"], summary["model_hash"]);
     let later = folder.json("train corridor --agents 32 --resume --steps 6000 --out m.onnx --json");
     assert_ne!(later["model_hash"], summary["model_hash"]);
     assert!(score() > 0.92);

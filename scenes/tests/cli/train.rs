@@ -57,7 +57,9 @@ fn one_seed_gives_one_model_with_any_number_of_workers() {
         let hash = |flags: &str| {
             let line =
                 format!("train {scene} --config wide.ron --steps 4500 --out m.onnx --json {flags}");
-            folder.json(&line)["model_hash"].take()
+            // So short a run of self-play is warned that it has no rating.
+            let summary: Value = serde_json::from_slice(&folder.output(&line).stdout).unwrap();
+            summary["model_hash"].clone()
         };
         let alone = hash("--threads 0");
         assert_eq!([hash("--threads 1"), hash("--threads 4")], [alone.clone(), alone.clone()]);
@@ -287,4 +289,6 @@ fn self_play_is_rated_and_goes_on_from_its_checkpoint() {
     let output = folder.output("train skirmish --agents 35 --resume --steps 13000 --out m.onnx");
     assert!(text(&output.stderr).contains("without `--opponent self`"));
     assert!(folder.read("m.training/log.csv").ends_with(",\n"));
+    let back = folder.json(&format!("{line} --resume --steps 13100 --out m.onnx --json"));
+    assert_eq!(number(&back["rating"]), rating);
 }

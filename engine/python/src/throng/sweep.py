@@ -63,13 +63,13 @@ def sweep(
     opponent = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else ""
     words = [flags({**options, "seeds": seed}, setting) for _, setting, _, seed in runs]
 
-    with _tasks.joined_ray(address, binary) as binary:
+    with _tasks.joined_ray(address, binary) as game:
         names = {*scene_names, *model_names, opponent}
         files = {name: ray.put(_tasks.read(name)) for name in names}
         task = _tasks.as_task(_evaluate, retries)
         results = [
             task.remote(
-                *(binary, run_words, timeout),
+                *(game, run_words, timeout),
                 *(scene, model, opponent),
                 *(files[scene], files[model], files[opponent]),
             )
@@ -131,10 +131,10 @@ def train(
     opponent = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else ""
     names = [os.fspath(scene), opponent, *map(os.fspath, _several(demos or "", "demos"))]
     words = flags({**options, "steps": steps}, parameters or {})
-    with _tasks.joined_ray(address, binary) as binary:
+    with _tasks.joined_ray(address, binary) as game:
         files = [ray.put(_tasks.read(name)) for name in names]
         task = _tasks.as_task(_train, retries)
-        results = [task.remote(binary, words, timeout, run, names, *files) for run in runs]
+        results = [task.remote(game, words, timeout, run, names, *files) for run in runs]
         rows = [_bring_back(run, result) for run, result in zip(runs, results)]
         if trained := [row["model"] for row in rows if not row["error"]]:
             scoring: dict[str, Any] = {**options, "episodes_per_agent": episodes_per_agent}
@@ -143,7 +143,7 @@ def train(
                 trained,
                 seeds=fresh,
                 parameters={key: [value] for key, value in (parameters or {}).items()},
-                binary=binary,
+                binary=game,
                 retries=retries,
                 timeout=timeout,
                 opponent=None if opponent == "self" else opponent,

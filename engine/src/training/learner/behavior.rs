@@ -32,6 +32,8 @@ pub(in crate::training) struct BehaviorLearner {
     episodes: EpisodeScores,
     /// In self-play, they answer the rows of the teams that are not learning.
     opponents: Option<Opponents>,
+    /// Without self-play, those of a checkpoint are kept for a later run.
+    idle_versions: Vec<Version>,
     draws: Draws,
     /// How many agents there is room for.
     slots: usize,
@@ -62,12 +64,12 @@ impl BehaviorLearner {
         config: &Config,
         run_steps: u64,
         kernel: Kernel,
-        is_self_play: bool,
+        league: Option<&League>,
         context: &mut Context,
     ) -> Result<Self> {
         let name = rows.name();
         let plan = Plan::new(name, rows.spec(), config)?;
-        request_room(rows, &plan, is_self_play, context)?;
+        request_room(rows, &plan, league.is_some(), context)?;
         warn_of_flattened_fields(name, &plan);
         let draws = Draws::new(context.seed).fork(LEARNER_STREAM).fork(rows.name_digest());
         let ppo = Ppo::new(&plan, draws, kernel, context.pool());
@@ -75,7 +77,8 @@ impl BehaviorLearner {
             id: rows.id(),
             name: name.to_owned(),
             timing: rows.timing(),
-            opponents: is_self_play.then(|| Opponents::new(&plan, ppo.actor(), kernel)),
+            opponents: league.map(|league| Opponents::new(&plan, ppo.actor(), league, kernel)),
+            idle_versions: Vec::new(),
             ppo,
             rollout: Rollout::new(&plan, config.batch),
             episodes: EpisodeScores::new(),
@@ -298,7 +301,8 @@ impl BehaviorLearner {
     }
 
     pub(super) fn save(&self) -> SavedBehavior {
-        let versions = self.opponents.as_ref().map(Opponents::save).unwrap_or_default();
+        let versions =
+            self.opponents.as_ref().map_or_else(|| self.idle_versions.clone(), Opponents::save);
         SavedBehavior {
             name: self.name.clone(),
             contract: Contract::of(self.plan.spec()),
@@ -330,6 +334,8 @@ impl BehaviorLearner {
         if let Some(opponents) = &mut self.opponents {
             opponents.start_from(self.ppo.actor());
             opponents.restore(&saved.history.versions);
+        } else {
+            self.idle_versions.clone_from(&saved.history.versions);
         }
         self.steps = saved.steps;
         self.episodes.restore(&saved.episodes);

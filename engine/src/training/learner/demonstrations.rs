@@ -45,15 +45,24 @@ impl Demonstration {
         Error::invalid(Refusal::DoesNotFit, cause)
     }
 
-    /// Which of the game's behaviours it shows, if it fits that one.
-    pub(super) fn find_behavior(&self, behaviors: &[(&str, &Spec)]) -> Result<usize> {
+    /// Which of the game's behaviours it shows, if it fits that one. The name may differ if the
+    /// game has one behaviour, and `all` the demonstrations show one.
+    pub(super) fn find_behavior(&self, behaviors: &[(&str, &Spec)], all: &[Self]) -> Result<usize> {
+        let recorded = self.demo.behavior();
         let names = behaviors.iter().map(|&(name, _)| name);
-        let by_name = names.clone().position(|name| name == self.demo.behavior());
-        let index = if behaviors.len() == 1 { Some(0) } else { by_name };
-        let index = index
-            .ok_or_else(|| self.refusal(text::unknown("behaviour", self.demo.behavior(), names)))?;
+        let is_only_choice =
+            behaviors.len() == 1 && all.iter().all(|it| it.demo.behavior() == recorded);
+        let index = names.clone().position(|name| name == recorded).or(is_only_choice.then_some(0));
+        let index =
+            index.ok_or_else(|| self.refusal(text::unknown("behaviour", recorded, names)))?;
         let (name, game) = behaviors[index];
         self.check(name, game).map_err(|cause| self.refusal(cause))?;
+        if name != recorded && !self.demo.is_from_unity() {
+            warn(format_args!(
+                "{} shows `{recorded}`, and is used to teach `{name}`",
+                self.path.display()
+            ));
+        }
         Ok(index)
     }
 

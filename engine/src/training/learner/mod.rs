@@ -53,6 +53,8 @@ pub(super) struct Learner {
     kernel: Kernel,
     /// The decisions so far, of all behaviours together.
     steps: u64,
+    /// The same with those of opponents, in this run alone.
+    decisions: u64,
     behaviors: Vec<BehaviorLearner>,
     /// Those of a checkpoint that the game has not added yet.
     saved: Vec<SavedBehavior>,
@@ -79,6 +81,7 @@ impl Learner {
             config,
             kernel,
             steps,
+            decisions: 0,
             behaviors: Vec::new(),
             saved,
             league: None,
@@ -114,6 +117,10 @@ impl Learner {
 
     pub(super) fn steps(&self) -> u64 {
         self.steps
+    }
+
+    pub(super) fn decisions(&self) -> u64 {
+        self.decisions
     }
 
     pub(super) fn behaviors(&self) -> &[BehaviorLearner] {
@@ -165,13 +172,12 @@ impl Learner {
                 continue;
             }
             let kernel = if context.is_lockstep() { self.kernel.lockstep() } else { self.kernel };
-            let is_self_play = self.league.is_some();
             let mut new = BehaviorLearner::new(
                 &mut rows,
                 &self.config,
                 self.steps,
                 kernel,
-                is_self_play,
+                self.league.as_ref(),
                 context,
             )?;
             if let Some(index) = self.saved.iter().position(|it| it.name == rows.name()) {
@@ -190,8 +196,10 @@ impl Learner {
         }
         let behaviors = Vec::from_iter(self.behaviors.iter().map(|it| (it.name(), it.spec())));
         self.assigned_demonstrations.resize_with(behaviors.len(), Vec::new);
-        for demonstration in std::mem::take(&mut self.demonstrations) {
-            let index = demonstration.find_behavior(&behaviors)?;
+        let all = std::mem::take(&mut self.demonstrations);
+        let indices = all.iter().map(|it| it.find_behavior(&behaviors, &all));
+        let indices = indices.collect::<Result<Vec<_>>>()?;
+        for (demonstration, index) in all.into_iter().zip(indices) {
             self.assigned_demonstrations[index].push(demonstration);
         }
         Ok(())
@@ -250,6 +258,7 @@ impl Learner {
                 behavior.play_opponents(&mut rows, league);
             }
             self.steps += decisions as u64;
+            self.decisions += rows.deciding().len() as u64;
         }
         if is_last
             && self.steps > 0

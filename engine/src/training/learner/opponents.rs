@@ -36,6 +36,8 @@ pub(super) struct Opponents {
     player: Player,
     /// The match for which `policy` has its weights.
     current_match: Option<u64>,
+    /// The one that was under way when the versions were made or restored.
+    first_match: u64,
     /// For each slot, the turn in which its episode began.
     first_turns: Vec<u64>,
 }
@@ -54,7 +56,12 @@ impl Opponents {
     }
 
     /// At first, every version is the actor as it is now.
-    pub(super) fn new(plan: &Plan, actor: &TrainableActor, kernel: Kernel) -> Self {
+    pub(super) fn new(
+        plan: &Plan,
+        actor: &TrainableActor,
+        league: &League,
+        kernel: Kernel,
+    ) -> Self {
         let version =
             Version { parameters: actor.parameters().to_vec(), observed: actor.observed().clone() };
         let policy = ActorPolicy::new("an earlier version", plan.spec(), plan.actor(), kernel);
@@ -65,6 +72,7 @@ impl Opponents {
             normalizer: Normalizer::new(plan.actor()),
             player: player.expect("the policy was made for this spec"),
             current_match: None,
+            first_match: league.matches(),
             first_turns: Vec::new(),
         }
     }
@@ -107,7 +115,7 @@ impl Opponents {
     }
 
     fn begin_match(&mut self, league: &League, learner: &TrainableActor) {
-        if self.current_match.is_some() {
+        if league.matches() > self.first_match {
             self.versions[league.newest()].copy_from(learner);
         }
         self.current_match = Some(league.matches());

@@ -88,6 +88,11 @@ impl TrainingRequest {
         }
         config.steps = self.steps.unwrap_or(config.steps);
         require!(
+            config.steps > 0 || !self.resume,
+            OutOfRange,
+            "the checkpoint is of a run that only cloned; to train on, give `--steps`"
+        );
+        require!(
             config.steps > 0 || !self.demos.is_empty(),
             OutOfRange,
             "`--steps 0` only clones, so it needs `--demos`"
@@ -123,6 +128,8 @@ pub struct TrainingRun {
     /// The steps and the logs that it goes on from.
     first_step: u64,
     saved_logs: Option<SavedLogs>,
+    /// Without self-play, that of the checkpoint is kept for a later run.
+    idle_league: Option<League>,
     /// `None` until it starts, so that a game which is refused leaves no files.
     logs: Option<Logs>,
     progress: Vec<Progress>,
@@ -155,14 +162,19 @@ impl TrainingRun {
                 "the checkpoint has made {first_step} steps already; to train on, give a larger `--steps`"
             ));
         }
+        let (league, idle_league) = match request.self_play {
+            true => (Some(league.unwrap_or_else(League::new)), None),
+            false => (None, league),
+        };
         let learner = Learner::new(config, request.kernel, first_step, behaviors)
-            .with_league(request.self_play.then(|| league.unwrap_or_else(League::new)))
+            .with_league(league)
             .with_demonstrations(request.open_demonstrations()?);
         Ok(Self {
             files,
             learner: SharedLearner::new(learner),
             first_step,
             saved_logs,
+            idle_league,
             logs: None,
             progress: Vec::new(),
             started: Instant::now(),
@@ -201,11 +213,11 @@ impl TrainingRun {
             self.next_checkpoint =
                 start + BETWEEN_CHECKPOINTS.max(CHECKPOINT_SHARE * start.elapsed());
         }
-        let steps = self.learner.lock().steps();
+        let learner = self.learner.lock();
         if let Some(logs) = &mut self.logs {
-            logs.show_steps(steps);
+            logs.show_steps(learner.steps());
         }
-        self.stall.check(steps, ticks)
+        self.stall.check(learner.decisions(), ticks)
     }
 
     /// Returns whether there were any.
@@ -231,7 +243,7 @@ impl TrainingRun {
             steps: learner.steps(),
             behaviors: learner.save(),
             logs: logs.save()?,
-            league: learner.league().cloned(),
+            league: learner.league().or(self.idle_league.as_ref()).cloned(),
         };
         checkpoint.write(&self.files.checkpoint())
     }
@@ -259,6 +271,11 @@ impl TrainingRun {
         logged.and(checkpointed).and(closed)?;
         let learner = self.learner.lock();
         let steps = self.first_step..learner.steps();
+        if learner.league().is_some() && learner.rating().is_none() {
+            warn(
+                "there is no rating, since no match has had whole episodes; raise `steps` or `batch`, or use fewer agents",
+            );
+        }
         let stopped_early = learner.steps() < learner.config().steps;
         Ok(TrainingSummary::new(
             steps,

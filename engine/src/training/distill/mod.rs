@@ -2,6 +2,7 @@
 //!
 //! `throng distill` and `TrainingPlugin` share it. It is not a stable API.
 
+mod course;
 mod scoring;
 mod student;
 mod summary;

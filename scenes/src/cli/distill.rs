@@ -17,13 +17,13 @@ pub(super) struct Arguments {
     /// Where to write the smallest student that is good enough
     #[arg(long, value_name = "FILE.onnx")]
     out: PathBuf,
-    /// How much of the teacher's lead over random play a student may lose [default: 1]
+    /// How much of the teacher's lead over random play a student may lose [default: 2]
     #[arg(long, value_name = "PERCENT", value_parser = DistillationRequest::parse_margin)]
     margin: Option<f64>,
     /// How many decisions each student learns from [default: 500000]
     #[arg(long, value_name = "N", value_parser = count(DistillationRequest::STEPS))]
     steps: Option<u64>,
-    /// How many episodes each score is over [default: 8 for each agent, and at least 200]
+    /// How many episodes each score is over [default: as many as the margin calls for]
     #[arg(long, value_name = "N", value_parser = count(DistillationRequest::EPISODES))]
     episodes: Option<u64>,
     /// The behaviour to distil, in a scene that has several

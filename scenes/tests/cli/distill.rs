@@ -9,7 +9,7 @@ fn the_smallest_student_that_is_good_enough_is_kept() {
     let result = folder.json(line);
     let [student, teacher, random] =
         ["student", "teacher", "random"].map(|key| number(&result[key]["score"]));
-    assert!((number(&result["needed_score"]) - (teacher - 0.01 * (teacher - random))).abs() < 1e-9);
+    assert!((number(&result["needed_score"]) - (teacher - 0.02 * (teacher - random))).abs() < 1e-9);
     let (chosen, smaller) = result["students"].as_array().unwrap().split_last().unwrap();
     assert!(*chosen == result["student"] && student >= number(&result["needed_score"]));
     assert!(smaller.iter().all(|it| number(&it["score"]) < number(&result["needed_score"])));

@@ -21,13 +21,17 @@ const MIN_EPISODES: usize = 200;
 const EPISODES_PER_AGENT: usize = 8;
 /// The teacher must lead random play by this many standard errors.
 const MIN_LEAD: f64 = 3.0;
+/// A score is exact enough once this many standard errors fit in the margin, or in its distance
+/// from the score that is needed.
+const SURE: f64 = 3.0;
+const MAX_ROUNDS: usize = 16;
 
 pub(super) struct Course {
     teacher: Player,
     phase: Phase,
     /// The students that are still to be tried, cheapest first.
     plans: std::vec::IntoIter<Plan>,
-    episodes: usize,
+    episodes_in_a_round: usize,
     /// Random play, the teacher, and then each student.
     scored: Vec<Scored>,
     /// What is still to be printed.
@@ -95,7 +99,7 @@ impl Course {
             teacher,
             phase: Phase::Starting,
             plans: plans.into_iter(),
-            episodes: 0,
+            episodes_in_a_round: 0,
             scored: Vec::new(),
             lines: String::new(),
         })
@@ -117,7 +121,6 @@ impl Course {
             students: students.to_vec(),
             margin: request.margin,
             needed_score,
-            episodes: self.episodes,
         };
         Some((export, results))
     }
@@ -151,7 +154,7 @@ impl Course {
                     name,
                     export,
                     player,
-                    scoring: Scoring::new(self.episodes),
+                    scoring: Scoring::new(self.episodes_in_a_round),
                 };
                 return Ok(Reply::Reset);
             }
@@ -165,7 +168,23 @@ impl Course {
             }
             Phase::Chosen(_) => return Ok(Reply::Stop),
         };
-        score.map_or(Ok(Reply::Step), |score| self.end_scoring(score, request, context))
+        match score.filter(|&score| self.is_exact_enough(score, request)) {
+            Some(score) => self.end_scoring(score, request, context),
+            None => Ok(Reply::Step),
+        }
+    }
+
+    /// Whether another round of episodes could not change much.
+    fn is_exact_enough(&self, score: Score, request: &DistillationRequest) -> bool {
+        let Some(random) = self.scored.first() else { return true };
+        if request.episodes.is_some() || score.episodes >= MAX_ROUNDS * self.episodes_in_a_round {
+            return true;
+        }
+        let teacher = self.scored.get(1).map_or(score, |teacher| teacher.score);
+        let margin = request.margin / 100.0 * (teacher.score - random.score.score);
+        let distance =
+            self.needed_score(request).map_or(0.0, |needed| (score.score - needed).abs());
+        SURE * score.standard_error <= margin.max(distance)
     }
 
     fn start(
@@ -175,9 +194,9 @@ impl Course {
         context: &Context,
     ) -> Result<Reply> {
         let by_agents = MIN_EPISODES.max(EPISODES_PER_AGENT * rows.agent_count());
-        self.episodes = request.episodes.map_or(by_agents, |episodes| episodes as usize);
+        self.episodes_in_a_round = request.episodes.map_or(by_agents, |episodes| episodes as usize);
         let player = new_player(Arc::new(RandomPolicy), rows, context)?;
-        self.phase = Phase::ScoreRandom(player, Scoring::new(self.episodes));
+        self.phase = Phase::ScoreRandom(player, Scoring::new(self.episodes_in_a_round));
         Ok(Reply::Reset)
     }
 
@@ -190,7 +209,7 @@ impl Course {
         match std::mem::replace(&mut self.phase, Phase::Starting) {
             Phase::ScoreRandom(..) => {
                 self.note(Scored { name: "random".into(), score, multiply_adds: None });
-                self.phase = Phase::ScoreTeacher(Scoring::new(self.episodes));
+                self.phase = Phase::ScoreTeacher(Scoring::new(self.episodes_in_a_round));
                 return Ok(Reply::Reset);
             }
             Phase::ScoreStudent { name, export, player, .. } => {
@@ -228,8 +247,7 @@ impl Course {
         );
         let (needed, margin) = (self.needed_score(request).unwrap_or(score.score), request.margin);
         self.lines += &format!(
-            "A student needs {needed:.3} over {} episodes, which gives up {margin}% of the teacher's lead over random play.\n",
-            self.episodes
+            "A student needs {needed:.3}, which gives up {margin}% of the teacher's lead over random play.\n"
         );
         Ok(())
     }

@@ -37,7 +37,7 @@ pub struct DistillationRequest {
     pub margin: f64,
     /// The decisions that each student learns from.
     pub steps: u64,
-    /// The episodes in each score. By default it follows the number of agents.
+    /// The episodes in each score. By default there are as many as the margin calls for.
     pub episodes: Option<u64>,
     /// The instruction set.
     pub kernel: Kernel,
@@ -56,7 +56,7 @@ impl DistillationRequest {
             teacher: None,
             teacher_name: teacher_name.into(),
             behavior: None,
-            margin: 1.0,
+            margin: 2.0,
             steps: 500_000,
             episodes: None,
             kernel: Kernel::best(),

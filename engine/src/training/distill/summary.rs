@@ -18,7 +18,7 @@ pub(super) struct Scored {
 
 impl fmt::Display for Scored {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Score { score, standard_error } = self.score;
+        let Score { score, standard_error, .. } = self.score;
         write!(formatter, "{:<32} scores {score:>9.3} ± {standard_error:.3}", self.name)?;
         if let Some(count) = self.multiply_adds {
             write!(formatter, " with {} multiply-adds", HumanCount(count))?;
@@ -36,7 +36,6 @@ pub(super) struct Results {
     pub(super) students: Vec<Scored>,
     pub(super) margin: f64,
     pub(super) needed_score: f64,
-    pub(super) episodes: usize,
 }
 
 /// The result of a run. Its fields are the keys of `--json`.

@@ -8,7 +8,8 @@ use crate::error::{Result, require};
 use serde::{Deserialize, Serialize};
 use throng_policies::Draws;
 
-/// How many versions are kept.
+/// How many versions are kept: the newest, and an even sample of all before it. Against recent
+/// ones alone, a policy forgets how to beat the old ways of playing.
 pub(super) const VERSIONS: usize = 16;
 /// The chance of meeting the newest one. Otherwise each is as likely as any other.
 const CHANCE_OF_NEWEST: f32 = 0.5;
@@ -40,6 +41,7 @@ pub(in crate::training) struct League {
     /// `None` until a match has had results.
     rating: Option<f64>,
     version_ratings: [f64; VERSIONS],
+    newest: usize,
     opponent: usize,
 }
 
@@ -80,6 +82,7 @@ impl League {
             matches: 0,
             rating: None,
             version_ratings: [FIRST_RATING; VERSIONS],
+            newest: 0,
             opponent: 0,
         }
     }
@@ -100,7 +103,7 @@ impl League {
     }
 
     pub(super) fn newest(&self) -> usize {
-        (self.matches % VERSIONS as u64) as usize
+        self.newest % VERSIONS
     }
 
     /// The version that plays the other teams.
@@ -167,6 +170,17 @@ impl League {
         Ok(())
     }
 
+    /// Reservoir sampling: the version that was newest is kept, in place of an older one, with a
+    /// chance that falls as the matches go by.
+    fn place_for_next_version(&self, draws: &mut Draws) -> usize {
+        let earlier_versions = self.matches as usize;
+        if earlier_versions < VERSIONS {
+            return earlier_versions;
+        }
+        let place = draws.index(earlier_versions);
+        if place < VERSIONS { place } else { self.newest() }
+    }
+
     fn end_match(&mut self, draws: Draws) {
         if let Some(score) = std::mem::take(&mut self.turn_scores).get() {
             let score = score.clamp(1.0 - MAX_SCORE, MAX_SCORE);
@@ -176,8 +190,9 @@ impl League {
             *rating += RATING_STEP * (verdict - *rating);
         }
         self.matches += 1;
-        self.version_ratings[self.newest()] = self.rating.unwrap_or(FIRST_RATING);
         let mut draws = draws.fork(self.matches);
+        self.newest = self.place_for_next_version(&mut draws);
+        self.version_ratings[self.newest] = self.rating.unwrap_or(FIRST_RATING);
         let kept = self.matches.saturating_add(1).min(VERSIONS as u64) as usize;
         self.opponent =
             if draws.uniform() < CHANCE_OF_NEWEST { self.newest() } else { draws.index(kept) };

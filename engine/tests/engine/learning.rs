@@ -537,7 +537,7 @@ fn a_game_distils_one_behaviours_own_policy_while_the_others_play_on() {
     assert!(game("--behavior Teacher").run().is_error() && game("--out s.onnx").run().is_error());
     assert!(!project.path("s.onnx").exists() && !project.path("m.onnx").exists());
     assert_eq!(game("--behavior Teacher --out s.onnx").run(), AppExit::Success);
-    assert!(project.score(guesser("Teacher"), "s.onnx", Rules::default()) > 9.8);
+    assert!(project.score(guesser("Teacher"), "s.onnx", Rules::default()) > 9.7);
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub(super) struct Arguments {
     /// Where to write the smallest student that is good enough
     #[arg(long, value_name = "FILE.onnx")]
     out: PathBuf,
-    /// How much of the teacher's lead over random play a student may lose [default: 2]
+    /// How much of the teacher's lead over random play a student may lose [default: 3]
     #[arg(long, value_name = "PERCENT", value_parser = DistillationRequest::parse_margin)]
     margin: Option<f64>,
     /// How many decisions each student learns from [default: 500000]

@@ -9,7 +9,7 @@ fn the_smallest_student_that_is_good_enough_is_kept() {
     let result = folder.json(line);
     let [student, teacher, random] =
         ["student", "teacher", "random"].map(|key| number(&result[key]["score"]));
-    assert!((number(&result["needed_score"]) - (teacher - 0.02 * (teacher - random))).abs() < 1e-9);
+    assert!((number(&result["needed_score"]) - (teacher - 0.03 * (teacher - random))).abs() < 1e-9);
     let (chosen, smaller) = result["students"].as_array().unwrap().split_last().unwrap();
     assert!(*chosen == result["student"] && student >= number(&result["needed_score"]));
     assert!(smaller.iter().all(|it| number(&it["score"]) < number(&result["needed_score"])));
@@ -24,7 +24,7 @@ fn the_smallest_student_that_is_good_enough_is_kept() {
     let row =
         folder.json("eval balance m.onnx --agents 100 --set episode_ticks=1000 --seeds 77 --json");
     assert!(
-        row["model_hash"] == result["model_hash"] && number(&row["mean_reward"]) > 0.97 * teacher
+        row["model_hash"] == result["model_hash"] && number(&row["mean_reward"]) > 0.95 * teacher
     );
     assert_eq!(folder.json(&format!("{line} --threads 3")), result);
 }

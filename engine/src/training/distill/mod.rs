@@ -56,7 +56,7 @@ impl DistillationRequest {
             teacher: None,
             teacher_name: teacher_name.into(),
             behavior: None,
-            margin: 2.0,
+            margin: 3.0,
             steps: 500_000,
             episodes: None,
             kernel: Kernel::best(),

@@ -11,7 +11,7 @@ use throng_policies::{ModelSource, Policy, RunnerSetup};
 
 /// Lower than the trainer's, since it never falls.
 const LEARNING_RATE: f32 = 1e-3;
-/// By default an update gets a tick for this many multiply-adds, which take about a millisecond.
+/// By default an update gets a tick for this many multiply-adds, which take a millisecond or two.
 const COST_OF_A_TICK: u64 = 24_000_000;
 const MAX_UPDATE_TICKS: u32 = 1_000_000;
 

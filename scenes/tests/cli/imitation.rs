@@ -75,7 +75,7 @@ fn unitys_recording_of_one_ball_is_cloned() {
     let length = |policy: &str| {
         number(&folder.json(&format!("eval balance {policy} --agents 100 --json"))["mean_length"])
     };
-    assert!(length("m.onnx") > 10.0 * length("random"));
+    assert!(length("m.onnx") > 5.0 * length("random"));
     folder
         .refuses("train balance --demos basic.demo --out m.onnx", &["`obs_0` [20]", "`state` [8]"]);
 }

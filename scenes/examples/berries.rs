@@ -17,7 +17,7 @@ const STRIDE: f32 = 0.5;
 const REACH: f32 = 1.0;
 /// The game is scored in rounds, and the rules change after the first few.
 const ROUND_TICKS: u32 = 1000;
-const ROUNDS: u32 = 10;
+const ROUNDS: u32 = 7;
 const ROUNDS_BEFORE_THE_CHANGE: u32 = 2;
 
 /// Where the two berries are, as seen from the grazer.
@@ -43,7 +43,8 @@ fn main() -> Result<AppExit> {
     if training.is_headless() {
         return Ok(game()?.add_plugins(training).run());
     }
-    let learning = PlayLearning::from_model(shipped_model()?).config("(learning_rate: 0.003)");
+    // A crowd that has stopped trying new things cannot find out that the rules have changed.
+    let learning = PlayLearning::from_model(shipped_model()?).config("(entropy: 0.03)");
     let [learnt, frozen] = [play(&learning, false)?, play(&learning, true)?];
     println!("ticks  red berries  learning  frozen");
     for (round, (learnt, frozen)) in (1..).zip(learnt.iter().zip(&frozen)) {

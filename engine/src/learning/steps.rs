@@ -23,13 +23,11 @@ enum Stage {
 pub(crate) struct UpdateSteps {
     stage: Stage,
     learning_rate: f32,
-    fits_normalizer: bool,
 }
 
 impl UpdateSteps {
-    /// Unless it `fits_normalizer`, the actor goes on scaling its observations as it does now.
-    pub(crate) fn new(learning_rate: f32, fits_normalizer: bool) -> Self {
-        Self { stage: Stage::Act(0), learning_rate, fits_normalizer }
+    pub(crate) fn new(learning_rate: f32) -> Self {
+        Self { stage: Stage::Act(0), learning_rate }
     }
 
     /// The most steps that an update from this rollout takes.
@@ -78,7 +76,8 @@ impl UpdateSteps {
             }
             Stage::RescaleCritic => {
                 ppo.rescale_critic(rollout);
-                if self.fits_normalizer { Stage::Observe(0) } else { Stage::BeginMinimizing }
+                // A model keeps the scales of its observations, since its weights mean nothing under others.
+                if ppo.is_pretrained() { Stage::BeginMinimizing } else { Stage::Observe(0) }
             }
             Stage::Observe(start) => {
                 ppo.actor_mut().observe(rollout, chunk(start));

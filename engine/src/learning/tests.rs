@@ -297,7 +297,7 @@ fn an_update_in_steps_gives_the_same_bits_as_a_whole_one() {
                 );
             }
             if is_in_steps {
-                let mut steps = UpdateSteps::new(0.01, true);
+                let mut steps = UpdateSteps::new(0.01);
                 for _ in 0..UpdateSteps::max_count(&plan, &rollout) {
                     steps.step(&mut ppo, &mut rollout).unwrap();
                 }

@@ -43,15 +43,11 @@ pub(super) struct Learner {
     learnt: SavedPpo,
     /// The same when learning began.
     first: SavedPpo,
-    /// A model keeps the scales of its observations, since its weights mean nothing under others.
-    fits_normalizer: bool,
     /// Rows from earlier ticks were not drawn from the present weights.
     first_tick: u64,
     mean_reward: Option<f32>,
     is_frozen: bool,
     has_warned_of_noise: bool,
-    /// What the engine's memory includes for it, apart from its two policies.
-    bytes: usize,
 }
 
 /// Its life.
@@ -98,16 +94,15 @@ impl Learner {
             update: Update::new(Work::new(ppo, rollout, spare), pace, context.pool()),
             lanes: Lanes::new(&plan, draws.fork(1)),
             policy,
-            fits_normalizer: model.is_none(),
             first_tick: context.clock.next_select(),
             mean_reward: None,
             is_frozen: false,
             has_warned_of_noise: false,
-            bytes,
             plan,
         })
     }
 
+    /// What the engine's memory includes for it, apart from its two policies.
     fn bytes(plan: &Plan) -> usize {
         let (batch, lanes) = (plan.config().batch, Lanes::count(plan));
         let parts = [
@@ -121,7 +116,7 @@ impl Learner {
 
     pub(super) fn close(mut self, context: &mut Context) {
         self.update.cancel();
-        context.memory.release(MemoryUse::of_records(self.bytes));
+        context.memory.release(MemoryUse::of_records(Self::bytes(&self.plan)));
     }
 
     pub(super) fn progress(&self) -> LearningProgress {
@@ -138,6 +133,11 @@ fn samples_as_trained(state: &BehaviorState) -> bool {
     !state.is_greedy() && !state.policies().difficulty(0).has_temperature()
 }
 
+/// Whether the rows that the default policy gets now are ones to learn from.
+fn plays_own_actions(state: &BehaviorState) -> bool {
+    samples_as_trained(state) && !state.policies().is_trained(0)
+}
+
 /// A tick.
 impl Learner {
     /// It falls to 0 at the config's `steps`.
@@ -152,8 +152,7 @@ impl Learner {
     }
 
     pub(super) fn take_rows(&mut self, state: &BehaviorState, batch: &Batch) {
-        let is_own = samples_as_trained(state) && !state.policies().is_trained(0);
-        if self.is_gathering() && is_own && batch.observed() >= self.first_tick {
+        if self.is_gathering() && plays_own_actions(state) && batch.observed() >= self.first_tick {
             self.lanes.take_rows(state, batch, &mut self.update.work().rollout);
         }
     }
@@ -167,7 +166,7 @@ impl Learner {
     /// Starts an update if the rollout is full, and gives one that is under way its slice.
     pub(super) fn advance(&mut self, state: &mut BehaviorState, context: &Context) {
         let tick = context.clock.tick();
-        if !samples_as_trained(state) || state.policies().is_trained(0) {
+        if !plays_own_actions(state) {
             self.first_tick = tick + 1;
             self.warn_of_noise(state);
         }
@@ -197,7 +196,7 @@ impl Learner {
             return self.start_afresh(context);
         }
         state.free_spare_policy();
-        let steps = UpdateSteps::new(self.learning_rate(), self.fits_normalizer);
+        let steps = UpdateSteps::new(self.learning_rate());
         self.update.start(steps, &self.plan, context.clock.tick(), context.pool());
     }
 

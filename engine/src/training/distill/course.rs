@@ -67,6 +67,11 @@ fn multiply_adds(policy: &dyn Policy) -> Option<u64> {
     (policy.weight_bytes() > 0).then(|| policy.step_costs().iter().sum())
 }
 
+/// The margin, as a difference of scores.
+fn allowed_loss(request: &DistillationRequest, teacher: f64, random: f64) -> f64 {
+    request.margin / 100.0 * (teacher - random)
+}
+
 fn describe(plan: &Plan) -> String {
     let hidden = Vec::from_iter(plan.actor().hidden().iter().map(usize::to_string)).join("x");
     match plan.actor().memory {
@@ -181,7 +186,7 @@ impl Course {
             return true;
         }
         let teacher = self.scored.get(1).map_or(score, |teacher| teacher.score);
-        let margin = request.margin / 100.0 * (teacher.score - random.score.score);
+        let margin = allowed_loss(request, teacher.score, random.score.score);
         let distance =
             self.needed_score(request).map_or(0.0, |needed| (score.score - needed).abs());
         SURE * score.standard_error <= margin.max(distance)
@@ -255,7 +260,7 @@ impl Course {
     /// `None` until the teacher has been scored.
     fn needed_score(&self, request: &DistillationRequest) -> Option<f64> {
         let [random, teacher] = self.scored.first_chunk()?.each_ref().map(|it| it.score.score);
-        Some(teacher - request.margin / 100.0 * (teacher - random))
+        Some(teacher - allowed_loss(request, teacher, random))
     }
 
     fn explain_failure(&self, request: &DistillationRequest) -> Error {

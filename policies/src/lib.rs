@@ -4,6 +4,7 @@
 //! A [`Model`] goes through these stages: `onnx` reads the file, `import` lowers its operators to
 //! a `graph` for one agent, `program` plans that into steps over one arena, and `ops` run those
 //! on the SIMD `kernels`.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod aligned;
 mod description;

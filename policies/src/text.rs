@@ -1,5 +1,6 @@
 //! Reads RON as people save it. Shared with Throng's other crates; not a stable API.
 
+use encoding_rs::{Encoding, UTF_8};
 use ron::extensions::Extensions;
 use serde::Deserialize;
 use std::io::{self, Read};
@@ -31,27 +32,46 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and gives every line a `\n` ending.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = rest.as_chunks().0.iter().map(|&pair| unit(pair));
-        char::decode_utf16(units)
-            .collect::<Result<String, _>>()
-            .map_err(|_| "the text is not valid UTF-16; save it as UTF-8".to_owned())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line =
-                bytes[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
-            format!("line {line} is not valid UTF-8; save the file as UTF-8")
-        })?,
-    };
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if is_malformed && encoding != UTF_8 {
+        return Err("the text is not valid UTF-16; save it as UTF-8".to_owned());
+    }
+    if is_malformed {
+        let valid = &bytes[..Encoding::utf8_valid_up_to(bytes)];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        return Err(format!("line {line} is not valid UTF-8; save the file as UTF-8"));
+    }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     Ok(if text.contains('\r') { text.replace('\r', "\n") } else { text })
 }
 
+/// Whether a file is HTML, as from a failed download or a host that answers for any path.
+pub fn is_web_page(bytes: &[u8]) -> bool {
+    starts_with(bytes, "<!doctype") || starts_with(bytes, "<html")
+}
+
+/// Ignores a byte-order mark, leading space and case.
+pub(crate) fn starts_with(bytes: &[u8], start: &str) -> bool {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+    text.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
+}
+
+/// A mistake in RON text. Lines and columns count from 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{line}:{column}: {cause}")]
+pub struct RonError {
+    pub line: usize,
+    pub column: usize,
+    pub cause: String,
+}
+
 /// Parses RON in which `Some(..)` is optional. An error reads `LINE:COLUMN: cause`.
 pub fn parse_ron<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+    parse_ron_with_position(text).map_err(|error| error.to_string())
+}
+
+/// The same as [`parse_ron`], for a caller that works with an error's position.
+pub fn parse_ron_with_position<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, RonError> {
     let options = ron::Options::default()
         .with_default_extension(Extensions::IMPLICIT_SOME)
         .with_recursion_limit(MAX_NESTING);
@@ -75,7 +95,7 @@ pub fn parse_ron<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
             }
             other => (error.span.end, other.to_string()),
         };
-        format!("{}:{}: {cause}", position.line, position.col)
+        RonError { line: position.line, column: position.col, cause }
     })
 }
 

@@ -1,7 +1,5 @@
 //! Declares a sensor's settings once, for both code and RON.
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error};
-
 /// Makes an option struct with defaults, chained setters, `check` and serde.
 ///
 /// Each line is `key: Type = default => check(arguments)`, and a check is called with the key and
@@ -49,77 +47,56 @@ macro_rules! settings {
             }
         }
 
-        const _: () = {
-            use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+                $($crate::settings::checked_value!(
+                    $key: $type = $default $(=> $check($($argument),*))?
+                );)+
 
-            const KEYS: &[&str] = &[$(stringify!($key)),+];
-
-            #[derive(serde::Deserialize)]
-            #[serde(field_identifier)]
-            #[expect(non_camel_case_types, reason = "the variants are the keys")]
-            enum Key { $($key,)+ }
-
-            struct Reader;
-
-            impl<'de> Visitor<'de> for Reader {
-                type Value = $name;
-
-                fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-                    formatter.write_str(concat!("struct ", stringify!($name)))
+                /// It has the settings' own name, which RON files and messages use.
+                #[derive(Default, serde::Deserialize)]
+                #[serde(default, deny_unknown_fields)]
+                struct $name {
+                    $($key: $key,)+
                 }
 
-                fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<$name, A::Error> {
-                    $(let mut $key: Option<$type> = None;)+
-                    while let Some(key) = map.next_key()? {
-                        match key {
-                            $(Key::$key if $key.is_some() => {
-                                return Err(Error::duplicate_field(stringify!($key)));
-                            }
-                            Key::$key => {
-                                let checked = $crate::settings::Checked::<$type>(|_value| {
-                                    $($check(stringify!($key), _value, $($argument),*)?;)?
-                                    Ok(())
-                                });
-                                $key = Some(map.next_value_seed(checked)?);
-                            })+
-                        }
-                    }
-                    let settings = $name { $($key: $key.unwrap_or_else(|| $default),)+ };
-                    settings.check().map_err(Error::custom)?;
-                    Ok(settings)
-                }
-
-                fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<$name, A::Error> {
-                    let settings = $name {
-                        $($key: values.next_element()?.unwrap_or_else(|| $default),)+
-                    };
-                    settings.check().map_err(Error::custom)?;
-                    Ok(settings)
-                }
+                let read = $name::deserialize(reader)?;
+                let settings = Self { $($key: read.$key.value,)+ };
+                settings.check().map_err(serde::de::Error::custom)?;
+                Ok(settings)
             }
-
-            impl<'de> Deserialize<'de> for $name {
-                fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                    deserializer.deserialize_struct(stringify!($name), KEYS, Reader)
-                }
-            }
-        };
+        }
     };
 }
 pub(crate) use settings;
 
-/// Reads a value and checks it, before the reader has moved on to the next key.
-pub(crate) struct Checked<T>(pub(crate) fn(&T) -> crate::error::Result);
+/// Makes a type for one key, whose value is checked before the reader moves on to the next key.
+macro_rules! checked_value {
+    ($key:ident: $type:ty = $default:expr $(=> $check:ident($($argument:expr),*))?) => {
+        #[expect(non_camel_case_types, reason = "it is named after its key")]
+        struct $key {
+            value: $type,
+        }
 
-impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Checked<T> {
-    type Value = T;
+        impl Default for $key {
+            fn default() -> Self {
+                Self { value: $default }
+            }
+        }
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        let value = T::deserialize(deserializer)?;
-        self.0(&value).map_err(Error::custom)?;
-        Ok(value)
-    }
+        impl<'de> serde::Deserialize<'de> for $key {
+            fn deserialize<D: serde::Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+                let value: $type = serde::Deserialize::deserialize(reader)?;
+                $(
+                    let outcome = $check(stringify!($key), &value, $($argument),*);
+                    outcome.map_err(serde::de::Error::custom)?;
+                )?
+                Ok(Self { value })
+            }
+        }
+    };
 }
+pub(crate) use checked_value;
 
 /// What a setter takes: the value itself, or for a list, an array or a slice of its items.
 ///

@@ -1,4 +1,4 @@
-//! The table of supported operators. `docs/operators.md` says how to add one.
+//! The table of supported operators. `CONTRIBUTING.md` says how to add one.
 
 use super::call::Call;
 use super::elementwise::{self, arithmetic, compare, fold, on_booleans, scalar, unary};

@@ -3,6 +3,7 @@
 //! `docs/models.md` is its reference. A section that is left out is filled in from the contract.
 
 use crate::error::{Result, ensure, error};
+use crate::onnx::explain_stand_in;
 use crate::{LayoutRecord, Spec, limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -198,6 +199,9 @@ impl Manifest {
             "{file}: it is past the limit of {} MiB",
             limit >> 20
         );
+        if let Some(advice) = explain_stand_in(bytes) {
+            return Err(error!(Manifest, "{file}: {advice}"));
+        }
         let text = text::decode(bytes).map_err(|cause| error!(Manifest, "{file}: {cause}"))?;
         ensure!(
             !text.trim().is_empty(),

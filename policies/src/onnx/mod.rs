@@ -13,7 +13,7 @@ mod wire;
 pub(crate) use attribute::Attribute;
 pub(crate) use element_types::{UINT8, quantized_range, zero_point_type};
 pub(crate) use external::ExternalFiles;
-pub(crate) use other_formats::explain_other_format;
+pub(crate) use other_formats::{explain_other_format, explain_stand_in};
 pub(crate) use tensor::{Tensor, element_kind};
 
 use crate::error::{Result, ensure, error};
@@ -111,7 +111,7 @@ impl Document {
         ensure!(
             opset >= OLDEST_OPSET,
             Unsupported,
-            "it uses opset {opset}; export it with opset 9 or later"
+            "it uses opset {opset}; export it with opset {OLDEST_OPSET} or later"
         );
         let (main, mut document) = (Body::of_graph(&graph)?, Self { opset, ..Self::default() });
         inline::flatten(&mut document, &main, &functions)?;

@@ -1,5 +1,7 @@
 //! Recognises files that people mistake for ONNX models, and says what to do about each.
 
+use crate::text;
+
 const GIT_LFS: &str =
     "this is a Git LFS pointer, not the file itself; run `git lfs install` and `git lfs pull`";
 const BARRACUDA: &str = "this is a Barracuda `.nn` model, not ONNX; use the `.onnx` file from the same training run, \
@@ -14,13 +16,14 @@ const ZIP: &str = "this is a ZIP archive, not ONNX; unpack it and use the `.onnx
 const WEB_PAGE: &str = "this is a web page, not the file itself; download the raw file";
 
 /// Recognises the text that a failed download leaves in place of a file.
-pub(super) fn explain_stand_in(bytes: &[u8]) -> Option<&'static str> {
-    let head = &bytes[..bytes.len().min(256)];
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
-    [("version https://git-lfs", GIT_LFS), ("<!doctype", WEB_PAGE), ("<html", WEB_PAGE)]
-        .into_iter()
-        .find(|(start, _)| text.to_ascii_lowercase().starts_with(start.as_bytes()))
-        .map(|(_, advice)| advice)
+pub(crate) fn explain_stand_in(bytes: &[u8]) -> Option<&'static str> {
+    if text::starts_with(bytes, "version https://git-lfs") {
+        Some(GIT_LFS)
+    } else if text::is_web_page(bytes) {
+        Some(WEB_PAGE)
+    } else {
+        None
+    }
 }
 
 /// Given a file that did not parse, names its format if that is a known one.

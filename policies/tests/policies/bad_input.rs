@@ -70,7 +70,7 @@ fn opsets_are_checked_and_other_domains_ignored() {
     graph.opsets.push(Opset { domain: "ai.onnx.ml".into(), version: 2 });
     assert!(graph.load().is_ok());
     graph.opsets[0].version = 6;
-    assert_refused(graph.load(), Unsupported, &["opset 6", "9 or later"]);
+    assert_refused(graph.load(), Unsupported, &["opset 6", "7 or later"]);
 }
 
 #[test]

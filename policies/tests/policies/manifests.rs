@@ -164,7 +164,7 @@ fn extras_asked_for_in_code_join_those_of_the_manifest() {
 
 #[test]
 fn a_mistake_in_the_text_is_located() {
-    let mistakes: [(&[u8], &[&str]); 10] = [
+    let mistakes: [(&[u8], &[&str]); 14] = [
         (b"(\n  version: 1,\n  obsevations: [],\n)", &[":3:3:", "did you mean `observations`"]),
         (b"(version: 1,\nactions: [(output: \"y\", kind: Logit)])", &[":2:31:", "`Logits`"]),
         (b"(version: 1,\n\nperiod: \"five\")", &[":3:9:", "integer"]),
@@ -175,6 +175,11 @@ fn a_mistake_in_the_text_is_located() {
         (b"(period: 5)", &["`version: 1`"]),
         (b"(version: 1,\nmask: \"\xe9\")", &["line 2", "UTF-8"]),
         (b" \n", &["empty"]),
+        // Half of a surrogate pair, and then half of a character.
+        (b"\xff\xfe(\0\0\xd8)\0", &["not valid UTF-16"]),
+        (b"\xfe\xff\0(\0)\0", &["not valid UTF-16"]),
+        (b"\n<!DOCTYPE html><title>Home</title>", &["a web page"]),
+        (b"version https://git-lfs.github.com/spec/v1\n", &["Git LFS pointer"]),
     ];
     for (text, message) in mistakes {
         assert_refused(Graph::identity(2).source().manifest(text).map(drop), Manifest, message);

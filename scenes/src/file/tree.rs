@@ -10,7 +10,7 @@ use serde::de::{
 };
 use std::fmt;
 use std::sync::Arc;
-use throng::policies::text;
+use throng::policies::text::{self, RonError};
 
 /// The most parts in the key of a `--set`.
 const DEEPEST_KEY: usize = 8;
@@ -83,8 +83,8 @@ impl Tree {
             let cause = format!("a key is a name, or up to {DEEPEST_KEY} names joined by dots");
             return Err(Error::Input(format!("{name}: {cause}")));
         }
-        if let Err(cause) = text::parse_ron::<IgnoredAny>(value) {
-            return Err(Error::Input(format!("{name}: {}", split_position(&cause).2)));
+        if let Err(error) = text::parse_ron_with_position::<IgnoredAny>(value) {
+            return Err(Error::Input(format!("{name}: {}", error.cause)));
         }
         let value = Self::whole(Source { name, text: value.to_owned(), is_file: false })?;
         Ok(key.rsplit('.').fold(value, |value, key| Self {
@@ -167,12 +167,12 @@ impl Tree {
         let mut pieces = Vec::new();
         self.print("", &mut pieces);
         let ron: Vec<&str> = pieces.iter().map(|piece| &*piece.text).collect();
-        text::parse_ron(&ron.join("\n")).map_err(|error| {
-            let (mut line, column, cause) = split_position(&error);
+        text::parse_ron_with_position(&ron.join("\n")).map_err(|error| {
+            let RonError { mut line, column, cause } = error;
             for piece in &pieces {
                 let lines = piece.text.split('\n').count();
                 if line <= lines {
-                    return piece.error(line.saturating_sub(1), column, cause);
+                    return piece.error(line.saturating_sub(1), column, &cause);
                 }
                 line -= lines;
             }
@@ -217,13 +217,6 @@ impl Piece<'_> {
             path => self.place.error((down, right), format_args!("in `{path}`: {cause}")),
         }
     }
-}
-
-/// Takes `LINE:COLUMN: cause` apart.
-fn split_position(error: &str) -> (usize, usize, &str) {
-    let mut parts = error.splitn(3, ':');
-    let mut number = || parts.next().and_then(|part| part.parse().ok()).unwrap_or(1);
-    (number(), number(), parts.next().unwrap_or(error).trim_start())
 }
 
 /// The keys of a struct, each with the text of its value.

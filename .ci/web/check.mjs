@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { checkBudgets } from "./budgets.mjs";
 import { run } from "./run.mjs";
 
 // The web rounds a multiply-add twice, and AVX2 once.
@@ -44,7 +45,7 @@ function checkDecisions(module, native) {
 function checkClocks(module) {
   const [fast, slow, stopped] = [0.0001, 0.5, 0].map((milliseconds) => {
     let now = 0;
-    const lines = run(module, () => (now += milliseconds));
+    const lines = run(module, { now: () => (now += milliseconds) });
     return Object.fromEntries(lines.map((line) => [line.split(" ")[0], +line.split(" ")[1]]));
   });
   console.log({ fast, slow, stopped });
@@ -60,3 +61,4 @@ const [modulePath, nativePath] = process.argv.slice(2);
 const module = new WebAssembly.Module(readFileSync(modulePath));
 checkDecisions(module, readFileSync(nativePath, "utf8").trimEnd().split("\n"));
 checkClocks(module);
+checkBudgets(module);

@@ -1,11 +1,11 @@
-// Runs the module's `main`, and returns the lines that it printed.
+// Runs the module's `main`, and returns the lines that it printed. `host` replaces imports.
 //
 // The imports stand in for the glue that the wasm-bindgen tool writes, which is slow to install.
-// They cover our own three functions, and the way from the global object to `performance.now()`.
+// They cover our own functions, and the way from the global object to `performance.now()`.
 
 const AN_OBJECT = 2000; // Any handle above those that wasm-bindgen keeps for constants.
 
-export function run(module, mockClock) {
+export function run(module, host = {}) {
   const lines = [];
   const text = (start, length) =>
     Buffer.from(instance.exports.memory.buffer, start, length).toString();
@@ -14,8 +14,9 @@ export function run(module, mockClock) {
     fail: (start, length) => {
       throw new Error(text(start, length));
     },
-    has_mock_clock: () => mockClock !== undefined,
-    now: mockClock ?? (() => performance.now()),
+    has_mock_clock: () => "now" in host,
+    has_simulated_time: () => "spend" in host,
+    now: () => performance.now(),
     performance: () => AN_OBJECT,
     static_accessor_GLOBAL_THIS: () => AN_OBJECT,
     static_accessor_SELF: () => AN_OBJECT,
@@ -23,6 +24,7 @@ export function run(module, mockClock) {
     is_undefined: () => false,
     object_clone_ref: (handle) => handle,
     object_drop_ref: () => {},
+    ...host,
   };
   const imports = {};
   for (const { module: from, name } of WebAssembly.Module.imports(module)) {

@@ -9,6 +9,11 @@ mod platform {
         pub fn print(line: &str);
         pub fn fail(cause: &str);
         pub fn has_mock_clock() -> bool;
+        pub fn has_simulated_time() -> bool;
+        /// Moves simulated time on.
+        pub fn spend(milliseconds: f64);
+        pub fn begin_tick();
+        pub fn end_tick();
     }
 }
 
@@ -20,9 +25,5 @@ mod platform {
 
     pub fn fail(cause: &str) {
         eprintln!("{cause}");
-    }
-
-    pub fn has_mock_clock() -> bool {
-        false
     }
 }

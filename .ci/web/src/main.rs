@@ -1,5 +1,8 @@
 //! Prints what scenes and models decide with no threads, for `check.mjs` to compare across targets.
 
+#[cfg(target_family = "wasm")]
+mod budgets;
+#[cfg(target_family = "wasm")]
 mod clocked;
 mod decisions;
 mod host;
@@ -10,8 +13,17 @@ use throng_scenes::{Catalog, LoadedScene};
 
 fn main() -> Result {
     std::panic::set_hook(Box::new(|panic| host::fail(&panic.to_string())));
-    let outcome = if host::has_mock_clock() { clocked::print() } else { decisions::print() };
-    outcome.inspect_err(|error| host::fail(&error.to_string()))
+    print_for_host().inspect_err(|error| host::fail(&error.to_string()))
+}
+
+fn print_for_host() -> Result {
+    #[cfg(target_family = "wasm")]
+    if host::has_simulated_time() {
+        return budgets::print();
+    } else if host::has_mock_clock() {
+        return clocked::print();
+    }
+    decisions::print()
 }
 
 /// A built-in scene whose batches are each sliced over a whole period.

@@ -27,6 +27,7 @@ pub(crate) struct BatchRing {
     queue_room: Option<Reservation>,
     /// The calling thread's time in these batches since this tick's Collect began.
     time: BatchTime,
+    last_call_read_zero: bool,
 }
 
 /// Memory and snapshots.
@@ -41,6 +42,7 @@ impl BatchRing {
             spare: VecDeque::new(),
             queue_room: None,
             time: BatchTime::default(),
+            last_call_read_zero: false,
         }
     }
 
@@ -224,17 +226,19 @@ impl BatchRing {
     pub(super) fn run_timed_slices(&mut self, mut allowed: Duration, budget: Duration) {
         // A call cannot be interrupted, so each must be a small part of the budget.
         let call_limit = (budget / 4).max(MIN_CALL_LIMIT);
-        let mut last_call = Duration::ZERO;
+        let mut next_call = Duration::ZERO;
         for batch in self.in_flight.iter_mut().filter(|batch| batch.due().is_none()) {
             while batch.has_slices_left() {
-                if allowed <= last_call && !self.time.total().is_zero() {
+                if allowed <= next_call && !self.time.total().is_zero() {
                     return;
                 }
                 let mut call = batch.slice_for(call_limit);
-                // A coarse clock may show no time passing, as in a browser.
+                // On a coarse clock, as in a browser, most calls show no time and one shows a whole
+                // step. Going on to the next step is then right if half of it fits.
+                next_call = if self.last_call_read_zero { call.total() / 2 } else { call.total() };
+                self.last_call_read_zero = call.total().is_zero();
                 call.policy = call.policy.max(Duration::from_nanos(1));
-                last_call = call.total();
-                allowed = allowed.saturating_sub(last_call);
+                allowed = allowed.saturating_sub(call.total());
                 self.time += call;
             }
         }

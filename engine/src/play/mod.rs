@@ -8,6 +8,7 @@ mod lanes;
 mod learner;
 mod options;
 mod saved;
+mod step_timer;
 mod update;
 
 pub use learner::LearningProgress;

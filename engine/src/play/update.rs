@@ -1,5 +1,6 @@
 //! Runs an update in short steps: on the pool behind all decisions, or in slices with no workers.
 
+use super::step_timer::StepTimer;
 use crate::learning::{Diverged, Plan, Ppo, Rollout, SavedPpo, UpdateSteps};
 use crate::pool::{Job, JobHandle, Order, Pool, Reservation, lock};
 use crate::schedule::usable;
@@ -13,8 +14,6 @@ use throng_policies::learning::ActorPolicy;
 const LAST_DEADLINE: u64 = u64::MAX;
 /// Saving what has been learnt, and writing the spare policy.
 const CLOSING_STEPS: usize = 2;
-/// A step is expected to take as long as the slowest of late, which counts for less with each tick.
-const SLOWEST_STEP_DECAY: f64 = 0.9;
 
 /// When new weights land.
 #[derive(Clone, Copy)]
@@ -91,7 +90,7 @@ pub(super) struct Update {
     work: Arc<Mutex<Work>>,
     pace: Pace,
     run: Option<Run>,
-    slowest_step: Duration,
+    timer: StepTimer,
     _job: Reservation,
 }
 
@@ -107,7 +106,7 @@ struct Run {
 impl Update {
     pub(super) fn new(work: Work, pace: Pace, pool: &Pool) -> Self {
         let work = Arc::new(Mutex::new(work));
-        Self { work, pace, run: None, slowest_step: Duration::ZERO, _job: pool.reserve(1) }
+        Self { work, pace, run: None, timer: StepTimer::default(), _job: pool.reserve(1) }
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -144,12 +143,8 @@ impl Update {
                 }
             }
             Pace::Budget(budget) => {
-                self.slowest_step = self.slowest_step.mul_f64(SLOWEST_STEP_DECAY);
-                step_within(
-                    &mut work,
-                    Duration::from_nanos(usable(budget) as u64),
-                    &mut self.slowest_step,
-                );
+                let allowed = Duration::from_nanos(usable(budget) as u64);
+                step_within(&mut work, allowed, &mut self.timer);
             }
         }
     }
@@ -186,14 +181,12 @@ impl Update {
 }
 
 /// Takes one step, and more for as long as the next should end in time.
-fn step_within(work: &mut Work, allowed: Duration, slowest_step: &mut Duration) {
+fn step_within(work: &mut Work, allowed: Duration, timer: &mut StepTimer) {
     let start = Instant::now();
-    let mut spent = Duration::ZERO;
+    timer.begin_tick();
     while work.has_steps_left() {
         work.step();
-        let before = std::mem::replace(&mut spent, start.elapsed());
-        *slowest_step = (spent - before).max(*slowest_step);
-        if spent + *slowest_step > allowed {
+        if !timer.has_time_for_another(start.elapsed(), allowed) {
             return;
         }
     }

@@ -1,6 +1,7 @@
 //! What a behaviour's ticks have cost lately: a fixed part, and a part for each decision.
 
 use super::fixed_cost::FixedCost;
+use super::rounding::RoundedSamples;
 use super::{Latency, TickCost};
 use std::time::Duration;
 
@@ -32,16 +33,20 @@ pub(crate) struct CostEstimate {
     smoothed: Option<f64>,
     batch_fixed: FixedCost,
     overhead_fixed: FixedCost,
+    batch_samples: RoundedSamples,
+    overhead_samples: RoundedSamples,
 }
 
 impl CostEstimate {
     pub(crate) fn batch_landed(&mut self, sample: Sample) {
+        let sample = self.batch_samples.correct(sample);
         self.batch_row = Some(self.batch_fixed.add(sample));
     }
 
     /// It rises quickly and falls slowly, since an overrun is worse than a slightly longer wait.
     /// One descheduled tick can raise it by 15% at most.
     pub(crate) fn tick_ended(&mut self, overhead: Sample) {
+        let overhead = self.overhead_samples.correct(overhead);
         self.overhead_row = self.overhead_fixed.add(overhead);
         let Some(batch_row) = self.batch_row else { return };
         let sample = batch_row + self.overhead_row;

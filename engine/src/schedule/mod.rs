@@ -5,6 +5,7 @@ mod budget;
 mod due_ticks;
 mod fixed_cost;
 mod pacer;
+mod rounding;
 mod stagger;
 mod timetable;
 mod timing;

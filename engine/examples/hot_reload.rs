@@ -2,11 +2,14 @@
 //! or copy another model over `homing.onnx`. Ctrl-C stops it.
 //!
 //! `cargo run -p throng --features file_watcher --example hot_reload`
+//!
+//! It also runs in a browser, where it loads the model over HTTP once. See `docs/web.md`.
 
 use bevy_app::{App, FixedUpdate, ScheduleRunnerPlugin, TaskPoolPlugin, Update};
 use bevy_asset::{AssetPlugin, AssetServer};
 use bevy_ecs::prelude::*;
 use bevy_time::TimePlugin;
+use std::fmt::Display;
 use std::time::Duration;
 use throng::{PolicyLoaded, prelude::*};
 
@@ -22,6 +25,9 @@ fn main() -> Result {
         AssetPlugin { file_path, ..AssetPlugin::default() },
         ThrongPlugin::default(),
     ));
+    if !cfg!(feature = "file_watcher") {
+        say("this build has no `file_watcher` feature, so the model is only loaded once");
+    }
     let model = app.world().resource::<AssetServer>().load("homing.onnx");
     // With no `.policy(..)` to fall back on, the drone waits for the model.
     let drone = Behavior::new("Drone").field("position", 2).continuous_actions(2);
@@ -40,11 +46,18 @@ fn observe(mut rows: Observations<Drone>, drones: Query<()>) {
 
 fn act(actions: Actions, drone: Single<&Agent<Drone>>) {
     if let Some(action) = actions.get(*drone).filter(|action| action.is_new()) {
-        println!("at [3, 4], the drone steers {:?}", action.continuous());
+        say(format!("at [3, 4], the drone steers {:?}", action.continuous()));
     }
 }
 
 fn report(mut loaded: MessageReader<PolicyLoaded>, mut faults: MessageReader<Fault>) {
-    loaded.read().for_each(|policy| println!("now on version {}", policy.version));
-    faults.read().for_each(|fault| println!("{fault}"));
+    loaded.read().for_each(|policy| say(format!("now on version {}", policy.version)));
+    faults.read().for_each(say);
+}
+
+fn say(line: impl Display) {
+    #[cfg(target_family = "wasm")]
+    web_sys::console::log_1(&line.to_string().into());
+    #[cfg(not(target_family = "wasm"))]
+    println!("{line}");
 }

@@ -9,6 +9,7 @@
 //! ```no_run
 #![cfg_attr(all(feature = "app", feature = "math"), doc = include_str!("../examples/minimal.rs"))]
 //! ```
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "asset")]
 mod asset;

@@ -10,7 +10,7 @@ pub(crate) fn warn(message: impl Display) {
 
 pub(crate) fn print_if_unlogged(message: &impl Display) {
     if !log::log_enabled!(log::Level::Warn) {
-        eprintln!("warning: {message}");
+        print(format_args!("warning: {message}"));
     }
 }
 
@@ -18,6 +18,14 @@ pub(crate) fn print_if_unlogged(message: &impl Display) {
 pub(crate) fn report_error(message: impl Display) {
     log::error!("{message}");
     if !log::log_enabled!(log::Level::Error) {
-        eprintln!("error: {message}");
+        print(format_args!("error: {message}"));
     }
+}
+
+/// A browser drops what is written to the standard error, so there it goes to the console.
+fn print(line: impl Display) {
+    #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+    web_sys::console::warn_1(&line.to_string().into());
+    #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
+    eprintln!("{line}");
 }

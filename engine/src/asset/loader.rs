@@ -11,7 +11,7 @@ use bevy_reflect::TypePath;
 use bevy_tasks::AsyncComputeTaskPool;
 use serde::{Deserialize, Serialize};
 use std::path::{Component, Path};
-use throng_policies::{ModelSource, Precision};
+use throng_policies::{ModelSource, Precision, text};
 
 /// How an `.onnx` asset is loaded. Set it in a `.meta` file, or with the asset server's
 /// `load_builder().with_settings(..)`.
@@ -22,7 +22,7 @@ pub struct ModelLoaderSettings {
     /// The arithmetic of the large dense layers. The default is `F32`.
     pub precision: Precision,
     /// Whether to look for a manifest, as by default. Turn it off if the model has none and your
-    /// web host answers for a missing file with anything but 404.
+    /// web host answers for a missing file with anything but 403 or 404.
     pub read_manifest: bool,
 }
 
@@ -101,6 +101,10 @@ async fn load(
         let file = ModelSource::manifest_path(&path);
         files.note(context.path(), &file);
         if let Some(ron) = sidecars.read(context, file).await? {
+            if text::is_web_page(&ron) {
+                Err("the host sent a web page in place of the manifest; if the model has no \
+                     manifest, turn off `read_manifest` in its loader settings")?;
+            }
             source = source.manifest(ron)?;
         }
     }

@@ -413,11 +413,11 @@ impl BehaviorState {
     fn warn_of_other_timing(&self, policy: &dyn Policy) {
         let Timing { period, latency, .. } = self.timing();
         let warn = |setting: &str, trained: u32, now: &dyn std::fmt::Display| {
-            log::warn!(
+            warn(format_args!(
                 "`{}` was trained with a {setting} of {trained}, but the behaviour `{}` has {now}; it may play worse",
                 policy.name(),
                 self.name()
-            );
+            ));
         };
         match (policy.trained_period(), period) {
             (Some(trained), Some(period)) if trained != period => warn("period", trained, &period),

@@ -35,7 +35,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// In each of those, it runs one fixed tick in every frame, and frames as fast as it can. Add it
 /// after the plugins that would open a window or pace the frames, and return what `App::run` does
 /// from `main`. It takes the place of `MlAgentsPlugin`; in a game that has both, that one keeps the
-/// link to `mlagents-learn`, and sets the clock. `docs/training.md` has a whole game, and the flags.
+/// link to `mlagents-learn`, and sets the clock. `docs/tutorial.md` has a whole game, and
+/// `docs/training.md` has the flags.
 ///
 /// ```no_run
 /// # use {bevy_app::{App, AppExit}, bevy_time::TimePlugin, throng::prelude::*};

@@ -49,10 +49,8 @@ impl LoadedScene {
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command lists scenes"))]
     pub(crate) summary: &'static str,
     pub(crate) ron: &'static str,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command trains"))]
     pub(crate) training: &'static str,
     training_agents: Option<usize>,
     pub(crate) ticks_per_second: u32,

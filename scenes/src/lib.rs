@@ -10,6 +10,7 @@
 //! assert_eq!(report.faults, 0);
 //! # Ok::<(), throng_scenes::Error>(())
 //! ```
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod balance;
 mod breakdown;
@@ -24,6 +25,8 @@ mod file;
 mod forage;
 mod memory;
 mod options;
+#[doc(hidden)]
+pub mod page;
 mod pendulum;
 mod recall;
 mod report;

@@ -217,6 +217,7 @@ pub(crate) fn parse_precision(name: &str) -> Result<Precision, String> {
     known().find(|known| known.name().eq_ignore_ascii_case(name.trim())).ok_or_else(unknown)
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn parse_kernel(name: &str) -> Result<Kernel, String> {
     let kernels = Kernel::available();
     let unknown =

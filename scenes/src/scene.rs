@@ -102,7 +102,6 @@ pub(crate) trait AnyScene: Send + Sync {
     fn install(&self, app: &mut App, launch: &Launch) -> Result<(), Error>;
     fn replace_resource(&self, world: &mut World);
     fn judge(&self, episode: Episode, world: &World) -> ScoredEpisode;
-    #[cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer draws"))]
     fn paint(&self, world: &mut World, canvas: &mut Canvas);
 }
 

@@ -3,7 +3,9 @@
 use crate::breakdown::breakdown;
 use crate::report::Timings;
 use crate::score::Tally;
-use crate::{Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode, memory};
+use crate::{
+    Canvas, Error, Launch, LoadedScene, Options, PolicyChoice, Report, ScoredEpisode, memory,
+};
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::SingleThreadedExecutor;
@@ -91,6 +93,10 @@ impl Simulation {
     /// The episodes that finished on the last tick.
     pub fn episodes(&self) -> impl Iterator<Item = ScoredEpisode> + '_ {
         episodes(&self.scene, self.app.world())
+    }
+
+    pub(crate) fn paint(&mut self, canvas: &mut Canvas) {
+        self.scene.scene.paint(self.app.world_mut(), canvas);
     }
 
     pub(crate) fn agents(&self) -> usize {

@@ -67,7 +67,7 @@ pub(super) fn view(catalog: &Catalog, arguments: Arguments) -> Result<(), Error>
 pub(super) fn view(_: &Catalog, _: Arguments) -> Result<(), Error> {
     Err(Error::Input(
         "this program was built without the viewer; turn on the `view` feature of throng-scenes, \
-         as in `cargo install throng-scenes --features view`"
+         as in `cargo install --path scenes --features view`"
             .into(),
     ))
 }

@@ -12,6 +12,10 @@ const MOST_VERTICES: usize = 2_000_000;
 const LEAST_RADIUS: f32 = 0.6;
 /// The panels are laid out for a window of about this shape.
 const WINDOW_ASPECT: f32 = 1.4;
+/// A view is legible if an agent has at least this radius in pixels.
+const LEGIBLE_RADIUS: f32 = 5.0;
+/// It must also have no more than about this many agents.
+const LEGIBLE_CROWD: f32 = 300.0;
 
 /// What [`Scene::draw`](crate::Scene::draw) paints on, back to front, in the scene's own units.
 ///
@@ -155,6 +159,18 @@ impl Canvas {
         self.origin = Vec2::ZERO;
     }
 
+    /// For a canvas that has only measured: how far to zoom in from a lens that shows it all.
+    pub(crate) fn legible_zoom(&self, whole: Lens) -> f32 {
+        let for_size = match self.markers.first() {
+            Some(agent) if agent.radius > 0.0 => {
+                LEGIBLE_RADIUS / (agent.radius * whole.pixels_per_unit)
+            }
+            _ => 1.0,
+        };
+        let for_crowd = (self.markers.len() as f32 / LEGIBLE_CROWD).sqrt();
+        for_size.max(for_crowd).max(1.0)
+    }
+
     /// Whether shapes have been left out.
     pub(crate) fn is_full(&self) -> bool {
         self.vertices.len() >= MOST_VERTICES
@@ -168,6 +184,13 @@ impl Canvas {
 
     fn at_least_visible(&self, radius: f32) -> f32 {
         self.lens.map_or(radius, |lens| radius.max(LEAST_RADIUS / lens.pixels_per_unit))
+    }
+
+    /// Whether all that lies within `reach` of a point is out of view, and can be skipped.
+    #[inline]
+    pub(crate) fn hides(&self, center: Vec2, reach: f32) -> bool {
+        let area = Rect::from_center_half_size(self.origin + center, Vec2::splat(reach));
+        self.lens.is_some_and(|lens| !lens.sees(area))
     }
 
     /// Counts an area as part of the drawing, and tells whether it is to be painted.

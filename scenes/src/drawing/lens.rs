@@ -39,6 +39,15 @@ impl Lens {
         self.center = point - pixel / self.pixels_per_unit;
     }
 
+    /// Shows all of a drawing's `extent` in a `stage` of pixels, with a margin.
+    pub(crate) fn fit(&mut self, extent: Rect, stage: Rect) {
+        let scale = (0.94 * stage.size() / extent.size()).min_element();
+        if scale.is_finite() && scale > 0.0 {
+            self.pixels_per_unit = scale;
+            self.pin(extent.center(), stage.center());
+        }
+    }
+
     /// Magnifies the drawing, and leaves what is under a pixel there.
     pub(crate) fn zoom(&mut self, factor: f32, pixel: Vec2) {
         let point = self.to_units(pixel);

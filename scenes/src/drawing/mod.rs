@@ -1,5 +1,5 @@
 //! What a scene looks like, as flat shapes that know nothing of a renderer.
-#![cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer reads a drawing"))]
+#![cfg_attr(not(feature = "view"), allow(dead_code, reason = "only the viewer selects agents"))]
 
 mod canvas;
 pub(crate) mod cast;

@@ -10,6 +10,8 @@ use bevy_math::{Vec2, Vec3};
 use bevy_transform::components::Transform;
 
 const WALL: f32 = 0.4;
+/// In lengths of a forager.
+const LONGEST_WAKE: f32 = 5.0;
 
 pub(super) fn draw(scene: &Forage, world: &mut World, canvas: &mut Canvas) {
     let (meadow, side) = (world.resource::<Meadow>(), scene.patch.side.0);
@@ -28,6 +30,9 @@ pub(super) fn draw(scene: &Forage, world: &mut World, canvas: &mut Canvas) {
     }
     let (food, poison) = (mix(GREEN, GROUND, 0.35), mix(VIOLET, GROUND, 0.35));
     for plant in meadow.plots.iter().filter_map(|plot| plot.plant) {
+        if canvas.hides(plant.position, scene.food.radius.0) {
+            continue;
+        }
         let color = if plant.is_poison { poison } else { food };
         canvas.circle(plant.position, scene.food.radius.0, color);
     }
@@ -38,6 +43,9 @@ pub(super) fn draw(scene: &Forage, world: &mut World, canvas: &mut Canvas) {
     let is_near = canvas.pixels_per_unit() * radius > 3.0;
     for (entity, forager, place) in world.query::<(Entity, &Forager, &Transform)>().iter(world) {
         let center = place.translation.truncate();
+        if canvas.hides(center, LONGEST_WAKE * length) {
+            continue;
+        }
         let ahead = length * (place.rotation * Vec3::Y).truncate();
         if is_near {
             let (wake, aside) = (center - (0.75 + 3.5 * forager.pace) * ahead, 0.4 * ahead.perp());

@@ -16,10 +16,6 @@ use std::time::Duration;
 use throng::LastDecision;
 use throng_sensors::Readings;
 
-/// Unless a zoom is asked for, it starts close enough for an agent to have this radius in pixels.
-const LEGIBLE_RADIUS: f32 = 5.0;
-/// It also starts close enough to have about this many agents in view.
-const LEGIBLE_CROWD: f32 = 300.0;
 /// An agent can be clicked from this many pixels away, however small it is.
 const CLICK_REACH: f32 = 12.0;
 const NOTICE_TIME: Duration = Duration::from_secs(5);
@@ -83,10 +79,7 @@ impl Viewer {
         (0..ticks).progress_count(ticks).for_each(|_| self.playback.tick());
         self.playback.is_paused = opening.ticks.is_some();
         let survey = self.fit();
-        let radius = survey.markers.first().map(|marker| marker.radius).filter(|&it| it > 0.0);
-        let legible = radius.map_or(1.0, |it| LEGIBLE_RADIUS / (it * self.lens.pixels_per_unit));
-        let uncrowded = (survey.markers.len() as f32 / LEGIBLE_CROWD).sqrt();
-        let zoom = opening.zoom.unwrap_or(legible.max(uncrowded).max(1.0));
+        let zoom = opening.zoom.unwrap_or(survey.legible_zoom(self.lens));
         self.zoom(zoom, None);
         if let Some(marker) = self.marker_in(&survey).filter(|_| zoom > 1.0) {
             self.lens.pin(marker.center, self.stage().center());
@@ -180,7 +173,7 @@ impl Viewer {
         }
 
         self.canvas.clear(self.lens);
-        self.scene.scene.paint(self.playback.simulation.world_mut(), &mut self.canvas);
+        self.playback.simulation.paint(&mut self.canvas);
         if self.canvas.is_full() {
             self.notice =
                 ("there is too much to draw; zoom in".into(), elapsed.max(NOTICE_TIME / 10));
@@ -237,17 +230,13 @@ impl Viewer {
     /// The extent of the whole drawing, and the place of every agent.
     fn survey(&mut self) -> Canvas {
         let mut survey = Canvas::new(None);
-        self.scene.scene.paint(self.playback.simulation.world_mut(), &mut survey);
+        self.playback.simulation.paint(&mut survey);
         survey
     }
 
     fn fit(&mut self) -> Canvas {
-        let (survey, stage) = (self.survey(), self.stage());
-        let scale = (0.94 * stage.size() / survey.extent.size()).min_element();
-        if scale.is_finite() && scale > 0.0 {
-            self.lens.pixels_per_unit = scale;
-            self.lens.pin(survey.extent.center(), stage.center());
-        }
+        let survey = self.survey();
+        self.lens.fit(survey.extent, self.stage());
         survey
     }
 

@@ -20,8 +20,6 @@ struct MlAgents;
 struct Models;
 #[doc = include_str!("../../docs/observations-and-actions.md")]
 struct ObservationsAndActions;
-#[doc = include_str!("../../docs/platforms.md")]
-struct Platforms;
 #[doc = include_str!("../../docs/replay.md")]
 struct Replay;
 #[doc = include_str!("../../docs/sensors.md")]
@@ -32,3 +30,5 @@ struct Training;
 struct TrainingWithMlAgents;
 #[doc = include_str!("../../docs/troubleshooting.md")]
 struct Troubleshooting;
+#[doc = include_str!("../../docs/web.md")]
+struct Web;

@@ -12,7 +12,7 @@ fn pages() -> Vec<(String, String)> {
     let docs = fs::read_dir(root().join("docs")).unwrap();
     docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()))
         .filter(|name| name.ends_with(".md"))
-        .chain(["README.md".into()])
+        .chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(String::from))
         .map(|name| (name.clone(), fs::read_to_string(root().join(name)).unwrap()))
         .collect()
 }
@@ -98,4 +98,53 @@ fn the_readmes_game_is_the_example_and_is_short() {
     let (_, code) = example.split_once("\n\n").unwrap();
     assert!(readme.contains(code), "copy scenes/examples/chase.rs into the README again");
     assert!(example.lines().count() < 60);
+}
+
+#[test]
+fn no_snippet_has_a_line_that_only_rustdoc_hides() {
+    for (name, text) in pages() {
+        let blocks = text.split("```").skip(1).step_by(2);
+        for line in blocks.filter(|block| block.starts_with("rust")).flat_map(str::lines) {
+            let line = line.trim();
+            assert!(line != "#" && !line.starts_with("# "), "{name} shows `{line}`");
+        }
+    }
+}
+
+#[test]
+fn the_plugins_page_lists_every_feature() {
+    let page = fs::read_to_string(root().join("docs/plugin.md")).unwrap();
+    let first_cells: String = page.lines().filter_map(|line| line.split('|').nth(1)).collect();
+    let manifest = fs::read_to_string(root().join("engine/Cargo.toml")).unwrap();
+    let section = manifest.split("\n[").find(|section| section.starts_with("features]")).unwrap();
+    let features = section.lines().filter_map(|line| Some(line.split_once(" = [")?.0));
+    for feature in features.filter(|&feature| feature != "default") {
+        assert!(first_cells.contains(&format!("`{feature}`")), "plugin.md lacks `{feature}`");
+    }
+}
+
+#[test]
+fn the_map_of_the_engine_names_types_that_are_in_the_files_beside_them() {
+    let map = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let in_backticks = |cell: &str| -> Vec<String> {
+        cell.split('`').skip(1).step_by(2).map(String::from).collect()
+    };
+    let mut checked = 0;
+    for line in map.lines() {
+        let cells: Vec<_> = line.split('|').map(in_backticks).collect();
+        let [_, types, files, _, _] = cells.as_slice() else { continue };
+        let paths = files.iter().filter(|file| file.ends_with(".rs")).flat_map(|file| {
+            ["engine/src", "sensors/src"].map(|folder| root().join(folder).join(file))
+        });
+        if paths.clone().next().is_none() {
+            continue;
+        }
+        let source: String = paths.filter_map(|path| fs::read_to_string(path).ok()).collect();
+        for name in types {
+            let declares = |kind| source.contains(&format!("{kind} {name}"));
+            assert!(["struct", "trait", "enum"].into_iter().any(declares), "`{name}` in {files:?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 0, "the map has no table of types and files");
 }

@@ -29,6 +29,7 @@
 //! # assert_eq!((hit.entity, hit.distance), (food, 4.0));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(any(feature = "avian2d", feature = "avian3d"))]
 mod avian;

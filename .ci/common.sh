@@ -32,6 +32,12 @@ conda_env() {
     echo "$*" >"$prefix/.made-from"
 }
 
+# Makes $cache/wasm.
+install_rust_for_wasm() {
+    local rust=1.96.0
+    conda_env wasm "rust=$rust" "rust-std-wasm32-unknown-unknown=$rust"
+}
+
 fail() {
     echo "error: $*" >&2
     exit 1

@@ -71,6 +71,8 @@ mod tests {
             let times = tick_times(allowed, resolution);
             let mean = times.iter().sum::<u64>() / 1000;
             assert!(mean >= allowed * 7 / 10, "a mean of {mean} for {allowed}");
+            // A tick cannot stop before the first jump, which is half a jump away on average.
+            assert!(mean <= allowed.max(resolution / 2) + STEP, "a mean of {mean} for {allowed}");
             assert!(times.iter().all(|&time| time < allowed + resolution));
         }
     }

@@ -8,6 +8,9 @@ use std::time::Duration;
 /// What "when ready" spends on a tick when there are no workers and no budget was given.
 pub(crate) const DEFAULT_SLICE_BUDGET: Duration = Duration::from_millis(1);
 
+/// Elsewhere a time of zero is real, as when the workers have done a whole batch.
+const HAS_COARSE_CLOCK: bool = cfg!(target_family = "wasm");
+
 /// The nanoseconds of a budget that are planned for. The rest absorbs ordinary jitter.
 pub(crate) fn usable(budget: Duration) -> f64 {
     0.85 * budget.as_nanos() as f64
@@ -39,14 +42,15 @@ pub(crate) struct CostEstimate {
 
 impl CostEstimate {
     pub(crate) fn batch_landed(&mut self, sample: Sample) {
-        let sample = self.batch_samples.correct(sample);
+        let sample = if HAS_COARSE_CLOCK { self.batch_samples.correct(sample) } else { sample };
         self.batch_row = Some(self.batch_fixed.add(sample));
     }
 
     /// It rises quickly and falls slowly, since an overrun is worse than a slightly longer wait.
     /// One descheduled tick can raise it by 15% at most.
     pub(crate) fn tick_ended(&mut self, overhead: Sample) {
-        let overhead = self.overhead_samples.correct(overhead);
+        let overhead =
+            if HAS_COARSE_CLOCK { self.overhead_samples.correct(overhead) } else { overhead };
         self.overhead_row = self.overhead_fixed.add(overhead);
         let Some(batch_row) = self.batch_row else { return };
         let sample = batch_row + self.overhead_row;

@@ -1,7 +1,7 @@
 //! Recovers times that are shorter than one step of a coarse clock, such as a browser's.
 //!
 //! Such a time reads as zero on most ticks, and as a whole step on the others. Only the mean of
-//! many readings is right. A fine clock never reads zero, so its samples pass unchanged.
+//! many readings is right. Samples pass unchanged while none reads zero.
 
 use super::Sample;
 use std::time::Duration;
@@ -68,7 +68,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fine_clock_is_believed() {
+    fn readings_with_no_zero_are_believed() {
         assert_eq!(last_corrected([300, 200, 900]), 900);
     }
 

@@ -72,10 +72,10 @@ function startRun({ scene, agents, policy }, isLockstep) {
  */
 function describeMode(mode, period) {
   if (mode === "budget") {
-    return "Throng takes about 4 ms from each tick. If the crowd needs more, agents decide less often.";
+    return "Throng takes about 4 ms from each tick. If the crowd needs more, agents decide less often. Learning takes time on top of that.";
   }
   if (period === undefined || period === 1) {
-    return "These agents decide on every tick, so there are no quiet ticks to move work to. Only a budget changes the frames.";
+    return "These agents decide as often as they can, so there are no quiet ticks to move work to. Time slicing only makes their actions a tick late.";
   }
   if (mode === "inline") {
     return `All agents decide together once in ${period} ticks, and that frame waits for them.`;
@@ -135,19 +135,21 @@ export class Controls {
    */
   #choose(choices, errorId) {
     const last = this.#choices;
-    this.#turn += 1;
-    setText("crowd-error", "");
-    setText("policy-error", "");
-    clearWarnings();
+    for (const id of ["crowd-error", "policy-error", "lockstep-error"]) {
+      setText(id, "");
+    }
+    const restoreWarnings = clearWarnings();
     try {
       this.#playback.replace(startRun(choices, false));
     } catch (error) {
       showError(errorId, error);
+      restoreWarnings();
       this.#showChoices();
       return false;
     }
     this.#choices = choices;
     if (last.policy !== choices.policy) {
+      this.#turn += 1;
       fastInput.checked = choices.policy.kind === "learning";
       if (last.policy.kind === "own") {
         last.policy.model.free();
@@ -197,6 +199,9 @@ export class Controls {
         model.free();
       }
     } catch (error) {
+      if (turn !== this.#turn) {
+        return;
+      }
       showError("policy-error", error);
     }
     element("policy-error", HTMLElement).scrollIntoView({ block: "nearest" });
@@ -211,6 +216,7 @@ export class Controls {
   #computeChecksum() {
     const { scene, policy } = this.#choices;
     setText("lockstep-error", "");
+    const restoreWarnings = clearWarnings();
     try {
       const run = startRun({ scene, policy, agents: LOCKSTEP_AGENTS }, true);
       for (let tick = 0; tick < LOCKSTEP_TICKS; tick += 1) {
@@ -226,6 +232,7 @@ export class Controls {
     } catch (error) {
       showError("lockstep-error", error);
     }
+    restoreWarnings();
   }
 
   #showChoices() {

@@ -13,7 +13,7 @@ const isCompanion = (file) => /\.(ron|data)$/i.test(file.name);
 
 /**
  * Calls `use` with a model's files, whenever some are dropped on the page or chosen in `input`.
- * A manifest or weights that come alone are added to the model that came last.
+ * A manifest or weights that come alone are added to the model that came last, or wait for one.
  * @param {HTMLInputElement} input
  * @param {(files: File[]) => void} use
  */
@@ -30,7 +30,8 @@ export function onFiles(input, use) {
     /** @param {File} old */
     const isReplaced = (old) =>
       files.some((file) => file.name === old.name) || (hasManifest && /\.ron$/i.test(old.name));
-    held = files.every(isCompanion) ? [...held.filter((old) => !isReplaced(old)), ...files] : files;
+    const isSameModel = files.every(isCompanion) || held.every(isCompanion);
+    held = isSameModel ? [...held.filter((old) => !isReplaced(old)), ...files] : files;
     use(held);
   };
 

@@ -28,8 +28,14 @@ export function showWarning(message) {
   warnings.append(item);
 }
 
+/**
+ * Removes the warnings, and returns a function that puts them back in place of any later ones.
+ * @returns {() => void}
+ */
 export function clearWarnings() {
+  const removed = [...warnings.children];
   warnings.replaceChildren();
+  return () => warnings.replaceChildren(...removed);
 }
 
 /** Removes the warnings that compare a policy's timing with that of a mode that has been left. */

@@ -52,7 +52,7 @@ impl Upload {
     pub fn open(mut self) -> Result<UploadedModel, JsError> {
         let manifest = self.take_one("manifest", |file| file.has_extension(".ron"))?;
         // The loader can say what a lone file of another format is, and how to convert it.
-        let is_alone = self.files.len() == 1;
+        let is_alone = matches!(self.files.as_slice(), [file] if !file.has_extension(".data"));
         let model = self.take_one("model", |file| is_alone || file.has_extension(".onnx"))?;
         let Some(model) = model else {
             return Err(JsError::new("there is no `.onnx` file; choose the model too"));

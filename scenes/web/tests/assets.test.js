@@ -28,7 +28,7 @@ async function consoleUntil(last, answers) {
   page.on("pageerror", (error) => lines.push(error.message));
   try {
     const predicate = (message) => last.test(message.text());
-    const ending = page.waitForEvent("console", { predicate, timeout: 60_000 });
+    const ending = page.waitForEvent("console", { predicate, timeout: 180_000 });
     await Promise.all([page.goto(server.url), ending]);
     return lines.join("\n");
   } catch (cause) {

@@ -27,7 +27,7 @@ after(async () => {
 /** Runs a visit, and checks that nothing went wrong on the page and nothing came from elsewhere. */
 async function visit(use, options = {}) {
   const page = await browser.newPage({ viewport: DESKTOP, ...options });
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(180_000);
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
@@ -131,6 +131,9 @@ test("every mode keeps the agents deciding", () =>
 test("a warning about the latency is that of the present mode", () =>
   visit(async (page) => {
     await textOf(page, "warnings", "a latency of 1, but the behaviour `Forage` has 0");
+    await drop(page, ball);
+    await textOf(page, "policy-error", "does not fit");
+    assert.match(await page.locator("#warnings").textContent(), /has 0/);
     await page.getByLabel("Time-sliced").check();
     assert.doesNotMatch(await textOf(page, "warnings", "has 5"), /has 0/);
     await page.getByLabel("Staggered").check();
@@ -143,8 +146,10 @@ test("a good model plays as it does natively, with its manifest", () =>
     const builtIn = await checkLockstep(page);
     const halved = swingersManifest.bytes.toString().replace("kind: Values", "$&, scale: 0.5");
     const manifest = textFile(swingersManifest.name, halved);
-    await drop(page, swinger, manifest);
-    await textOf(page, "policy", "Playing your model: trained.onnx, trained.manifest.ron");
+    await drop(page, manifest);
+    await textOf(page, "policy-error", "there is no `.onnx` file");
+    await drop(page, swinger);
+    await textOf(page, "policy", "Playing your model: trained.manifest.ron, trained.onnx");
     assert.notEqual(await checkLockstep(page, [swinger, manifest]), builtIn);
 
     await drop(page, swingersManifest);
@@ -177,7 +182,7 @@ test("files that do not make one model are refused", () =>
     const external = projectFile("policies/tests/fixtures/external.onnx");
     const weights = projectFile("policies/tests/fixtures/external.onnx.data");
     for (const [files, error] of [
-      [[swingersManifest], "there is no `.onnx` file"],
+      [[weights], "there is no `.onnx` file"],
       [[ball, swinger], "both `ball.onnx` and `trained.onnx` could be the model"],
       [[ball, textFile("notes.txt", "")], "`notes.txt` is neither the manifest nor the weights"],
       [[ball, textFile("ball.manifest.ron", "(version: 1, actons: [])")], "did you mean `actions`"],

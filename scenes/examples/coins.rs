@@ -1,4 +1,5 @@
-//! The manual's training tutorial: cars on avian learn to find coins with rays.
+//! Cars on avian learn to find coins with rays. In a project of your own, follow `docs/tutorial.md`.
+//! In Throng's checkout, run:
 //!
 //! ```sh
 //! cargo run --release -p throng-scenes --features view,avian2d --example coins -- --train

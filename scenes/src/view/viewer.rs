@@ -29,7 +29,6 @@ struct Selection {
 }
 
 pub(super) struct Viewer {
-    pub(super) scene: LoadedScene,
     pub(super) playback: Playback,
     pub(super) modes: Modes,
     pub(super) lens: Lens,
@@ -51,7 +50,6 @@ impl Viewer {
             playback.start_learning(scene)?;
         }
         let mut viewer = Self {
-            scene: scene.clone(),
             modes: Modes::new(playback.simulation.engine()),
             playback,
             lens: Lens::of_pixels(opening.window.as_vec2()),

@@ -32,11 +32,7 @@ impl Default for Picture {
 impl Picture {
     /// Paints the whole scene, or its middle from close enough to see the agents.
     pub fn paint(&mut self, simulation: &mut Simulation, window: Vec2, shows_all: bool) {
-        let survey = self.survey.get_or_insert_with(|| {
-            let mut survey = Canvas::new(None);
-            simulation.paint(&mut survey);
-            survey
-        });
+        let survey = self.survey.get_or_insert_with(|| simulation.survey());
         let mut lens = Lens::of_pixels(window);
         lens.fit(survey.extent, Rect::from_center_size(Vec2::ZERO, window));
         if !shows_all {

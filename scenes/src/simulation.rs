@@ -99,6 +99,13 @@ impl Simulation {
         self.scene.scene.paint(self.app.world_mut(), canvas);
     }
 
+    /// The extent of the whole drawing, and the place of every agent.
+    pub(crate) fn survey(&mut self) -> Canvas {
+        let mut survey = Canvas::new(None);
+        self.paint(&mut survey);
+        survey
+    }
+
     pub(crate) fn agents(&self) -> usize {
         let engine = self.engine();
         engine.behaviors().map(|behavior| engine.agent_count(behavior)).sum()

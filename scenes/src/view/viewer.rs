@@ -164,7 +164,7 @@ impl Viewer {
             self.notice = ("the selected agent has left the scene".into(), NOTICE_TIME);
         }
         if self.is_following {
-            let survey = self.survey();
+            let survey = self.playback.simulation.survey();
             if let Some(marker) = self.marker_in(&survey) {
                 self.lens.pin(marker.center, self.stage().center());
             }
@@ -225,15 +225,8 @@ impl Viewer {
         stage
     }
 
-    /// The extent of the whole drawing, and the place of every agent.
-    fn survey(&mut self) -> Canvas {
-        let mut survey = Canvas::new(None);
-        self.playback.simulation.paint(&mut survey);
-        survey
-    }
-
     fn fit(&mut self) -> Canvas {
-        let survey = self.survey();
+        let survey = self.playback.simulation.survey();
         self.lens.fit(survey.extent, self.stage());
         survey
     }

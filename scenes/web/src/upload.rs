@@ -89,12 +89,13 @@ impl Upload {
         has_role: impl Fn(&File) -> bool,
     ) -> Result<Option<File>, JsError> {
         let mut found = self.files.extract_if(.., |file| has_role(file));
-        match (found.next(), found.next()) {
-            (Some(first), Some(second)) => Err(JsError::new(&format!(
+        let Some(first) = found.next() else { return Ok(None) };
+        if let Some(second) = found.next() {
+            return Err(JsError::new(&format!(
                 "both `{}` and `{}` could be the {role}; choose one",
                 first.name, second.name
-            ))),
-            (first, _) => Ok(first),
+            )));
         }
+        Ok(Some(first))
     }
 }

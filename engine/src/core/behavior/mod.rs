@@ -412,7 +412,7 @@ impl BehaviorState {
 
     fn warn_of_other_timing(&self, policy: &dyn Policy) {
         let Timing { period, latency, .. } = self.timing();
-        let warn = |setting: &str, trained: u32, now: &dyn std::fmt::Display| {
+        let warn_of = |setting: &str, trained: u32, now: &dyn std::fmt::Display| {
             warn(format_args!(
                 "`{}` was trained with a {setting} of {trained}, but the behaviour `{}` has {now}; it may play worse",
                 policy.name(),
@@ -420,15 +420,17 @@ impl BehaviorState {
             ));
         };
         match (policy.trained_period(), period) {
-            (Some(trained), Some(period)) if trained != period => warn("period", trained, &period),
-            (Some(trained), None) => warn("period", trained, &"none"),
+            (Some(trained), Some(period)) if trained != period => {
+                warn_of("period", trained, &period)
+            }
+            (Some(trained), None) => warn_of("period", trained, &"none"),
             _ => {}
         }
         match (policy.trained_latency(), latency) {
             (Some(trained), Latency::Ticks(ticks)) if trained != ticks => {
-                warn("latency", trained, &ticks);
+                warn_of("latency", trained, &ticks);
             }
-            (Some(trained), Latency::WhenReady) => warn("latency", trained, &"\"when ready\""),
+            (Some(trained), Latency::WhenReady) => warn_of("latency", trained, &"\"when ready\""),
             _ => {}
         }
     }
